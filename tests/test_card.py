@@ -1,4 +1,4 @@
-"""Reading the card, against replies written in nvidia-smi's documented CSV format."""
+"""Reading the card: from recordings of a real nvidia-smi, and from replies that they lack."""
 
 import json
 import sys
@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from registry.runner import cards, host, nvidia_smi
+from tests.support import needs, recorded_smi
+from tests.support.recorded_smi import CARD
 
 REPLIES = {
     "--query-gpu=driver_version,power.limit,mig.mode.current": "580.95.05, 700.00, Disabled",
@@ -93,3 +95,54 @@ def test_what_cannot_be_read_is_unknown(smi):
     smi(dict.fromkeys(REPLIES, "[Not Supported], [N/A], [Insufficient Permissions]"))
     assert set(nvidia_smi.conditions(UUID).values()) == {None}
     assert environment("NVIDIA H200")["software"]["driver"] == "unknown"
+
+
+@pytest.fixture
+def recorded(tmp_path, monkeypatch):
+    def install(card, state):
+        recording = needs.data(f"nvidia-smi/linux-x86_64__nvidia-{card}__590.48.01.txt")
+        recorded_smi.install(tmp_path, recording, state)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return install
+
+
+def slice_uuid(number, prefix="GPU"):
+    return f"{prefix}-0000000{number}-0000-0000-0000-00000000000{number}"
+
+
+@pytest.mark.parametrize("card", ["h100-80gb-hbm3", "h200", "h100-mig", "h200-mig"])
+def test_a_recorded_card_is_described_and_is_free_while_idle(recorded, card):
+    recorded(card, "idle")
+    expected = {"driver": "590.48.01", "powerLimitWatts": 700, "mig": card.endswith("mig")}
+    assert nvidia_smi.describe(CARD) == expected
+    assert nvidia_smi.processes(CARD) == 0
+
+
+def test_a_recorded_h100_under_load_shows_its_clocks_and_its_other_processes(recorded):
+    recorded("h100-80gb-hbm3", "load")
+    assert nvidia_smi.conditions(CARD) == {
+        "smClockMhz": 1980,
+        "memoryClockMhz": 2619,
+        "temperatureCelsius": 59,
+        "throttleReasons": [],
+        "otherProcesses": 2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("card", "number", "holders"),
+    [("h100-mig", 0, 3), ("h100-mig", 2, 0), ("h200-mig", 0, 3), ("h200-mig", 2, 0)],
+    ids=["ours", "another slice", "another part of our GPU instance", "another instance"],
+)
+def test_only_processes_in_our_gpu_instance_share_a_slice(recorded, card, number, holders):
+    recorded(card, "load")
+    assert nvidia_smi.processes(slice_uuid(number)) == holders
+    assert nvidia_smi.describe(slice_uuid(number))["mig"]
+
+
+def test_a_slice_is_found_by_its_variable_when_torch_names_the_whole_card(recorded, monkeypatch):
+    recorded("h100-mig", "load")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", slice_uuid(3, "MIG"))
+    assert nvidia_smi.processes(CARD) == 0
