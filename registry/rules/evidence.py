@@ -116,7 +116,7 @@ def weigh(
     else:
         level = Level.REPRODUCIBLE if reproducible else Level.REPORTED
     disqualified = any(r.signed.run.spec["status"].startswith(_DISQUALIFYING) for r in controlled)
-    disputed = disqualified or any(r.judgement.verdict is Verdict.DIFFERS for r in controlled)
+    disputed = disqualified or any(r.judgement.disputes for r in controlled)
     observed = max(day_of(m.spec["observedAt"]) for m in [run, *(s.run for s in confirming)])
     return Evidence(level, own, tuple(counted), disputed, disqualified, observed)
 

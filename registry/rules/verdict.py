@@ -13,7 +13,7 @@ from registry.format.strict_json import Json
 from registry.rules.references import dig
 from registry.rules.samples import Samples
 from registry.rules.values import is_noisy, primary_field
-from registry.runner import cards, profiles
+from registry.runner import cards, profiles, software
 
 POLICY = "rerun-v1"
 BAND = Fraction(5, 100)
@@ -48,6 +48,11 @@ class Observation:
     protocol: Json
     environment: Json
     samples: Samples | None = None
+    is_baseline: bool = False  # the problem's own code, eager or compiled
+
+    @property
+    def torch(self) -> str | None:
+        return software.torch_of(self.run, self.environment)
 
     @property
     def profile(self) -> str | None:
@@ -66,6 +71,12 @@ class Judgement:
     reason: str
     ratio: float | None  # the rerun's value over the original's, where they compare
     software: tuple[str, ...]
+    # A baseline is torch itself, so under another minor version of it a difference accuses nobody.
+    other_software: bool = False
+
+    @property
+    def disputes(self) -> bool:
+        return self.verdict is Verdict.DIFFERS and not self.other_software
 
 
 def profile_of(protocol: Json, benchmark: str | None) -> str | None:
@@ -81,8 +92,23 @@ def within_band(original: Fraction, rerun: Fraction) -> bool:
 
 def judge(original: Observation, rerun: Observation) -> Judgement:
     verdict, reason, ratio = _decide(original, rerun)
-    software = _software_differences(original.environment, rerun.environment)
-    return Judgement(verdict, reason, None if ratio is None else round(float(ratio), 6), software)
+    other_software = verdict is Verdict.DIFFERS and _on_another_torch(original, rerun)
+    if other_software:
+        reason += f", on other software: torch {rerun.torch}, where it had {original.torch}"
+    return Judgement(
+        verdict=verdict,
+        reason=reason,
+        ratio=None if ratio is None else round(float(ratio), 6),
+        software=_software_differences(original, rerun),
+        other_software=other_software,
+    )
+
+
+def _on_another_torch(original: Observation, rerun: Observation) -> bool:
+    before, after = original.torch, rerun.torch
+    return bool(
+        original.is_baseline and before and after and not software.same_minor(before, after)
+    )
 
 
 def _decide(original: Observation, rerun: Observation) -> tuple[Verdict, str, Fraction | None]:
@@ -138,8 +164,8 @@ def _why_unsteady(run: Json, samples: Samples) -> str | None:
     return None
 
 
-def _software_differences(original: Json, rerun: Json) -> tuple[str, ...]:
-    before, after = versions(original), versions(rerun)
+def _software_differences(original: Observation, rerun: Observation) -> tuple[str, ...]:
+    before, after = versions(original.environment), versions(rerun.environment)
     return tuple(
         f"{name} {after.get(name, 'not recorded')} (original: {before.get(name, 'not recorded')})"
         for name in sorted(before | after)

@@ -51,6 +51,7 @@ def reproduction_json(found: Reproduction) -> Json:
         "ratio": judgement.ratio,
         "reason": judgement.reason,
         "softwareDifferences": list(judgement.software),
+        "otherSoftware": judgement.other_software,
         "policy": POLICY,
     } | signed_json(found.signed)
 

@@ -8,8 +8,9 @@ from registry.format.manifest import Manifest
 from registry.rules import attestations, verdict
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Evidence, Level, Reproduction, Signed, speed_up, weigh
+from registry.rules.naming import INTERFACES
 from registry.rules.ranking import Entrant, Group, dense_ranks
-from registry.rules.references import code_pin, samples_pin
+from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.samples import Samples
 from registry.rules.verdict import Observation
 from registry.tasks.view import View
@@ -86,7 +87,9 @@ def reproduction(view: View, attestation: Attestation) -> Reproduction | None:
 def observation(view: View, run: Manifest) -> Observation:
     protocol = view.records.spec(run.spec["protocolDigest"], Kind.PROTOCOL)
     environment = view.records.spec(run.spec["environmentDigest"], Kind.ENVIRONMENT)
-    return Observation(run.spec, protocol, environment, samples_of(view, run))
+    code = view.records.spec(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
+    is_baseline = dig(code, "callable", "interface") in INTERFACES
+    return Observation(run.spec, protocol, environment, samples_of(view, run), is_baseline)
 
 
 def samples_of(view: View, run: Manifest) -> Samples | None:

@@ -51,7 +51,11 @@ def _schemas() -> Json:
         speedUp=speed_up,
     )
     verdict = _object(
-        verdict={"enum": list(Verdict)}, ratio=_or_null(NUMBER), reason=TEXT, policy=TEXT
+        verdict={"enum": list(Verdict)},
+        ratio=_or_null(NUMBER),
+        reason=TEXT,
+        otherSoftware=BOOL,
+        policy=TEXT,
     )
     of_a_run = _object(
         **dict.fromkeys(("run", "protocol", "environment", "workload", "implementation"), manifest),

@@ -223,6 +223,7 @@ class Registry:
         first=False,
         job=None,
         observed_at="2026-09-01T00:00:00Z",
+        torch=None,
     ):
         """A signed rerun of `original`; or with `first`, a first measurement of the same code."""
         job = job or digest_of(f"job {next(_serial)}".encode())
@@ -233,13 +234,14 @@ class Registry:
         hardware = (
             cards.cpu_hardware("Some CPU", "x86_64") if card == "cpu" else cards.hardware(card)
         )
+        software = {"framework": {"name": "pytorch", "version": torch}} if torch else {}
         made = assemble(
             Measurement(status, attempts if status == "passed" else []),
             job=job,
             implementation=original.spec["implementationDigest"],
             workload=original.spec["workloadDigest"],
             profile=profile,
-            environment={"hardware": hardware, "software": {"driver": "580.1"}},
+            environment={"hardware": hardware, "software": {"driver": "580.1"} | software},
             observed_at=observed_at,
         )
         names = ("protocol", "environment", "run")
