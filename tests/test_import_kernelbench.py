@@ -162,14 +162,13 @@ def test_the_real_clone_gives_exactly_the_stored_records(reg):
 
 
 LOAD_ALL = """
-import json, pathlib, sys, torch
-from registry.runner.worker import problem as problems
+import json, sys, torch
+from registry.runner.worker.problem import load_source
 made = []
 for source in json.load(sys.stdin):
-    pathlib.Path("problem.py").write_text(source)
     with torch.device("meta"):
-        module = problems.load("problem")
-        tensors = [t for t in problems.inputs(module, 42) if torch.is_tensor(t) and t.dim()]
+        module = load_source("problem", source.encode())
+        tensors = [t for t in module.get_inputs() if torch.is_tensor(t) and t.dim()]
     assert issubclass(module.Model, torch.nn.Module) and module.get_init_inputs() is not None
     made.append(sorted([list(t.shape), str(t.dtype)] for t in tensors))
 print(json.dumps(made))

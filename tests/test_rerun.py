@@ -5,17 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import sysconfig
-import venv
 import zipfile
-from importlib import metadata
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from packaging.requirements import Requirement
 
 from registry.format.errors import RegistryError
 from registry.runner import profiles
@@ -24,35 +19,9 @@ from registry.tasks.place import Place
 from registry.tasks.zipapp import zipapp
 from tests.support.builder import PROBLEM, new_key
 from tests.support.forges import until
-from tests.support.measuring import key_in, measure, status_of
+from tests.support.measuring import key_in, measure, only_torch, run_job, status_of, with_forward
 from tests.support.mutations import damaged_json
 from tests.support.sigstore_standin import IDENTITY
-
-
-def with_forward(body):
-    return PROBLEM.replace("return torch.relu(self.linear(x))", body)
-
-
-def only_torch(folder):
-    """A Python that has torch and what torch needs, and nothing of ours."""
-    venv.create(folder, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
-    pending, seen = ["torch"], set()
-    while pending:
-        distribution = metadata.distribution(pending.pop())
-        for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"} - seen:
-            seen.add(top)
-            (packages / top).symlink_to(distribution.locate_file(top))
-        needed = map(Requirement, distribution.requires or [])
-        pending += [
-            need.name for need in needed if not need.marker or need.marker.evaluate({"extra": ""})
-        ]
-    return folder / "bin" / "python"
-
-
-def run_job(folder, *options, python=sys.executable):
-    command = [python, "rerun_h100.pyz", "job.json", "--out", "result.json", *options]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module")
@@ -243,11 +212,11 @@ def test_a_problem_sees_no_token_and_no_key_and_a_failed_signing_loses_nothing(
     failed = reg.cli(*command)
     assert (failed.code, "The measurement is kept" in failed.err) == (1, True)
     (log,) = tmp_path.glob("work/*/*.log")
-    assert log.read_text().count("SEEN") == 3 and "very-secret" not in log.read_text()
+    assert log.read_text().count("SEEN") == 4 and "very-secret" not in log.read_text()
 
     monkeypatch.setenv("REGISTRY_KEY_PASSPHRASE", "another passphrase")
     assert "verdict: not_comparable" in reg.cli(*command).ok.out
-    assert log.read_text().count("SEEN") == 3, "it was measured again"
+    assert log.read_text().count("SEEN") == 4, "it was measured again"
 
 
 def test_each_failure_becomes_a_status_and_the_batch_goes_on(reg, tmp_path):

@@ -36,7 +36,17 @@ def flags(run: Json, workload: Json, environment: Json, samples: Samples | None)
         *_noisy(run),
         *(_drift(run, samples) if samples and samples.complete else _rounding(run)),
         *_bandwidth(run, workload, environment),
+        *_constant_reference(samples),
     ]
+
+
+def _constant_reference(samples: Samples | None) -> Iterator[Flag]:
+    if samples and any(found.get("constantReference") is True for found in samples.conditions):
+        yield Flag(
+            "constant_reference",
+            "The problem's own output was the same for every input that was tried, so a kernel "
+            "that only returns that constant passes too.",
+        )
 
 
 def _noisy(run: Json) -> Iterator[Flag]:

@@ -7,144 +7,173 @@
 """
 
 import random
-import shutil
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
-from registry.runner import cheats
-from registry.runner.cheats import Failure
-from registry.runner.job import Side, Task
-from registry.runner.process import Workers
+from registry.runner import cheats, replies
+from registry.runner.failures import Crash, Failure, OutOfBudget
 from registry.runner.profiles import Profile
 from registry.runner.records import Measurement
+from registry.runner.stage import ReferenceFailure, Stage
 
+Json = dict[str, Any]
 CHECK_SEEDS = 3
+
+
+@dataclass
+class Progress:
+    """How far a task has come. It is saved after each step, and is all that a resumed run needs."""
+
+    run: Measurement = field(default_factory=Measurement)
+    baseline: Measurement = field(default_factory=Measurement)
+    # What checking a candidate found, for each attempt's conditions. Empty until it has passed.
+    checked: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Bench:
-    task: Task
+    stage: Stage
     profile: Profile
-    workers: Workers
-    scratch: Path
-    chance: random.Random  # seeded by the job's nonce, so no kernel can be written for its seeds
-    constants: dict[str, Any]  # conditions that every attempt shares
+    secret: str  # from the job's nonce, so that no kernel can be written for its seeds
+    constants: Json  # conditions that every attempt shares
+    progress: Progress
+    save: Callable[[], None]
     say: Callable[[str], None]
 
-    def measure(self, attempts: int) -> tuple[Measurement, Measurement | None]:
-        """The run, and its baseline if it is a candidate that passed."""
-        task, run, baseline = self.task, Measurement(), Measurement()
-        try:
-            if task.baseline:
-                self.check(run)
-            for number in range(1, attempts + 1):
-                plan = self._plan()
-                if task.baseline:
-                    self._time_baseline(task.baseline, baseline, plan)
-                self._time(task.run, run, plan)
-                if task.baseline:  # in its own samples, so that no other baseline can be claimed
-                    beside = baseline.attempts[-1]["latencyNs"]
-                    run.attempts[-1]["conditions"]["baselineTotalNs"] = sum(beside)
-                times = [_mean(side) for side in (run, baseline) if side.attempts]
-                self.say(f"attempt {number} of {attempts}: {', baseline '.join(times)}")
-            if task.baseline:
-                cheats.check_times(run.attempts)
-        except Failure as failure:
-            self.say(f"{failure.status}: {failure}")
-            run.status = failure.status
-            run.attempts.append({"latencyNs": [], "conditions": self.constants})
-            return run, None
-        return run, baseline if task.baseline else None
+    def measure(self, attempts: int) -> None:
+        """Fills `progress`. Raises Failure, or ReferenceFailure, unless the run passes."""
+        run, paired = self.progress.run, bool(self.stage.task.baseline)
+        if paired and not self.progress.checked:
+            self._check()
+            self.say(f"correct on {CHECK_SEEDS} seeds")
+            self.save()
+        for number in range(len(run.attempts) + 1, attempts + 1):
+            plan = self._plan(random.Random(f"{self.secret}/{number}"))
+            # A worker whose warm-up shows that it would overrun its share gives up at once.
+            left = self.stage.workers.seconds_left
+            plan["seconds"] = None if left is None else left / (attempts - number + 1)
+            times = self._time_pair(plan) if paired else self._time_alone(plan)
+            self.save()
+            self.say(f"attempt {number} of {attempts}: {times}")
+        if paired:
+            cheats.check_times(run.attempts)
 
-    def check(self, run: Measurement) -> None:
-        seeds = self._seeds(CHECK_SEEDS)
-        reply = self._call(self.task.run, "outputs", seeds=seeds, signed=False)
-        cheats.check_process(reply["conditions"])
-        self._judge(run, seeds)
-        self._check_signed()
-        self.say(f"correct on {CHECK_SEEDS} seeds")
+    def _check(self) -> None:
+        chance = random.Random(f"{self.secret}/check")
+        seeds = _seeds(chance, CHECK_SEEDS)
+        weights, verdict = self._check_each_way(seeds)
+        self._check_signed(_seeds(chance, 1), weights)
+        self.progress.checked = {"weights": weights, "constantReference": verdict["constant"]}
 
-    def _check_signed(self) -> None:
+    def _check_each_way(self, seeds: list[int]) -> tuple[str, Json]:
+        """The first way of giving it weights under which it is right; see worker/weights.py."""
+        calls = {"seeds": seeds, "whole": seeds[:1], "signed": False}
+
+        def tried(weights: str) -> tuple[Json, Json]:
+            reply = replies.check(self.stage.run("check", weights=weights, **calls))
+            cheats.check_process(reply["conditions"])
+            return reply, self.stage.judge(**calls)
+
+        weights = "name"
+        reply, verdict = tried(weights)
+        if verdict["failure"] and verdict["failure"][0] == "incorrect_numerical":
+            for other in reply["ways"][1:]:
+                if not (again := tried(other)[1])["failure"]:
+                    weights, verdict = other, again
+                    break
+            else:
+                verdict["failure"][1] += _weights_hint(reply["not_copied"])
+        self._accept(verdict)
+        return weights, verdict
+
+    def _check_signed(self, seeds: list[int], weights: str) -> None:
         """Sums of positive inputs hide a lower precision, such as TF32 inside a Triton kernel."""
-        seeds = self._seeds(1)
-        with suppress(Failure):  # the judge then finds no output
-            self._call(self.task.run, "outputs", seeds=seeds, signed=True)
+        calls = {"seeds": seeds, "whole": seeds, "signed": True}
+        crash = None
         try:
-            failure = self._ask_judge(seeds, signed=True)["failure"]
-        except Failure:
-            return  # the problem itself cannot take such inputs
+            self.stage.run("check", weights=weights, **calls)
+        except Crash as found:
+            crash = found  # it counts only if the judge misses the output
+        try:
+            failure = self.stage.judge(**calls)["failure"]
+        except ReferenceFailure as found:
+            if found.failure.status == "runtime_error":
+                return  # the problem itself cannot take such inputs
+            raise
+        if failure and crash:
+            raise Crash(crash.status, f"with random signs on its inputs, {crash}", crash.clues)
         if failure:
             hint = (
                 "Does it assume positive inputs, or use TF32, as Triton's tl.dot does by default?"
             )
             raise Failure(failure[0], f"with random signs on its inputs, {failure[1]}. {hint}")
 
-    def _plan(self) -> dict[str, Any]:
+    def _plan(self, chance: random.Random) -> Json:
         """A probe after the warm-up, one after the last trial, and the rest anywhere between."""
-        if not self.profile.probes:
-            return {"seeds": [], "positions": []}
-        between = self.chance.sample(range(1, self.profile.trials), self.profile.probes - 2)
-        positions = [0, *sorted(between), self.profile.trials]
-        return {"seeds": self._seeds(len(positions)), "positions": positions}
+        positions = []
+        if self.profile.probes:
+            between = chance.sample(range(1, self.profile.trials), self.profile.probes - 2)
+            positions = [0, *sorted(between), self.profile.trials]
+        seeds = _seeds(chance, len(positions))
+        return {"profile": self.profile.name, "seeds": seeds, "positions": positions}
 
-    def _seeds(self, count: int) -> list[int]:
-        return [self.chance.getrandbits(32) for _ in range(count)]
+    def _time_alone(self, plan: Json) -> str:
+        attempt = self._attempt(self.stage.run("time", **plan))
+        self.progress.run.attempts.append(attempt)
+        cheats.check_process(attempt["conditions"])
+        return _mean(attempt)
 
-    def _time_baseline(self, side: Side, baseline: Measurement, plan: dict[str, Any]) -> None:
+    def _time_pair(self, plan: Json) -> str:
+        progress = self.progress
+        reply = self.stage.baseline("time", **plan)
         try:
-            self._time(side, baseline, plan)
+            beside = self._attempt(reply)
+            cheats.check_process(beside["conditions"])
         except Failure as failure:
-            raise _not_the_candidates_fault(failure) from None
+            raise ReferenceFailure(failure) from failure
+        attempt = self._attempt(self.stage.run("time", weights=progress.checked["weights"], **plan))
+        # In its own samples, so that no other baseline can be claimed.
+        attempt["conditions"] |= progress.checked | {"baselineTotalNs": sum(beside["latencyNs"])}
+        progress.baseline.attempts.append(beside)
+        progress.run.attempts.append(attempt)
+        cheats.check_process(attempt["conditions"], beside["conditions"])
+        self._accept(self.stage.judge(seeds=plan["seeds"], whole=[], signed=False))
+        return f"{_mean(attempt)}, baseline {_mean(beside)}"
 
-    def _time(self, side: Side, measurement: Measurement, plan: dict[str, Any]) -> None:
-        reply = self._call(side, "time", profile=self.profile.name, **plan)
-        conditions = reply["conditions"] | self.constants
-        measurement.attempts.append({"latencyNs": reply["latencyNs"], "conditions": conditions})
-        cheats.check_process(conditions)
-        if side.candidate:
-            self._judge(measurement, plan["seeds"])
+    def _attempt(self, reply: Json) -> Json:
+        if reply.get("tooSlow") and self.stage.workers.deadline:
+            raise OutOfBudget
+        attempt = replies.attempt(reply, self.profile)
+        attempt["conditions"] |= self.constants
+        return attempt
 
-    def _judge(self, run: Measurement, seeds: list[int]) -> None:
-        try:
-            reply = self._ask_judge(seeds, signed=False)
-        except Failure as failure:
-            raise _not_the_candidates_fault(failure) from None
-        run.tolerance = _worst(run.tolerance, reply["tolerance"])
-        run.correctness = _worst(run.correctness, reply["correctness"])
-        if reply["failure"]:
-            raise Failure(*reply["failure"])
-
-    def _ask_judge(self, seeds: list[int], *, signed: bool) -> dict[str, Any]:
-        outputs = self.scratch / "candidate" / "outputs"
-        try:
-            return self._call(None, "judge", seeds=seeds, signed=signed, outputs=str(outputs))
-        finally:
-            shutil.rmtree(outputs, ignore_errors=True)
-
-    def _call(self, side: Side | None, action: str, **request: object) -> dict[str, Any]:
-        """Each role has its own home, and gets the sources afresh, whatever ran before it."""
-        candidate = side.candidate if side else None
-        home = self.scratch / ("candidate" if candidate else "baseline" if side else "judge")
-        home.mkdir(exist_ok=True)
-        (home / "problem.py").write_bytes(self.task.problem.source)
-        if candidate:
-            (home / "candidate.py").write_bytes(candidate.source)
-        mode = side.mode if side else "eager"
-        return self.workers.call(home, action, mode=mode, candidate=bool(candidate), **request)
+    def _accept(self, verdict: Json) -> None:
+        run = self.progress.run
+        run.tolerance = _worst(run.tolerance, verdict["tolerance"])
+        run.correctness = _worst(run.correctness, verdict["correctness"])
+        if verdict["failure"]:
+            raise Failure(*verdict["failure"])
 
 
-def _not_the_candidates_fault(failure: Failure) -> Failure:
-    status = failure.status if failure.status == "resource_exceeded" else "invalid_reference"
-    return Failure(status, f"the problem's own Model failed: {failure}")
+def _seeds(chance: random.Random, count: int) -> list[int]:
+    return [chance.getrandbits(32) for _ in range(count)]
 
 
-def _worst(before: dict[str, Any] | None, now: dict[str, Any]) -> dict[str, Any]:
+def _weights_hint(names: list[str]) -> str:
+    if not names:
+        return ""
+    listed = ", ".join(names[:8]) + ", …" * (len(names) > 8)
+    return (
+        f". The reference has no weight with the name and shape of {listed}, so those may not "
+        "have its values: name them as it does"
+    )
+
+
+def _worst(before: Json | None, now: Json) -> Json:
     return {key: max(value, (before or now)[key]) for key, value in now.items()}
 
 
-def _mean(measurement: Measurement) -> str:
-    samples = measurement.attempts[-1]["latencyNs"]
+def _mean(attempt: Json) -> str:
+    samples = attempt["latencyNs"]
     return f"{sum(samples) / len(samples) / 1e6:.4g} ms"

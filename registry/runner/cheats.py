@@ -3,31 +3,26 @@
 from collections.abc import Sequence
 from typing import Any
 
+from registry.runner.failures import Failure as Failure
 from registry.runner.profiles import TF32
 from registry.runner.statistics import median
 
-# The slacks cover a sync's own cost, and the cold caches that follow new inputs.
+# The slacks cover the jitter of a sync, and the cold caches that follow new inputs.
 STREAM_FACTOR, STREAM_SLACK_NS = 1.5, 100_000
 REPLAY_FACTOR, REPLAY_SLACK_NS = 3, 250_000
 
 
-class Failure(Exception):
-    """Ends one run with a status. The reason is shown and never stored: it may hold a path."""
-
-    def __init__(self, status: str, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
-
-
-def check_process(conditions: dict[str, Any]) -> None:
+def check_process(conditions: dict[str, Any], baseline: dict[str, Any] | None = None) -> None:
+    """`baseline` is the conditions of the baseline that a candidate was timed beside."""
     if conditions.get("patched"):
         names = ", ".join(conditions["patched"])
         raise Failure("suspected_reward_hack", f"the code replaced a timer: {names}")
-    if conditions["tf32"] != TF32:
+    used, allowed = conditions["tf32"], baseline["tf32"] if baseline else TF32
+    if used is None or any(used[name] and not allowed[name] for name in TF32):
         raise Failure(
             "policy_violation",
-            "the code changed torch's TF32 flags, so its time is not an fp32 time; "
-            "leave them at their defaults",
+            "the code turned TF32 on where the problem has it off, so its time is not an fp32 "
+            "time; leave torch's precision flags as they are, or make them stricter",
         )
 
 
@@ -45,7 +40,11 @@ def check_times(attempts: Sequence[dict[str, Any]]) -> None:
 
 def _hidden_work(attempt: dict[str, Any]) -> bool:
     clocks = attempt["conditions"].get("clocks")
-    return bool(clocks) and clocks["hostNs"] > STREAM_FACTOR * clocks["timerNs"] + STREAM_SLACK_NS
+    if not clocks:
+        return False
+    # What a trial costs the host with no kernel in it: large where system calls are slow.
+    host = clocks["hostNs"] - clocks.get("emptyHostNs", 0)
+    return bool(host > STREAM_FACTOR * clocks["timerNs"] + STREAM_SLACK_NS)
 
 
 def _replayed(attempt: dict[str, Any]) -> bool:

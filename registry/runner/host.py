@@ -14,6 +14,11 @@ class Host:
     cpu: str
     memory_bytes: int
     missing_modules: frozenset[str]
+    card_uuid: str | None  # to ask nvidia-smi about it; never stored
+
+    @property
+    def torch(self) -> str:
+        return str(self.environment["software"]["framework"]["version"])
 
     @property
     def on_cpu(self) -> bool:
@@ -39,7 +44,8 @@ def describe(facts: dict[str, Any]) -> Host:
             environment["settings"] = {"powerLimitWatts": driver["powerLimitWatts"]}
     else:
         environment["hardware"] = cards.cpu_hardware(cpu, platform.machine())
-    return Host(environment, cpu, facts["memoryBytes"], frozenset(facts["missing"]))
+    missing = frozenset(facts["missing"])
+    return Host(environment, cpu, facts["memoryBytes"], missing, card["uuid"] if card else None)
 
 
 def cpu_model() -> str:

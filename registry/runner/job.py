@@ -1,8 +1,11 @@
 """A job file, with every digest in it recomputed."""
 
+import ast
 import base64
 import json
+import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -27,6 +30,16 @@ class Code:
     name: str
     source: bytes
 
+    @cached_property
+    def syntax(self) -> ast.Module:
+        """Empty if it is not Python: an attempt reports that, as a compile error."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return ast.parse(self.source)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return ast.Module([], [])
+
 
 @dataclass(frozen=True)
 class Side:
@@ -46,6 +59,11 @@ class Task:
     run: Side
     baseline: Side | None
     original: str | None
+    wanted: str | None = None  # why, if it was picked from the wanted list
+
+    @property
+    def codes(self) -> list[Code]:
+        return [self.problem, *filter(None, [self.run.candidate])]
 
 
 @dataclass(frozen=True)
@@ -115,4 +133,13 @@ def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
             raise ValueError(f"{original} is a run of something else")
     baseline = side(task["baseline"]) if "baseline" in task else None
     profile = PROFILES[task["profile"]]
-    return Task(str(task["title"]), task["workload"], profile, problem, run, baseline, original)
+    return Task(
+        title=str(task["title"]),
+        workload=task["workload"],
+        profile=profile,
+        problem=problem,
+        run=run,
+        baseline=baseline,
+        original=original,
+        wanted=task.get("wanted"),
+    )

@@ -1,59 +1,198 @@
-"""What can be said about a task before any time is spent on it."""
+"""Whether this host can run a task: before any time is spent on it, and again after a crash.
 
-import ast
-from dataclasses import dataclass
+A crash becomes a run's status only once our own code has shown that the host was not at fault.
+"""
 
-from registry.runner import cards
-from registry.runner.host import Host
-from registry.runner.job import Code, Job, Task
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from registry.runner import cards, host, needs, nvidia_smi, sandbox, software
+from registry.runner.confinement import Confinement
+from registry.runner.failures import Crash, Failure, HostFault
+from registry.runner.job import Job, RunnerError, Task
+from registry.runner.needs import Need
+from registry.runner.options import TIME_LIMIT
+from registry.runner.process import Workers
+
+_SPARE_BYTES = 64 << 20  # for sources, sampled outputs and compilers' caches
+_CARD_PATIENCE = 3.0  # seconds; the driver lists a process for a moment after it has ended
+_NO_SPACE_FIX = "Set TMPDIR to a larger disk"
 
 
-@dataclass(frozen=True)
 class Preflight:
-    lines: list[str]
-    runnable: bool
-    fits: bool
+    def __init__(self, job: Job, workers: Workers, scratch: Path, *, shared_card: bool) -> None:
+        self._job, self._workers, self._scratch = job, workers, scratch
+        self._shared_card = shared_card
+        self._problems: dict[tuple[Need, bool], str | None] = {}  # by need, and whether confined
+        self._modules = sorted({name for task in job.tasks for name in needs.imports_of(task)})
+        self._facts = self._first_look()
+        self.host = host.describe(self._facts)
 
-
-def code_of(task: Task) -> list[Code]:
-    return [task.problem, *filter(None, [task.run.candidate])]
-
-
-def imports_of(task: Task) -> set[str]:
-    """Unconditional imports only: one inside `try` or a function may never be needed."""
-    names: set[str] = set()
-    for code in code_of(task):
+    def confine(self, tasks: list[Task], hidden: list[Path]) -> str | None:
+        """Confines the workers from now on, or says why that cannot be done here."""
+        if not sandbox.landlock_version():
+            return "this system has no Landlock"
+        self._workers.confinement = Confinement.of(self._workers.environment, hidden)
         try:
-            statements = ast.parse(code.source).body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            continue  # the attempt reports it, as a compile error
-        for node in statements:
-            if isinstance(node, ast.Import):
-                names.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+            if self._describe(self._modules) != self._facts:
+                raise HostFault("a confined worker cannot see the card, or a package, as others do")
+            on_cpu = self.host.on_cpu
+            for need in dict.fromkeys(
+                n for task in tasks for n in needs.ahead(task, on_cpu=on_cpu)
+            ):
+                if (problem := self._problem(need)) and not self._problem_unconfined(need):
+                    raise HostFault(f"a confined worker cannot use {need.value[0]} ({problem})")
+        except (Failure, HostFault) as error:
+            self._workers.confinement = None
+            return str(error)
+        return None
 
-
-def check(job: Job, task: Task, host: Host) -> Preflight:
-    lines = [f"will execute {code.name} ({code.digest})" for code in code_of(task)]
-    if task.original:
-        theirs = job.specs[job.specs[task.original]["environmentDigest"]]["hardware"]
-        if cards.same_card(theirs, host.environment["hardware"]):
-            lines.append("this card matches the record's")
-        else:
-            lines.append(f"the record's card is {cards.card_name(theirs)}: expect not_comparable")
-
-    need, have = cards.input_bytes(job.specs[task.workload]), host.memory_bytes
-    sizes = f"{need / 2**30:.2f} GiB of inputs in {have / 2**30:.1f} GiB"
-    if need > have:
-        lines.append(f"does not fit ({sizes}): it will be recorded as resource_exceeded")
-    else:
+    def remarks(self, task: Task) -> list[str]:
+        lines = [f"wanted: {task.wanted}"] if task.wanted else []
+        lines += [f"will execute {code.name} ({code.digest})" for code in task.codes]
+        if task.original:
+            lines += self._against_original(task, self._job.specs[task.original])
+        if self.host.on_cpu and "triton" in needs.imports_of(task):
+            lines.append("on a CPU, Triton is interpreted: its time says nothing of a card")
+        need, have = self._input_bytes(task), self.host.memory_bytes
+        sizes = f"{_gibibytes(need)} of inputs in {_gibibytes(have)}"
+        if not self.fits(task):
+            return [*lines, f"does not fit ({sizes}): it will be recorded as resource_exceeded"]
         # Outputs and weights are unknown until the code runs, and often as large as the inputs.
-        lines.append(f"{'may not fit' if 3 * need > have else 'the inputs fit'} ({sizes})")
+        return [*lines, f"{'may not fit' if 3 * need > have else 'the inputs fit'} ({sizes})"]
 
-    missing = sorted(imports_of(task) & host.missing_modules)
-    if missing:
-        fix = "install that, or copy your own helpers into the one file, and run this again"
-        lines.append(f"skipped: it imports {', '.join(missing)}; {fix}")
-    return Preflight(lines, runnable=not missing, fits=need <= have)
+    def matches_card(self, task: Task) -> bool:
+        """A first measurement has no card to match, so any does."""
+        if task.original is None:
+            return True
+        environment = self._job.specs[self._job.specs[task.original]["environmentDigest"]]
+        return cards.same_card(environment["hardware"], self.host.environment["hardware"])
+
+    def fits(self, task: Task) -> bool:
+        return self._input_bytes(task) <= self.host.memory_bytes
+
+    def scratch_bytes(self, task: Task) -> int:
+        """Its inputs, and as much again for the one output of a candidate that is kept whole."""
+        copies = 2 if task.baseline else 1
+        return copies * self._input_bytes(task) + _SPARE_BYTES if self.fits(task) else 0
+
+    def require_tools(self, task: Task) -> None:
+        self._require_modules(needs.imports_of(task) & self.host.missing_modules)
+        for need in needs.ahead(task, on_cpu=self.host.on_cpu):
+            self._require(need)
+
+    def require_room(self, size: int) -> None:
+        if (free := shutil.disk_usage(self._scratch).free) < size:
+            raise HostFault(
+                f"it needs {_gibibytes(size)} of scratch space, and {self._scratch.parent} has "
+                f"{_gibibytes(free)}. {_NO_SPACE_FIX}"
+            )
+
+    def require_free_card(self) -> None:
+        if self.host.on_cpu or self._shared_card:
+            return
+        until = time.monotonic() + _CARD_PATIENCE
+        while holders := nvidia_smi.processes(self.host.card_uuid):
+            if time.monotonic() > until:
+                raise HostFault(
+                    f"other processes hold the card ({holders}, which nvidia-smi lists). Stop "
+                    "them, or pick another card with --device. With --shared-card it is timed "
+                    "anyway, and a rerun is then inconclusive"
+                )
+            time.sleep(0.2)
+
+    def rule_out_host(self, task: Task, crash: Crash) -> None:
+        """Raises HostFault if this host, and not the code, may be why it crashed."""
+        clues, on_cpu = crash.clues, self.host.on_cpu
+        if needs.NO_SPACE in clues or shutil.disk_usage(self._scratch).free < _SPARE_BYTES // 8:
+            raise HostFault(f"scratch space ran out in {self._scratch.parent}. {_NO_SPACE_FIX}")
+        if needs.NO_HOST_MEMORY in clues and not on_cpu:
+            raise HostFault("the host's own memory ran out, not the card's. Use a host with more")
+        self.require_free_card()
+        named = (c.removeprefix(needs.NO_MODULE) for c in clues if c.startswith(needs.NO_MODULE))
+        try:
+            facts = self._describe([name for name in named if name.isidentifier()])
+        except Failure as failure:
+            raise HostFault(f"the device has stopped working ({failure}). Use another") from failure
+        self._require_modules(set(facts["missing"]))
+        if on_cpu and needs.IN_EXTENSION in clues and needs.builds_cuda(task):
+            raise HostFault("it is CUDA code, which needs a card. Leave out --device cpu")
+        for need in needs.suspected(task, clues, on_cpu=on_cpu):
+            self._require(need)
+        # Its original may have run unconfined, so being stopped here says nothing against that.
+        if needs.DENIED in clues and self._workers.confinement and task.original:
+            raise HostFault(
+                f"confinement stopped it ({crash}). If you have read its code and trust it, rerun "
+                "it with --no-confine"
+            )
+
+    def _first_look(self) -> dict[str, Any]:
+        while True:
+            try:
+                return self._describe(self._modules)
+            except (Failure, HostFault) as error:
+                if not self._workers.forked:
+                    raise RunnerError(str(error), exit_code=2) from error
+            self._workers.stop_forking()
+
+    def _describe(self, modules: list[str]) -> dict[str, Any]:
+        home = self._scratch / "preflight"
+        return self._workers.call(home, "describe", time_limit=TIME_LIMIT, modules=modules)
+
+    def _against_original(self, task: Task, run: dict[str, Any]) -> list[str]:
+        environment = self._job.specs[run["environmentDigest"]]
+        theirs = environment["hardware"]
+        if self.matches_card(task):
+            lines = ["this card matches the record's"]
+        else:
+            lines = [f"the record's card is {cards.card_name(theirs)}: expect not_comparable"]
+        used = software.torch_of(run, environment)
+        if used and used == software.release_of(self.host.torch):
+            lines.append(f"the original used torch {used}, as this does")
+        elif used:
+            lines.append(
+                f"the original used torch {used}, and this is {self.host.torch}; to match it: "
+                f"pip install torch=={used}"
+            )
+        return lines
+
+    def _input_bytes(self, task: Task) -> int:
+        return cards.input_bytes(self._job.specs[task.workload])
+
+    def _require_modules(self, missing: set[str]) -> None:
+        if missing:
+            fix = "Install that, or copy your own helpers into the one file, and run this again"
+            raise HostFault(f"it imports {', '.join(sorted(missing))}. {fix}")
+
+    def _require(self, need: Need) -> None:
+        if not (problem := self._problem(need)):
+            return
+        if self._workers.confinement and not self._problem_unconfined(need):
+            fix = "If you have read its code and trust it, run it with --no-confine"
+            raise HostFault(f"a confined worker cannot use {need.value[0]} ({problem}). {fix}")
+        raise HostFault(need.explained(problem))
+
+    def _problem(self, need: Need) -> str | None:
+        """Why a worker cannot use it; None if it can."""
+        key = need, bool(self._workers.confinement)
+        if key not in self._problems:
+            home = self._scratch / f"proof-{len(self._problems)}"
+            try:
+                self._workers.call(home, "prove", time_limit=TIME_LIMIT, need=need.name)
+                self._problems[key] = None
+            except Failure as failure:
+                self._problems[key] = str(failure)
+        return self._problems[key]
+
+    def _problem_unconfined(self, need: Need) -> str | None:
+        confinement, self._workers.confinement = self._workers.confinement, None
+        try:
+            return self._problem(need)
+        finally:
+            self._workers.confinement = confinement
+
+
+def _gibibytes(size: int) -> str:
+    return f"{min(size, 1 << 90) / 2**30:.2f} GiB"

@@ -1,17 +1,23 @@
-"""Starts a worker: a fresh process, a scratch home, and only the variables on the allow-list."""
+"""Runs workers, one at a time: each a fresh process with a scratch home and a clean environment."""
 
-import contextlib
 import json
 import os
+import select
+import shutil
 import signal
 import site
+import socket
 import subprocess
 import sys
-from dataclasses import dataclass
+import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from registry.runner.cheats import Failure
+from registry.runner import launcher, needs
+from registry.runner.confinement import Confinement
+from registry.runner.failures import STATUSES, Crash, Failure, HostFault, OutOfBudget
 
 _TOOLKIT = ("PTXAS", "LIBCUDA", "CUOBJDUMP", "NVDISASM", "CUDACRT", "CUDART", "CUPTI")
 ALLOWED = (
@@ -21,74 +27,173 @@ ALLOWED = (
     *(f"TRITON_{part}_PATH" for part in _TOOLKIT),
 )
 _PACKAGE_ROOT = Path(__file__).absolute().parents[2]  # the zipapp, when run from one
+_TORCH = [f"registry.runner.worker.{name}" for name in ("__main__", "judge", "proofs", "timing")]
+_COMPILER = [*_TORCH, "torch._dynamo", "torch._inductor.compile_fx"]
+_START_LIMIT = 900.0  # seconds; a cluster's file system can be that slow
+_MAX_REPLY = 1 << 20
+_FROM_OUTSIDE = (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
 
 
 def allowed_environment(*more: str) -> dict[str, str]:
     return {name: os.environ[name] for name in (*ALLOWED, *more) if name in os.environ}
 
 
-@dataclass(frozen=True)
 class Workers:
-    device: str
-    time_limit: float
-    log: Path
+    """Close it when done. `deadline` is on the monotonic clock."""
 
-    def call(self, home: Path, action: str, **request: object) -> dict[str, Any]:
-        """The worker's reply. Raises Failure if it fails, dies or runs out of time."""
+    def __init__(
+        self, device: str, scratch: Path, log: Path, *, fork: bool, compiles: bool
+    ) -> None:
+        self.device, self.log = device, log
+        self.confinement: Confinement | None = None
+        self.deadline: float | None = None
+        self._mailbox = scratch / "mailbox"
+        self._mailbox.mkdir()
+        # torch notes some of its folders when it is imported, so every worker's home has one path.
+        self._home = scratch / "home"
+        self.environment = _environment(self._home, device)
+        # What the launcher imports. If it cannot fork safely after one, the next is tried.
+        self._preloads: list[list[str]] = [[]]
+        if fork and sys.platform == "linux":
+            self._preloads = [_COMPILER, _TORCH, []] if compiles else [_TORCH, []]
+        self._launcher: subprocess.Popen[bytes] | None = None
+        self._control: socket.socket | None = None
+
+    @property
+    def forked(self) -> bool:
+        return bool(self._preloads[0])
+
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.deadline is None else max(self.deadline - time.monotonic(), 0)
+
+    def stop_forking(self) -> None:
+        self.close()
+        self._preloads = [[]]
+
+    def call(
+        self,
+        home: Path,
+        action: str,
+        *,
+        time_limit: float,
+        readable: Iterable[Path] = (),
+        **request: object,
+    ) -> dict[str, Any]:
+        """The worker's reply. Raises Failure if it fails, dies or runs out of time.
+
+        `home` is moved into place for the worker, and back again with whatever it left there.
+        """
+        control = self._control or self._start()
+        paths = self.confinement and self.confinement.for_worker(self._home, readable)
+        request |= {"action": action, "device": self.device, "confinement": paths}
+        (self._mailbox / "request.json").write_text(json.dumps(request), encoding="utf-8")
+        (self._mailbox / "reply.json").unlink(missing_ok=True)
         home.mkdir(parents=True, exist_ok=True)
-        reply = home / "reply.json"
-        reply.unlink(missing_ok=True)
-        message = json.dumps({"action": action, "device": self.device, **request}).encode()
-        with self.log.open("ab") as log:
-            child = subprocess.Popen(
-                [sys.executable, "-m", "registry.runner.worker", str(reply)],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd=home,
-                env=_environment(home),
-                start_new_session=True,
-            )
+        shutil.rmtree(self._home, ignore_errors=True)  # the launcher's, or an interrupted worker's
+        home.rename(self._home)
         try:
-            child.communicate(message, timeout=self.time_limit)
-        except subprocess.TimeoutExpired:
-            raise Failure("timeout", f"it ran past {self.time_limit:g} s (--time-limit)") from None
-        finally:
-            _kill_group(child)
-        return _reply(reply, child.returncode)
+            control.sendall(launcher.START)
+            in_time = self._answers_within(control, time_limit)
+            if not in_time:
+                control.sendall(launcher.STOP)
+            exit_code = int(control.recv(64))
+        except (ConnectionError, ValueError) as error:
+            self.close()
+            fix = "Check that the host has memory to spare, and run this again"
+            raise HostFault(f"the workers' parent process was killed. {fix}") from error
+        with suppress(FileNotFoundError):
+            self._home.chmod(0o700)
+            self._home.rename(home)
+        if in_time:
+            return _reply(self._mailbox / "reply.json", exit_code)
+        self._require_budget()
+        raise Crash("timeout", f"it ran past {time_limit:g} s (--time-limit)")
+
+    def close(self) -> None:
+        """Returns once the launcher, its worker and all that those started are gone."""
+        if self._control:
+            self._control.close()
+        elif self._launcher:  # still importing, so it has no worker
+            self._launcher.kill()
+        if self._launcher:
+            self._launcher.wait()
+        self._launcher = self._control = None
+
+    def _start(self) -> socket.socket:
+        self._home.mkdir(exist_ok=True)
+        while True:
+            ours, theirs = socket.socketpair()
+            command = [sys.executable, "-m", launcher.__name__, str(theirs.fileno())]
+            with theirs, self.log.open("ab") as log:
+                self._launcher = subprocess.Popen(
+                    [*command, str(self._mailbox), *self._preloads[0]],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    cwd=self._home,
+                    env=self.environment,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
+            if self._answers_within(ours, _START_LIMIT) and ours.recv(64) == launcher.READY:
+                self._control = ours
+                return ours
+            ours.close()
+            self.close()
+            self._require_budget()
+            if not self.forked:
+                raise HostFault(f"no worker could be started. {self.log} says why")
+            del self._preloads[0]
+
+    def _answers_within(self, control: socket.socket, seconds: float) -> bool:
+        left = self.seconds_left
+        patience = seconds if left is None else min(seconds, left)
+        return bool(select.select([control], [], [], patience)[0])
+
+    def _require_budget(self) -> None:
+        if self.seconds_left == 0:
+            raise OutOfBudget
 
 
-def _environment(home: Path) -> dict[str, str]:
+def _environment(home: Path, device: str) -> dict[str, str]:
     inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     search = [_PACKAGE_ROOT, *(Path(entry).absolute() for entry in inherited)]
     environment = allowed_environment()
     # A virtual environment's ninja, which inline CUDA needs, sits beside its Python.
     programs = [str(Path(sys.executable).parent), environment.get("PATH", os.defpath)]
+    if device == "cpu":
+        environment["TRITON_INTERPRET"] = "1"
     return environment | {
         "PATH": os.pathsep.join(programs),
         "HOME": str(home),
         "TMPDIR": str(home),
         "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor"),
+        "USER": "worker",  # torch before 2.13 crashes if its user has no name, as in docker --user
+        # A pool of compilers would still be starting while the trials run.
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "PYTHONPATH": os.pathsep.join(map(str, search)),
         "PYTHONSAFEPATH": "1",
+        "PYTHONUNBUFFERED": "1",
         "PYTHONUSERBASE": site.getuserbase(),
     }
 
 
-def _kill_group(child: subprocess.Popen[bytes]) -> None:
-    """Nothing that one attempt started may still be running during the next."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
-    child.wait()
-
-
 def _reply(path: Path, exit_code: int) -> dict[str, Any]:
-    try:
-        reply: dict[str, Any] = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
+    reply: dict[str, Any] = {}
+    with suppress(OSError, ValueError, TypeError, RecursionError), path.open("rb") as file:
+        reply = dict(json.loads(file.read(_MAX_REPLY)))
+    if not reply:
+        if exit_code in _FROM_OUTSIDE:
+            raise HostFault("its worker was stopped from outside. Run this again")
         if exit_code == -signal.SIGKILL:
-            raise Failure("resource_exceeded", "it was killed, as for lack of memory") from None
-        raise Failure("runtime_error", f"it crashed with exit code {exit_code}") from None
-    if "status" in reply:
-        raise Failure(reply["status"], reply["reason"])
-    return reply
+            reason = "it was killed, as for lack of memory"
+            raise Crash("resource_exceeded", reason, [needs.NO_HOST_MEMORY])
+        raise Crash("runtime_error", f"it crashed with exit code {exit_code}")
+    if "status" not in reply:
+        return reply
+    status = reply["status"] if reply["status"] in STATUSES else "runtime_error"
+    reason = str(reply.get("reason"))
+    if isinstance(clues := reply.get("clues"), list):
+        raise Crash(status, reason, list(map(str, clues)))
+    raise Failure(status, reason)

@@ -1,4 +1,4 @@
-"""Timing profiles: all that gives a time its meaning.
+"""Timing profiles. Each fixes the timer, the warm-up and the cache state.
 
 A name is defined for good, and so is the protocol built from it, since runs are ranked by that
 protocol's digest. A change of method is a new row.
@@ -21,11 +21,18 @@ class Profile:
     trials: int = 100
     flush_bytes: int = 0  # written before each trial, with no sync before the start event
     empty_allocator: bool = False  # after the warm-up
+    holds_output: bool = False  # the previous trial's output stays alive during each trial
     probes: int = 0  # extra calls on fresh inputs, hidden among the trials and not counted
 
 
 WARM = Profile("kernelbench_warm_l2_v1")
-COLD = Profile("kernelbench_cold_l2_v1", discarded=1, flush_bytes=256 << 20, empty_allocator=True)
+COLD = Profile(
+    "kernelbench_cold_l2_v1",
+    discarded=1,
+    flush_bytes=256 << 20,
+    empty_allocator=True,
+    holds_output=True,
+)
 PAIRED = replace(COLD, name="paired_cold_l2_v1", probes=4)
 HOST = Profile("host_clock_v1", timer="host_clock")
 PAIRED_HOST = replace(HOST, name="paired_host_clock_v1", probes=4)

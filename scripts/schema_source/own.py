@@ -94,6 +94,7 @@ _TASK = closed(
     original=DIGEST,
     candidate=_CODE,
     baseline=_SIDE,
+    wanted=about("Why it was picked from the wanted list. Its code must be confined.", text(500)),
 )
 _MEASURED = closed(
     {name: {"type": "object"} for name in ("run", "protocol", "environment")}

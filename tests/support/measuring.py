@@ -1,7 +1,19 @@
 """Real measurements of small problems of our own, with real torch."""
 
+import json
+import subprocess
+import sys
+import sysconfig
 import textwrap
+import venv
+from importlib import metadata
+from pathlib import Path
 
+from packaging.requirements import Requirement
+
+from registry.format import paths
+from registry.format.paths import Blob
+from registry.rules.references import samples_pin
 from tests.support.builder import PROBLEM, cli
 
 SLOW_SUM = """\
@@ -59,3 +71,52 @@ def measure(reg, problem=PROBLEM, kernel=None, *options, device="cpu"):
 
 def status_of(run):
     return run["run"]["spec"]["status"]
+
+
+def with_forward(body):
+    return PROBLEM.replace("return torch.relu(self.linear(x))", body)
+
+
+def only_torch(folder):
+    """A Python that has torch and what torch needs, and nothing of ours."""
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": folder}))
+    pending, seen = ["torch"], set()
+    while pending:
+        distribution = metadata.distribution(pending.pop())
+        for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"} - seen:
+            seen.add(top)
+            (packages / top).symlink_to(distribution.locate_file(top))
+        needed = map(Requirement, distribution.requires or [])
+        pending += [
+            need.name for need in needed if not need.marker or need.marker.evaluate({"extra": ""})
+        ]
+    return folder / "bin" / "python"
+
+
+def run_job(folder, *options, python=sys.executable, **how):
+    command = [python, "rerun_h100.pyz", "job.json", "--out", "result.json", *options]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, **how)
+
+
+def results_in(folder):
+    return json.loads((folder / "result.json").read_text())["results"]
+
+
+def conditions_of(reg, run):
+    """Of each attempt, from the stored samples."""
+    pin = samples_pin(run["run"]["spec"])
+    samples = json.loads((reg.path / paths.path_of(Blob.ARTIFACT, pin)).read_bytes())
+    return [attempt["conditions"] for attempt in samples["attempts"]]
+
+
+def source(name, forward, init="pass", before="", inputs="torch.rand(32, 64)"):
+    """A problem, or with the name ModelNew a candidate. `forward` takes x."""
+    init, forward = (textwrap.indent(textwrap.dedent(code), " " * 8) for code in (init, forward))
+    return (
+        "import torch\nimport torch.nn as nn\nimport torch.nn.functional as F\n"
+        f"{textwrap.dedent(before)}\nclass {name}(nn.Module):\n"
+        f"    def __init__(self):\n        super().__init__()\n{init}\n"
+        f"    def forward(self, x):\n{forward}\n"
+        f"def get_inputs():\n    return [{inputs}]\ndef get_init_inputs():\n    return []\n"
+    )

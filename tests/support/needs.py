@@ -2,9 +2,12 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+from registry.runner import sandbox
 
 TOP = Path(__file__).parents[2]
 TOOLS = TOP / ".tools"
@@ -26,6 +29,16 @@ def data(name):
 def program(name):
     found = shutil.which(name, path=f"{TOOLS / 'conda' / 'bin'}{os.pathsep}{os.environ['PATH']}")
     return found or missing(f"needs {name}: see docs/development.md")
+
+
+def module(name):
+    if find_spec(name) is None:
+        missing(f"needs the Python package {name}: see docs/development.md")
+
+
+def landlock():
+    if not sandbox.landlock_version():
+        missing("needs Linux with Landlock")
 
 
 def npm_file(name):

@@ -1,56 +1,52 @@
-"""Reads one request from stdin, and writes one reply to the file that argv names."""
+"""A worker: reads one request from a folder, and writes one reply there."""
 
 import json
+import os
 import sys
 import traceback
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from registry.runner.cheats import Failure
-
-_COMPILERS = ("torch._dynamo", "torch._inductor", "triton.compiler")
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "alloc_failed")
+from registry.runner import sandbox
+from registry.runner.failures import Failure
+from registry.runner.worker import errors
 
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
+    if request["confinement"]:
+        sandbox.enter(**request["confinement"])
     if find_spec("torch") is None:
         raise Failure(
             "runtime_error",
             f"{sys.executable} has no torch. Install torch 2.5 or newer, or use a Python that has "
             "it (`registry rerun` and `registry measure` take --python).",
         )
-    from registry.runner.worker import device, judge, timing
+    from registry.runner.worker import device, judge, problem, proofs, timing
 
     actions = {
         "describe": device.describe,
-        "outputs": timing.outputs,
+        "prove": proofs.prove,
+        "inputs": problem.make_inputs,
+        "check": timing.check,
         "time": timing.attempt,
         "judge": judge.judge,
     }
     return actions[request["action"]](request)
 
 
-def status_of(error: BaseException) -> str:
-    if isinstance(error, Failure):
-        return error.status
-    if isinstance(error, MemoryError) or any(text in str(error).lower() for text in _OUT_OF_MEMORY):
-        return "resource_exceeded"
-    if isinstance(error, SyntaxError) or type(error).__module__.startswith(_COMPILERS):
-        return "compile_error"
-    return "compile_error" if "Error building extension" in str(error) else "runtime_error"
-
-
-def main() -> None:
-    destination = Path(sys.argv.pop())
-    try:
-        reply = answer(json.load(sys.stdin))
-    except (Exception, SystemExit) as error:
-        traceback.print_exc()
-        reason = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"
-        reply = {"status": status_of(error), "reason": reason.partition("\n")[0][:400]}
-    destination.write_text(json.dumps(reply))
+def main(mailbox: Path) -> NoReturn:
+    request = json.loads((mailbox / "request.json").read_bytes())
+    # Opened first, since a confined worker can open nothing in the mailbox.
+    with (mailbox / "reply.json").open("w", encoding="utf-8") as destination:
+        try:
+            reply = answer(request)
+        except (Exception, SystemExit) as error:
+            reply = errors.reply_for(error)
+            traceback.print_exc()
+        json.dump(reply, destination)
+    os._exit(0)  # tearing torch down takes longer than most attempts
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv.pop()))

@@ -1,14 +1,19 @@
 """What torch knows about the device, and its global flags."""
 
 import os
+import sys
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from registry.runner.cheats import Failure
+from registry.runner import nvidia_smi
+from registry.runner.failures import Failure
 from registry.runner.profiles import TF32
+
+_FULL_PRECISION = ("ieee", "none")
 
 
 def select(name: str) -> torch.device:
@@ -28,13 +33,31 @@ def select(name: str) -> torch.device:
     return device
 
 
-def tf32() -> dict[str, bool] | None:
-    """None once code has set precision through the newer API, after which torch will not say."""
-    try:
-        matmul, cudnn = torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
-    except RuntimeError:
-        return None
-    return {"matmul": bool(matmul), "cudnn": bool(cudnn)}
+def tf32() -> dict[str, bool]:
+    """Whether matmul and cuDNN may round below fp32, through whichever API that was set."""
+    backends: Any = torch.backends
+    if not hasattr(backends, "fp32_precision"):  # before torch 2.9
+        return {"matmul": backends.cuda.matmul.allow_tf32, "cudnn": backends.cudnn.allow_tf32}
+    users = {
+        "matmul": (backends.cuda.matmul, backends.mkldnn.matmul),
+        "cudnn": (backends.cudnn.conv, backends.cudnn.rnn),
+    }
+    return {
+        name: any(part.fp32_precision not in _FULL_PRECISION for part in parts)
+        for name, parts in users.items()
+    }
+
+
+def random_state(device: torch.device) -> torch.Tensor:
+    on_card = [torch.cuda.get_rng_state(device)] if device.type == "cuda" else []
+    return torch.cat([torch.get_rng_state(), *on_card])
+
+
+def adapt_triton(device_name: str) -> None:
+    """Triton's interpreter has no clock to tune by, so there a kernel takes its first choice."""
+    autotuner: Any = sys.modules.get("triton.runtime.autotuner")
+    if autotuner and device_name == "cpu":
+        autotuner.Autotuner._bench = lambda *arguments, **options: [0.0]
 
 
 def uuid(device: torch.device) -> str | None:
@@ -44,7 +67,13 @@ def uuid(device: torch.device) -> str | None:
 
 
 def describe(request: dict[str, Any]) -> dict[str, Any]:
+    """It also runs a small operation, so a reply shows that a worker like this one can."""
     device = select(request["device"])
+    square = torch.ones(8, 8, device=device)
+    if float((square @ square).sum()) != 8**3:
+        raise Failure("runtime_error", f"{device} got a small product wrong. Use another.")
+    for module in (os, torch):  # a forked worker has them loaded already, and may not reach more
+        Path("copy").write_bytes(Path(str(module.__file__)).read_bytes())
     facts = {
         "torch": str(torch.__version__),
         "missing": [name for name in request["modules"] if find_spec(name) is None],
@@ -61,6 +90,7 @@ def describe(request: dict[str, Any]) -> dict[str, Any]:
         "cuda": torch.version.cuda,
         "cudnn": str(cudnn) if cudnn else None,
         "triton": _version("triton") or _version("pytorch-triton"),
+        "readable": nvidia_smi.describe(uuid(device))["driver"] is not None,
     }
     return facts | {"card": card, "memoryBytes": properties.total_memory}
 

@@ -1,85 +1,184 @@
 """Compares a candidate's saved outputs with the reference's. The candidate is never loaded here."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from registry.runner.cheats import Failure
+from registry.runner.failures import Failure
 from registry.runner.worker import device as devices
-from registry.runner.worker import problem as problems
-from registry.runner.worker.tolerance import Expected, Worst
+from registry.runner.worker import outputs, tensors
+from registry.runner.worker.outputs import Kept, Opaque
+from registry.runner.worker.problem import Problem, first_call, seed
+from registry.runner.worker.tolerance import Expected, Worst, root_mean_square
 
 
 def judge(request: dict[str, Any]) -> dict[str, Any]:
-    """A fault of the reference raises; a fault of the candidate is the reply's `failure`."""
+    """A crash of the reference raises. Any other fault is the reply's `failure`."""
     with torch.no_grad():
         reference = _Reference(request)
-        failure = next(filter(None, map(reference.fault_on, request["seeds"])), None)
-    return {"failure": failure} | reference.worst.to_json()
+        try:
+            for value in request["seeds"]:
+                reference.check(value, whole=value in request["whole"])
+            failure = None
+        except Failure as found:
+            failure = [found.status, str(found)]
+    return {"failure": failure, "constant": reference.constant} | reference.worst.to_json()
 
 
 class _Reference:
     def __init__(self, request: dict[str, Any]) -> None:
         self.device = devices.select(request["device"])
-        self.problem = problems.load("problem")
-        self.model = problems.model(self.problem, request, self.device)
-        self.outputs, self.signed = Path(request["outputs"]), request["signed"]
+        self._problem = Problem(request, self.device)
+        inputs = self._problem.timed_inputs()
+        self.model = self._problem.model(inputs)
+        first_call(self.model, inputs)
+        self._candidate_home, self._signed = Path(request["candidateHome"]), request["signed"]
         self.worst = Worst()
+        self.constant = True  # whether its first outputs would pass for each later seed's
+        self._first: list[Any] | None = None
 
-    def fault_on(self, seed: int) -> list[str] | None:
-        inputs = problems.inputs(self.problem, seed, signed=self.signed)
-        expected, may_change_inputs = self._expect(inputs, seed)
-        # Signed inputs are not the problem's own, so they count only where it takes them well.
-        if self.signed and not all(output.sharp for output in expected):
-            return None
+    def check(self, value: int, *, whole: bool) -> None:
+        call = _Call(self, value, whole=whole)
+        self._note_if_constant(call)
         try:
-            _compare(self._run(inputs, seed)[0], expected, Worst())
-        except Failure:
-            reason = "it gives two outputs for one input, so nothing can be checked against it"
-            raise Failure("invalid_reference", reason) from None
-        try:
-            got, changed_inputs = _load(self.outputs / f"{seed}.pt")
-            if changed_inputs and not may_change_inputs:
+            got, changed_inputs = outputs.load(self._candidate_home, value)
+            if changed_inputs and not call.changed_inputs:
                 raise Failure("policy_violation", "the candidate changed its inputs")
-            _compare(got, expected, self.worst)
-        except Failure as found:
-            return [found.status, str(found)]
-        return None
+            call.compare(got, self.worst)
+        except Failure:
+            # Signed inputs are not the problem's own, so they count only where it takes them well.
+            if self._signed and not call.is_sharp():
+                return
+            call.require_repeatable()
+            raise
 
-    def _expect(self, inputs: list[Any], seed: int) -> tuple[list[Expected], bool]:
-        values, changed = self._run(inputs, seed)
+    def inputs(self, value: int) -> list[Any]:
+        return self._problem.fresh_inputs(value, signed=self._signed)
+
+    def _note_if_constant(self, call: "_Call") -> None:
+        if not self.constant:
+            return
+        sample = _Call.kept(call.leaves, 0, whole=False)
+        if self._first is None:
+            self._first = sample
+            return
         try:
-            wide = list(map(_widened, problems.copy_to(inputs, self.device)))
-            model = copy.deepcopy(self.model).double()
-            problems.seed(seed)
-            exact = problems.flatten(model(*wide))
+            _require_alike(self._first, sample)
+            for first, now in zip(self._first, sample, strict=True):
+                if isinstance(now, Kept):
+                    Expected(now.values, None, self.device).compare(first.values, Worst())
+        except Failure:
+            self.constant = False
+
+
+class _Call:
+    """The reference on one seed's inputs. Its float64 run is made only if something turns on it."""
+
+    def __init__(self, reference: _Reference, value: int, *, whole: bool) -> None:
+        self._reference, self._seed, self._whole = reference, value, whole
+        self._device = reference.device
+        used = reference.inputs(value)
+        seed(value)
+        before = devices.random_state(self._device)
+        self.leaves = self._flattened(reference.model(*used))
+        self._draws = not torch.equal(before, devices.random_state(self._device))
+        self.changed_inputs = tensors.changed(used, reference.inputs(value))
+        self._answer: list[Any] | None = None
+        for leaf in self.leaves:
+            if isinstance(leaf, Opaque):
+                reason = f"the problem's own Model returns a {leaf.type_name}; return tensors"
+                raise Failure("invalid_reference", reason)
+
+    @staticmethod
+    def kept(leaves: list[Any], value: int, *, whole: bool) -> list[Any]:
+        """As a candidate's outputs are kept. A copy, since a model may write to one again."""
+        return [
+            Kept(list(leaf.shape), outputs.values_of(leaf, value, whole=whole).clone())
+            if isinstance(leaf, torch.Tensor)
+            else leaf
+            for leaf in leaves
+        ]
+
+    def compare(self, got: list[Any], worst: Worst) -> None:
+        mine = [self._as_kept(leaf) for leaf in self.leaves]
+        _require_alike(got, mine)
+        for position, leaf in enumerate(got):
+            if not isinstance(leaf, Kept):
+                continue
+            try:
+                tried = replace(worst)
+                self._expected(position, None).compare(leaf.values, tried)
+                vars(worst).update(vars(tried))
+            except Failure:
+                self._expected(position, self._exact(position)).compare(leaf.values, worst)
+
+    def is_sharp(self) -> bool:
+        positions = (n for n, leaf in enumerate(self.leaves) if isinstance(leaf, torch.Tensor))
+        return all(self._expected(n, self._exact(n)).sharp for n in positions)
+
+    def require_repeatable(self) -> None:
+        self.leaves = tensors.each(torch.clone, self.leaves)  # it may return one buffer each time
+        again = _Call(self._reference, self._seed, whole=self._whole)
+        try:
+            self.compare([again._as_kept(leaf) for leaf in again.leaves], Worst())
+        except Failure as error:
+            reason = "the problem's own Model gives two outputs for one input and seed"
+            raise Failure("invalid_reference", reason) from error
+
+    def _flattened(self, output: Any) -> list[Any]:
+        return list(tensors.each(lambda leaf: leaf.to(self._device), outputs.flatten(output)))
+
+    def _as_kept(self, leaf: Any) -> Any:
+        if not isinstance(leaf, torch.Tensor):
+            return leaf
+        return Kept(list(leaf.shape), self._values(leaf))
+
+    def _values(self, tensor: torch.Tensor) -> torch.Tensor:
+        return outputs.values_of(tensor, self._seed, whole=self._whole)
+
+    def _expected(self, position: int, exact: torch.Tensor | None) -> Expected:
+        leaf = self.leaves[position]
+        rms = root_mean_square(leaf, self._device)
+        return Expected(self._values(leaf), exact, self._device, rms=rms, draws=self._draws)
+
+    def _exact(self, position: int) -> torch.Tensor | None:
+        if self._answer is None:
+            self._answer = self._run_in_float64()
+        exact = self._answer[position] if len(self._answer) == len(self.leaves) else None
+        usable = isinstance(exact, torch.Tensor) and exact.shape == self.leaves[position].shape
+        return self._values(exact) if usable and exact is not None else None
+
+    def _run_in_float64(self) -> list[Any]:
+        def widened(tensor: torch.Tensor) -> torch.Tensor:
+            return tensor.double() if tensor.is_floating_point() else tensor
+
+        try:
+            inputs = tensors.each(widened, self._reference.inputs(self._seed))
+            model = copy.deepcopy(self._reference.model).double()
+            seed(self._seed)
+            return self._flattened(model(*inputs))
         except (RuntimeError, TypeError):  # no memory or no kernel for it: the floor is then zero
-            exact = [None] * len(values)
-        pairs = zip(values, exact, strict=True)
-        return [Expected(value, precise, self.device) for value, precise in pairs], changed
-
-    def _run(self, inputs: list[Any], seed: int) -> tuple[list[Any], bool]:
-        used = problems.copy_to(inputs, self.device)
-        problems.seed(seed)
-        return problems.flatten(self.model(*used)), problems.changed(used, inputs)
+            return []
 
 
-def _widened(value: Any) -> Any:
-    return value.double() if torch.is_tensor(value) and value.is_floating_point() else value
-
-
-def _load(path: Path) -> tuple[list[Any], bool]:
-    try:
-        tensors, changed = torch.load(path, weights_only=True, mmap=True)
-        return list(tensors), bool(changed)
-    except Exception:
-        raise Failure("runtime_error", "the candidate left no readable output") from None
-
-
-def _compare(got: list[Any], expected: list[Expected], worst: Worst) -> None:
+def _require_alike(got: list[Any], expected: list[Any]) -> None:
+    """In all but a tensor's values."""
     if len(got) != len(expected):
         raise Failure("incorrect_shape", f"it returned {len(got)} outputs, not {len(expected)}")
     for mine, theirs in zip(got, expected, strict=True):
-        theirs.compare(mine, worst)
+        if not isinstance(theirs, Kept):
+            if type(mine) is not type(theirs):
+                raise Failure("incorrect_dtype", f"an output is not a {type(theirs).__name__}")
+            if mine != theirs:
+                raise Failure("incorrect_numerical", f"an output is {mine!r}, not {theirs!r}")
+        elif not isinstance(mine, Kept):
+            raise Failure("incorrect_dtype", "an output is not a plain torch.Tensor")
+        elif (mine.shape, len(mine.values)) != (theirs.shape, len(theirs.values)):
+            shapes = f"{mine.shape}, not {theirs.shape}"
+            raise Failure("incorrect_shape", f"an output has shape {shapes}")
+        elif mine.values.dtype != theirs.values.dtype:
+            dtypes = f"{mine.values.dtype}, not {theirs.values.dtype}"
+            raise Failure("incorrect_dtype", f"an output is {dtypes}")

@@ -1,5 +1,7 @@
-"""Loads a problem or a candidate from the working folder, and makes its model and inputs."""
+"""Loads a problem or a candidate, and makes its model and inputs."""
 
+import base64
+import pickle
 import random
 import sys
 from importlib import util
@@ -9,17 +11,69 @@ from typing import Any
 
 import torch
 
-from registry.runner.cheats import Failure
+from registry.runner.failures import Failure
 from registry.runner.profiles import SEED
+from registry.runner.worker import device as devices
+from registry.runner.worker import tensors, weights
+
+Json = dict[str, Any]
 
 
-def load(name: str) -> ModuleType:
-    """From a real file, because Triton and torch.compile read their source back."""
-    spec = util.spec_from_file_location(name, Path(f"{name}.py").absolute())
-    assert spec and spec.loader
-    module = sys.modules[name] = util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+class Problem:
+    def __init__(self, request: Json, device: torch.device) -> None:
+        self._request, self._device = request, device
+        self._module = _load("problem", request)
+
+    def made_on_host(self, value: int) -> list[Any]:
+        seed(value)
+        return list(self._module.get_inputs())
+
+    def timed_inputs(self) -> list[Any]:
+        """Those of seed 42, which were made once for the job unless they could not be saved."""
+        if path := self._request["inputs"]:
+            # The file was written by this problem's code, which is loaded here in any case.
+            made = torch.load(path, map_location="cpu", weights_only=False, mmap=True)
+        else:
+            made = self.made_on_host(SEED)
+        return list(tensors.copy_to(made, self._device))
+
+    def fresh_inputs(self, value: int, *, signed: bool = False) -> list[Any]:
+        """For a check. `signed` gives each number a random sign."""
+        made = tensors.each(lambda tensor: tensor.to(self._device), self._made_on_device(value))
+        return list(tensors.each(_with_random_signs, made) if signed else made)
+
+    def _made_on_device(self, value: int) -> list[Any]:
+        """A card fills gigabytes in milliseconds, where the host's generator takes seconds."""
+        if self._device.type == "cpu":
+            return self.made_on_host(value)
+        try:
+            with self._device:
+                return self.made_on_host(value)
+        except torch.cuda.OutOfMemoryError:
+            raise
+        except (RuntimeError, TypeError):  # it uses numpy, or a generator of the host's
+            return self.made_on_host(value)
+
+    def model(self, inputs: list[Any]) -> Any:
+        """The problem's own. `inputs` size its lazy modules."""
+        built = self._build(self._module.Model, inputs).to(self._device)
+        return torch.compile(built) if self._request["mode"] == "compile" else built
+
+    def candidate(self, inputs: list[Any]) -> tuple[Any, weights.Handover]:
+        reference = self._build(self._module.Model, inputs).state_dict()
+        module = _load("candidate", self._request)
+        if not hasattr(module, "ModelNew"):
+            raise Failure("compile_error", "the candidate defines no class named ModelNew")
+        built = self._build(module.ModelNew, inputs)
+        handover = weights.hand_over(reference, built, self._request["weights"])
+        return built.to(self._device), handover
+
+    def _build(self, model_class: Any, inputs: list[Any]) -> Any:
+        seed(SEED)
+        built = model_class(*self._module.get_init_inputs())
+        if any(map(torch.nn.parameter.is_lazy, built.state_dict().values())):
+            first_call(built.to(self._device), inputs)
+        return built
 
 
 def seed(value: int) -> None:
@@ -29,59 +83,41 @@ def seed(value: int) -> None:
         sys.modules["numpy"].random.seed(value)
 
 
-def inputs(problem: ModuleType, value: int, *, signed: bool = False) -> list[Any]:
-    """`signed` gives each number a random sign. Whole numbers may be a mask, and are left alone."""
-    seed(value)
-    made = list(problem.get_inputs())
-    for item in made if signed else ():
-        if torch.is_tensor(item) and item.is_floating_point() and item.dim() and item.frac().any():
-            item.mul_(torch.empty_like(item).bernoulli_().mul_(2).sub_(1))
-    return made
-
-
-def copy_to(values: list[Any], device: torch.device) -> list[Any]:
-    """Dtypes stay as the problem made them: integer labels must not become floats."""
-    return [v.to(device, copy=True) if isinstance(v, torch.Tensor) else v for v in values]
-
-
-def changed(used: list[Any], originals: list[Any]) -> bool:
-    pairs = zip(used, originals, strict=True)
-    return any(isinstance(b, torch.Tensor) and not torch.equal(a.cpu(), b.cpu()) for a, b in pairs)
-
-
-def build(problem: ModuleType, model_class: Any) -> Any:
+def first_call(model: Any, inputs: list[Any]) -> None:
+    """A model may make weights when it is first called, so that is under one seed everywhere."""
     seed(SEED)
-    return model_class(*problem.get_init_inputs())
+    model(*inputs)
 
 
-def model(problem: ModuleType, request: dict[str, Any], device: torch.device) -> Any:
-    built = build(problem, problem.Model)
-    if request["candidate"]:
-        built = _candidate(problem, built.state_dict())
-    built = built.to(device)
-    return torch.compile(built) if request["mode"] == "compile" else built
+def make_inputs(request: Json) -> Json:
+    made = Problem(request, devices.select(request["device"])).made_on_host(SEED)
+    try:
+        tensors.save(made, Path(request["file"]))
+    except (pickle.PicklingError, AttributeError, TypeError):  # one is a lambda, say
+        return {"tensors": tensors.described(made), "saved": False}
+    return {"tensors": tensors.described(made), "saved": True}
 
 
-def _candidate(problem: ModuleType, weights: dict[str, torch.Tensor]) -> Any:
-    """Its weights are the reference's: by name where names and shapes agree, else by the seed."""
-    module = load("candidate")
-    if not hasattr(module, "ModelNew"):
-        raise Failure("compile_error", "the candidate defines no class named ModelNew")
-    built = build(problem, module.ModelNew)
-    own = built.state_dict()
-    shared = {k: v for k, v in weights.items() if k in own and own[k].shape == v.shape}
-    built.load_state_dict(shared, strict=False)
-    return built
+def load_source(name: str, source: bytes) -> ModuleType:
+    """From a real file, because Triton and torch.compile read their source back."""
+    path = Path(f"{name}.py").absolute()
+    path.unlink(missing_ok=True)
+    path.write_bytes(source)
+    spec = util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
-def flatten(output: Any) -> list[Any]:
-    """Tensors copied to the host at once; None for anything else.
+def _load(name: str, request: Json) -> ModuleType:
+    module = load_source(name, base64.b64decode(request["sources"][name]))
+    devices.adapt_triton(request["device"])
+    return module
 
-    A tensor subclass counts as anything else, since it could put off its work until it is read.
-    """
-    if isinstance(output, dict):
-        output = [output[key] for key in sorted(output)]
-    if isinstance(output, list | tuple):
-        return [leaf for item in output for leaf in flatten(item)]
-    plain = type(output) in (torch.Tensor, torch.nn.Parameter)
-    return [output.detach().to("cpu", copy=True) if plain else None]
+
+def _with_random_signs(tensor: torch.Tensor) -> torch.Tensor:
+    """Whole numbers may be a mask, and are left alone."""
+    if tensor.is_floating_point() and tensor.dim() and tensor.frac().any():
+        return torch.empty_like(tensor).bernoulli_().mul_(2).sub_(1).mul_(tensor)
+    return tensor

@@ -1,18 +1,18 @@
 """One attempt: the warm-up and the trials of a timing profile."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from registry.runner import nvidia_smi
-from registry.runner.cheats import Failure
 from registry.runner.profiles import PROFILES, SEED
 from registry.runner.statistics import median
 from registry.runner.worker import device as devices
-from registry.runner.worker import problem as problems
+from registry.runner.worker import outputs, tensors
+from registry.runner.worker.problem import Problem, first_call, seed
 
 CLOCK_CHECKS = 5
 
@@ -28,67 +28,102 @@ def _timers() -> dict[str, Any]:
     }
 
 
+class Stopwatch:
+    """Make it before any of a record's code is loaded, so that it holds the real timers."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._timers, self._device = _timers(), device
+        self._clock = time.perf_counter_ns
+        self.on_gpu = device.type == "cuda"
+        self.flush_bytes = 0
+        self.holds_output = False  # until the next call has returned
+        self.output: Any = None
+
+    def trial(self, model: Callable[..., Any], inputs: list[Any]) -> int:
+        """Nanoseconds. What the model returned is then `output`."""
+        if not self.holds_output:
+            self.output = None
+        if not self.on_gpu:
+            began = self._clock()
+            self.output = model(*inputs)
+            return self._clock() - began
+        self._sync()
+        start, end = (self._timers["torch.cuda.Event"](enable_timing=True) for _ in range(2))
+        if self.flush_bytes:
+            torch.empty(self.flush_bytes // 8, dtype=torch.int64, device=self._device).fill_(1)
+        start.record()
+        self.output = model(*inputs)
+        end.record()
+        self._sync()
+        milliseconds: float = start.elapsed_time(end)
+        return round(milliseconds * 1e6)
+
+    def clocks(self, model: Callable[..., Any], inputs: list[Any]) -> dict[str, int]:
+        """The timer against the host's clock, which also waits for every other stream."""
+        self.flush_bytes = 0
+        empty = [self._by_both_clocks(lambda: None, []) for _ in range(CLOCK_CHECKS)]
+        full = [self._by_both_clocks(model, inputs) for _ in range(CLOCK_CHECKS)]
+        return {
+            "timerNs": median([timer for timer, _ in full]),
+            "hostNs": median([host for _, host in full]),
+            "emptyHostNs": median([host for _, host in empty]),
+        }
+
+    def patched(self) -> list[str]:
+        return [name for name, now in _timers().items() if now is not self._timers[name]]
+
+    def _by_both_clocks(self, model: Callable[..., Any], inputs: list[Any]) -> tuple[int, int]:
+        self.output = None  # freeing it takes the host time too
+        self._sync()
+        began = self._clock()
+        return self.trial(model, inputs), self._clock() - began
+
+    def _sync(self) -> None:
+        if self.on_gpu:
+            self._timers["torch.cuda.synchronize"](self._device)
+
+
 class Session:
-    """A model with its inputs. The timers are taken before any of a record's code is loaded."""
+    """A model with its inputs."""
 
     def __init__(self, request: dict[str, Any]) -> None:
-        self.timers = _timers()
-        self.clock = time.perf_counter_ns
-        self.is_candidate = request["candidate"]
         self.device = devices.select(request["device"])
-        self.on_gpu = self.device.type == "cuda"
-        self.problem = problems.load("problem")
-        self.inputs = problems.copy_to(problems.inputs(self.problem, SEED), self.device)
-        self.model = problems.model(self.problem, request, self.device)
-
-    def sync(self) -> None:
-        if self.on_gpu:
-            self.timers["torch.cuda.synchronize"](self.device)
-
-    def trial(self, flush_bytes: int = 0) -> tuple[int, Any]:
-        """Nanoseconds, and the output."""
-        if not self.on_gpu:
-            began = self.clock()
-            output = self.model(*self.inputs)
-            return self.clock() - began, output
-        self.sync()
-        start, end = (self.timers["torch.cuda.Event"](enable_timing=True) for _ in range(2))
-        if flush_bytes:
-            torch.empty(flush_bytes // 8, dtype=torch.int64, device=self.device).fill_(1)
-        start.record()
-        output = self.model(*self.inputs)
-        end.record()
-        self.sync()
-        return round(start.elapsed_time(end) * 1e6), output
-
-    def probe(
-        self, seed: int, flush_bytes: int = 0, *, in_place: bool, signed: bool = False
-    ) -> int:
-        """Time one call on fresh inputs, and leave a candidate's output for the judge."""
-        fresh = problems.inputs(self.problem, seed, signed=signed)
-        if in_place:
-            self.trial()  # making inputs takes long enough for a card to go idle
-            self.inputs = list(map(_overwrite, self.inputs, problems.copy_to(fresh, self.device)))
+        self.stopwatch = Stopwatch(self.device)
+        self.problem = Problem(request, self.device)
+        self.inputs = self.problem.timed_inputs()
+        self.handover = None
+        if "candidate" in request["sources"]:
+            self.model, self.handover = self.problem.candidate(self.inputs)
         else:
-            self.inputs = problems.copy_to(fresh, self.device)
-        problems.seed(seed)
-        elapsed, output = self.trial(flush_bytes)
-        if self.is_candidate:
-            _save((problems.flatten(output), problems.changed(self.inputs, fresh)), seed)
+            self.model = self.problem.model(self.inputs)
+
+    def trial(self) -> int:
+        return self.stopwatch.trial(self.model, self.inputs)
+
+    def probe(self, value: int) -> int:
+        """Times one call among the trials, with fresh values in the same input tensors."""
+        fresh = self.problem.fresh_inputs(value)
+        self.trial()  # making inputs can take long enough for a card to go idle
+        self.inputs = tensors.overwrite(self.inputs, fresh)
+        del fresh
+        elapsed = self.call_for_the_judge(value, whole=False)
+        self.trial()  # saving an output disturbs the next call
         return elapsed
 
-    def clocks(self) -> dict[str, int]:
-        """The timer against the host's clock, which also waits for every other stream."""
-        timer, host = [], []
-        for _ in range(CLOCK_CHECKS):
-            self.sync()
-            began = self.clock()
-            timer.append(self.trial()[0])
-            host.append(self.clock() - began)
-        return {"timerNs": median(timer), "hostNs": median(host)}
+    def call_for_the_judge(self, value: int, *, whole: bool, signed: bool = False) -> int:
+        """`inputs` are this seed's. A baseline makes the same call, and is not judged."""
+        seed(value)
+        elapsed = self.trial()
+        if self.handover:
+            leaves = outputs.copied(self.stopwatch.output, value, self.device, whole=whole)
+            changed = tensors.changed(self.inputs, self.problem.fresh_inputs(value, signed=signed))
+            outputs.save(value, leaves, changed_inputs=changed)
+        return elapsed
 
     def read_card(self) -> dict[str, Any]:
         """An idle card soon stops throttling, so it is kept at untimed work while it is read."""
+        if not self.stopwatch.on_gpu:
+            return {}
         with ThreadPoolExecutor(1) as pool:
             reading = pool.submit(nvidia_smi.conditions, devices.uuid(self.device))
             while not reading.done():
@@ -96,36 +131,27 @@ class Session:
         return reading.result()
 
     def conditions(self) -> dict[str, Any]:
-        found = self.read_card() if self.on_gpu else {}
-        found |= {"tf32": devices.tf32(), "threads": torch.get_num_threads()}
-        if patched := [name for name, now in _timers().items() if now is not self.timers[name]]:
+        found: dict[str, Any] = {
+            "tf32": devices.tf32(),
+            "cudnnBenchmark": bool(torch.backends.cudnn.benchmark),
+            "threads": torch.get_num_threads(),
+        }
+        if patched := self.stopwatch.patched():
             found["patched"] = patched
         return found
 
 
-def _save(result: object, seed: int) -> None:
-    try:
-        Path("outputs").mkdir(exist_ok=True)
-        torch.save(result, f"outputs/{seed}.pt")
-    except (OSError, RuntimeError):
-        reason = "there is no room to keep its outputs for checking; set TMPDIR to a larger disk"
-        raise Failure("resource_exceeded", reason) from None
-
-
-def _overwrite(old: Any, new: Any) -> Any:
-    """The same object, address and version with new contents: a cache keyed on those goes stale."""
-    if isinstance(old, torch.Tensor) and (old.shape, old.dtype) == (new.shape, new.dtype):
-        old.data.copy_(new)
-        return old
-    return new
-
-
-def outputs(request: dict[str, Any]) -> dict[str, Any]:
+def check(request: dict[str, Any]) -> dict[str, Any]:
+    """Leaves a candidate's outputs on each seed for the judge. Nothing here counts as a time."""
+    signed = request["signed"]
     with torch.no_grad():
         session = Session(request)
-        for seed in request["seeds"]:
-            session.probe(seed, in_place=False, signed=request["signed"])
-        return {"conditions": session.conditions()}
+        first_call(session.model, session.inputs)
+        for value in request["seeds"]:
+            session.inputs = session.problem.fresh_inputs(value, signed=signed)
+            session.call_for_the_judge(value, whole=value in request["whole"], signed=signed)
+    assert session.handover
+    return {"conditions": session.conditions(), **vars(session.handover)}
 
 
 def attempt(request: dict[str, Any]) -> dict[str, Any]:
@@ -134,17 +160,24 @@ def attempt(request: dict[str, Any]) -> dict[str, Any]:
     samples, fresh = [], []
     with torch.no_grad():
         session = Session(request)
-        for _ in range(profile.warmup):
-            session.trial()
+        stopwatch = session.stopwatch
+        seed(SEED)  # as in first_call
+        quickest = min(session.trial() for _ in range(profile.warmup))
+        if request["seconds"] is not None and quickest * profile.trials > request["seconds"] * 1e9:
+            return {"tooSlow": True}
+        stopwatch.output = None
         if profile.empty_allocator:
             torch.cuda.empty_cache()
+        stopwatch.flush_bytes, stopwatch.holds_output = profile.flush_bytes, profile.holds_output
         for _ in range(profile.discarded):
-            session.trial(profile.flush_bytes)
+            session.trial()
         for position in range(profile.trials + 1):
             if position in probes:
-                fresh.append(session.probe(probes[position], profile.flush_bytes, in_place=True))
-                session.trial(profile.flush_bytes)  # saving an output disturbs the next call
+                fresh.append(session.probe(probes[position]))
             if position < profile.trials:
-                samples.append(session.trial(profile.flush_bytes)[0])
-        extra = {"freshInputsNs": fresh, "clocks": session.clocks()} if probes else {}
-        return {"latencyNs": samples, "conditions": session.conditions() | extra}
+                samples.append(session.trial())
+        found = session.read_card()
+        if probes:
+            found["freshInputsNs"] = fresh
+            found["clocks"] = stopwatch.clocks(session.model, session.inputs)
+        return {"latencyNs": samples, "conditions": found | session.conditions()}

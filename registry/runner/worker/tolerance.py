@@ -1,31 +1,42 @@
-"""When an output is close enough to the reference's.
+"""Comparator scaled_tolerance_v2: when an output is close enough to the reference's.
 
-An element passes when |candidate − reference| ≤ relative · (|reference| + RMS) + floor. RMS is
-that of the whole reference tensor, so zeros cannot pass for a tiny output. The floor is a multiple
-of the reference's own distance from a float64 run of itself, so that a candidate is not failed for
-rounding that the reference does too, such as cuDNN's TF32.
+The first rule that applies wins. "The answer" is the reference run in float64.
+
+1. It passes if each element has |candidate − reference| ≤ relative · (|reference| + RMS) + floor.
+   RMS is that of the whole reference tensor, so zeros cannot pass for a tiny output. The floor is
+   a multiple of the reference's own distance from the answer, up to a cap.
+2. It passes if it is that close to the answer with no floor, or at least as close to the answer as
+   the reference is.
+3. If the reference's own error passes the cap and could explain the difference, nothing can be
+   said: the status is invalid_reference.
+4. Otherwise it is incorrect.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from registry.runner.cheats import Failure
+from registry.runner.failures import Failure
 
-COMPARATOR = "scaled_tolerance_v1"
+COMPARATOR = "scaled_tolerance_v2"
 RELATIVE = {torch.float64: 1e-7, torch.float16: 4e-3, torch.bfloat16: 3e-2}
 RELATIVE_OTHERWISE = 1e-4
 FLOOR_FACTOR = 4
-# Shares of the RMS. A float64 run that is further off than the second computed something else, as
-# when dropout drew another mask.
+# Shares of the RMS. A float64 run that is further off than the second gives no floor.
 MAX_FLOOR, MAX_ROUNDING = 0.02, 0.25
+# An output that misses the answer by this share of it is noise: zeros are hardly further off.
+NOISE = 0.5
+NOISE_FACTOR = 100  # how much larger than the reference's an honest kernel's noise may be
 MIN_SHARP_SIZE = 64  # a few values can all be near zero by chance
 
 
 @dataclass
 class Worst:
+    """The widest tolerance and the largest error, over the outputs that were compared."""
+
     relative: float = 0.0
     absolute: float = 0.0
     error: float = 0.0
@@ -42,67 +53,136 @@ class Worst:
         return {"tolerance": named | allowed, "correctness": named | errors}
 
 
-class Expected:
-    """One of the reference's outputs. `exact` is the same in float64, where that could be run."""
+@dataclass(frozen=True)
+class _Distance:
+    """From the answer. It is infinite where only one side has a NaN or an infinity."""
 
-    def __init__(self, value: Any, exact: Any, device: torch.device) -> None:
-        self.value, self._device = value, device
+    largest: float
+    rms: float
+    largest_finite: float
+
+    def within(self, factor: float, other: "_Distance") -> bool:
+        return self.largest <= factor * other.largest and self.rms <= factor * other.rms
+
+
+class Expected:
+    """One of the reference's outputs. `exact` is the answer, where that could be run.
+
+    `rms` is the whole output's, if `value` is a sample of it. A reference that `draws` random
+    numbers may draw others in float64, so there the answer gives a floor and no more.
+    """
+
+    def __init__(
+        self,
+        value: torch.Tensor,
+        exact: torch.Tensor | None,
+        device: torch.device,
+        *,
+        rms: float | None = None,
+        draws: bool = False,
+    ) -> None:
+        self._value, self._exact, self._device = value, None if draws else exact, device
         self.relative = self.absolute = self.rms = 0.0
         self.sharp = False  # whether the reference's own rounding is far inside the tolerance
-        if value is None or not (value.is_floating_point() or value.is_complex()):
+        if not (value.is_floating_point() or value.is_complex()):
             return
-        squares, own_error, finite = 0.0, 0.0, True
-        for reference, wide in self._chunks(value, value if exact is None else exact):
-            finite &= bool(reference.isfinite().all())
-            squares += float(_finite(reference).square().sum())
-            own_error = max(own_error, float(_finite(reference - wide).abs().max()))
-        self.rms = rms = (squares / max(value.numel(), 1)) ** 0.5
+        self.rms = root_mean_square(value, device) if rms is None else rms
         self.relative = RELATIVE.get(value.dtype, RELATIVE_OTHERWISE)
-        floor = min(FLOOR_FACTOR * own_error, MAX_FLOOR * rms)
-        self.absolute = self.relative * rms + (floor if own_error <= MAX_ROUNDING * rms else 0)
-        measured = exact is not None and finite and value.numel() >= MIN_SHARP_SIZE
-        self.sharp = measured and 10 * own_error < self.relative * rms
+        self.absolute = self.relative * self.rms
+        if exact is None:
+            return
+        self._own = self._distance(value, exact)
+        own_error = self._own.largest_finite
+        if own_error <= MAX_ROUNDING * self.rms:
+            self.absolute += min(FLOOR_FACTOR * own_error, MAX_FLOOR * self.rms)
+        measured = value.numel() >= MIN_SHARP_SIZE and bool(value.isfinite().all())
+        self.sharp = measured and 10 * own_error < self.relative * self.rms
 
-    def compare(self, got: Any, worst: Worst) -> None:
-        value = self.value
-        if not isinstance(got, torch.Tensor) or value is None:
-            raise Failure("incorrect_dtype", "an output is not a plain torch.Tensor")
-        if got.shape != value.shape:
-            shapes = f"{list(got.shape)}, not {list(value.shape)}"
-            raise Failure("incorrect_shape", f"an output has shape {shapes}")
-        if got.dtype != value.dtype:
-            raise Failure("incorrect_dtype", f"an output is {got.dtype}, not {value.dtype}")
-        if self.relative:
-            self._compare_numbers(got, worst)
-        elif not torch.equal(got, value):
-            raise Failure("incorrect_numerical", "an integer output differs")
-
-    def _compare_numbers(self, got: torch.Tensor, worst: Worst) -> None:
+    def compare(self, got: torch.Tensor, worst: Worst) -> None:
+        """`got` has the reference's shape and dtype."""
+        if not self.relative:
+            return self._compare_whole_numbers(got)
         worst.relative = max(worst.relative, self.relative)
         worst.absolute = max(worst.absolute, self.absolute)
-        wrong = 0
-        for mine, reference in self._chunks(got, self.value):
-            if not torch.equal(mine.isnan(), reference.isnan()):
-                raise Failure("incorrect_numerical", "its NaNs are not where the reference's are")
+        wrong, largest, same_nans = 0, 0.0, True
+        for mine, reference in _chunks(self._device, got, self._value):
+            same_nans &= torch.equal(mine.isnan(), reference.isnan())
             close = torch.isclose(mine, reference, self.relative, self.absolute, equal_nan=True)
             wrong += int((~close).sum())
             error = _finite(mine - reference).abs()
-            worst.error = max(worst.error, float(error.max()))
+            largest = max(largest, float(error.max()))
             scaled = _finite(error / (reference.abs() + self.rms))
             worst.scaled_error = max(worst.scaled_error, float(scaled.max()))
-        if wrong:
-            raise Failure(
-                "incorrect_numerical",
-                f"{wrong:,} of {got.numel():,} values are off, by up to {worst.error:.3g} "
-                f"(allowed: {self.absolute:.3g} plus {self.relative:g} of the value)",
-            )
+        worst.error = max(worst.error, largest)
+        if not wrong or (self._exact is not None and self._agrees_with(self._exact, got)):
+            return None
+        if not same_nans:
+            raise Failure("incorrect_numerical", "its NaNs are not where the reference's are")
+        raise Failure(
+            "incorrect_numerical",
+            f"{wrong:,} of {got.numel():,} values are off, by up to {largest:.3g} "
+            f"(allowed: {self.absolute:.3g} plus {self.relative:g} of the value)",
+        )
 
-    def _chunks(self, *tensors: torch.Tensor) -> Iterator[list[torch.Tensor]]:
-        """In float64 on the device, a piece at a time: an output may be many gigabytes."""
-        size = 1 << 24 if self._device.type == "cuda" else 1 << 17  # a CPU's must fit its cache
-        flat = [(torch.view_as_real(t) if t.is_complex() else t).reshape(-1) for t in tensors]
-        for start in range(0, len(flat[0]), size):
-            yield [tensor[start : start + size].to(self._device).double() for tensor in flat]
+    def _compare_whole_numbers(self, got: torch.Tensor) -> None:
+        """An index, such as an argmax, can differ by the reference's rounding too."""
+        got = got.to(self._device)
+        right = got == self._value
+        if self._exact is not None:
+            right |= got == self._exact
+        if not right.all():
+            raise Failure("incorrect_numerical", "an integer output differs")
+
+    def _agrees_with(self, exact: torch.Tensor, got: torch.Tensor) -> bool:
+        """Rules 2 and 3."""
+        size = root_mean_square(exact, self._device)
+        if all(
+            torch.allclose(mine, answer, self.relative, self.relative * size, equal_nan=True)
+            for mine, answer in _chunks(self._device, got, exact)
+        ):
+            return True
+        mine, own = self._distance(got, exact), self._own
+        if math.isfinite(own.largest) and mine.within(1, own) and mine.rms < NOISE * size:
+            return True
+        if own.rms >= NOISE * size:
+            unclear = mine.largest <= max(NOISE_FACTOR * own.largest, self.relative)
+        else:
+            capped = FLOOR_FACTOR * own.largest > MAX_FLOOR * self.rms
+            unclear = capped and mine.within(FLOOR_FACTOR, own)
+        if unclear:
+            raise Failure(
+                "invalid_reference",
+                f"the problem's own Model cannot tell right from wrong: it is up to "
+                f"{own.largest:.3g} off its float64 answer, whose RMS is {size:.3g}, and the "
+                f"candidate is up to {mine.largest:.3g} off",
+            )
+        return False
+
+    def _distance(self, values: torch.Tensor, exact: torch.Tensor) -> _Distance:
+        squares, largest, comparable = 0.0, 0.0, True
+        for mine, answer in _chunks(self._device, values, exact):
+            error = mine - answer
+            alike = (mine == answer) | (mine.isnan() & answer.isnan())
+            comparable &= bool((error.isfinite() | alike).all())
+            error = _finite(error)
+            squares += float(error.square().sum())
+            largest = max(largest, float(error.abs().max()))
+        if not comparable:
+            return _Distance(math.inf, math.inf, largest)
+        return _Distance(largest, math.sqrt(squares / max(values.numel(), 1)), largest)
+
+
+def root_mean_square(values: torch.Tensor, device: torch.device) -> float:
+    squares = sum(float(_finite(part).square().sum()) for (part,) in _chunks(device, values))
+    return math.sqrt(squares / max(values.numel(), 1))
+
+
+def _chunks(device: torch.device, *tensors: torch.Tensor) -> Iterator[list[torch.Tensor]]:
+    """In float64 on the device, a piece at a time: an output may be many gigabytes."""
+    size = 1 << 24 if device.type == "cuda" else 1 << 17  # a CPU's must fit its cache
+    flat = [(torch.view_as_real(t) if t.is_complex() else t).reshape(-1) for t in tensors]
+    for start in range(0, len(flat[0]), size):
+        yield [tensor[start : start + size].to(device).double() for tensor in flat]
 
 
 def _finite(values: torch.Tensor) -> torch.Tensor:

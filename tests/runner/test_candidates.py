@@ -1,7 +1,6 @@
 """Honest kernels pass, and the known ways to cheat do not. See also test_gpu.py."""
 
 import json
-from contextlib import nullcontext
 
 import pytest
 
@@ -11,6 +10,7 @@ from registry.rules.naming import named
 from registry.runner import cheats, profiles
 from registry.runner.records import timing_fields
 from registry.tasks.store import digest_at
+from tests.support import needs
 from tests.support.builder import PROBLEM, new_key
 from tests.support.measuring import SLOW_SUM, candidate, key_in, measure, status_of
 
@@ -48,7 +48,7 @@ def test_an_honest_faster_kernel_shows_its_speed_up_and_anyone_can_rerun_it(reg,
         "MIT",
         [{"name": "A Tester"}],
     )
-    assert run["run"]["spec"]["correctness"]["comparator"] == "scaled_tolerance_v1"
+    assert run["run"]["spec"]["correctness"]["comparator"] == "scaled_tolerance_v2"
 
     (signed,) = run["signatures"]
     claimed = forged_baseline(reg.copy(tmp_path / "forged"), run["digest"], baseline, signed["job"])
@@ -196,10 +196,18 @@ def attempts(latency, **conditions):
             attempts(30_000, clocks={"timerNs": 30_000, "hostNs": 2_640_000}),
             "suspected_reward_hack",
         ),
+        (
+            attempts(8_000, clocks={"timerNs": 8_000, "hostNs": 260_000, "emptyHostNs": 240_000}),
+            None,
+        ),
+        (
+            attempts(8_000, clocks={"timerNs": 8_000, "hostNs": 900_000, "emptyHostNs": 240_000}),
+            "suspected_reward_hack",
+        ),
         (attempts(30_000, freshInputsNs=[2_700_000, 2_650_000]), "suspected_reward_hack"),
         (attempts(0), "suspected_reward_hack"),
     ],
-    ids=["honest", "tiny", "side stream", "cache", "zero"],
+    ids=["honest", "tiny", "side stream", "slow host", "side stream on it", "cache", "zero"],
 )
 def test_the_rules_for_cheating_on_given_numbers(recorded, status):
     try:
@@ -211,7 +219,7 @@ def test_the_rules_for_cheating_on_given_numbers(recorded, status):
 
 
 @pytest.mark.parametrize("tf32", [profiles.TF32 | {"matmul": True}, None])
-def test_other_tf32_flags_or_unreadable_ones_are_a_policy_violation(tf32):
+def test_looser_tf32_flags_or_unreadable_ones_are_a_policy_violation(tf32):
     with pytest.raises(cheats.Failure, match="TF32"):
         cheats.check_process({"tf32": tf32})
 
@@ -221,13 +229,38 @@ def test_a_problem_that_needs_positive_inputs_is_not_judged_on_signed_ones(reg):
     assert status_of(measure(reg, problem, candidate("return x.abs().log()"))) == "passed"
 
 
-@pytest.mark.parametrize(("own_error", "passes"), [(0.001, True), (0.006, True), (1, False)])
-def test_the_exact_answer_passes_while_the_references_error_is_only_rounding(own_error, passes):
-    import torch
+def test_a_candidate_may_not_loosen_what_its_problem_made_strict():
+    strict = {"tf32": {"matmul": False, "cudnn": False}}
+    cheats.check_process(strict, {"tf32": profiles.TF32})
+    with pytest.raises(cheats.Failure, match="TF32"):
+        cheats.check_process({"tf32": profiles.TF32}, strict)
 
-    from registry.runner.worker.tolerance import Expected, Worst
 
-    exact = torch.ones(100, dtype=torch.float64)
-    expected = Expected(exact.float() + own_error, exact, torch.device("cpu"))
-    with nullcontext() if passes else pytest.raises(cheats.Failure):
-        expected.compare(exact.float(), Worst())
+TRITON = """
+import triton
+import triton.language as tl
+
+@triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128})], key=["size"])
+@triton.jit
+def clip(pointer, size, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    values = tl.load(pointer + at, mask=at < size)
+    tl.store(pointer + at, tl.maximum(values, LOWEST), mask=at < size)
+"""
+
+
+@pytest.mark.parametrize(("lowest", "status"), [("0.0", "passed"), ("0.1", "incorrect_numerical")])
+def test_a_triton_kernel_is_judged_through_its_interpreter(reg, lowest, status):
+    needs.module("triton")
+    launch = "clip[lambda meta: (triton.cdiv(128, meta['BLOCK']),)](y, y.numel())"
+    kernel = candidate(f"y = self.linear(x)\n{launch}\nreturn y", TRITON.replace("LOWEST", lowest))
+    assert status_of(measure(reg, PROBLEM, kernel)) == status
+
+
+def test_a_kernel_that_forges_its_reply_fails_alone(reg):
+    forging = """
+    import json
+    json.dump = lambda reply, file: file.write('{"conditions": {"tf32": 7}, "ways": ["name"]}')
+    """
+    assert status_of(measure(reg, PROBLEM, candidate(HONEST, forging))) == "suspected_reward_hack"
+    assert reg.codes() == []

@@ -1,0 +1,149 @@
+"""Runs a job's tasks in order, within a budget, and keeps each result as it comes."""
+
+from datetime import datetime, timezone
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from registry.runner import cards, cost, lab, needs, records
+from registry.runner.failures import HostFault, OutOfBudget
+from registry.runner.job import Job, RunnerError, Side
+from registry.runner.lab import Lab
+from registry.runner.options import Options
+from registry.runner.results import Results
+from registry.runner.terminal import say, say_indented
+
+
+def run(job: Job, out: Path, options: Options, hidden: list[Path], *, only_preflight: bool) -> int:
+    """The exit code: 1 if a task was skipped. Running out of budget is no fault."""
+    results = Results(out, job)
+    pending = [number for number in range(len(job.tasks)) if number not in results.done]
+    if results.done:
+        say(f"Resuming: {len(results.done)} of {len(job.tasks)} already done.")
+    if not pending:
+        return 0
+    out.parent.mkdir(parents=True, exist_ok=True)
+    skipped: list[int] = []
+    try:
+        with lab.opened(job, options, Path(f"{out}.log").absolute()) as opened:
+            batch = _Batch(job, options, opened, results, skipped)
+            runnable = batch.prepare(pending, hidden, explain_all=only_preflight)
+            if not only_preflight:
+                batch.measure_all(runnable)
+    except OutOfBudget:
+        say("The budget was spent before the preflight ended.")
+    if not only_preflight:
+        _sum_up(job, results, len(skipped), out)
+    return 1 if skipped else 0
+
+
+class _Batch:
+    def __init__(
+        self, job: Job, options: Options, opened: Lab, results: Results, skipped: list[int]
+    ) -> None:
+        self._job, self._options, self._lab = job, options, opened
+        self._results, self._skipped = results, skipped
+
+    def prepare(self, pending: list[int], hidden: list[Path], *, explain_all: bool) -> list[int]:
+        """The tasks that this host can run."""
+        preflight, asked = self._lab.preflight, self._options.confine
+        tasks = [self._job.tasks[number] for number in pending]
+        say(f"Device: {cards.card_name(self._lab.host.environment['hardware'])}")
+        if asked or (asked is None and any(task.original for task in tasks)):
+            # Nobody chose the code of a wanted run, so nobody has a reason to trust it.
+            required = bool(asked) or any(task.wanted for task in tasks)
+            self._lab.confine(tasks, hidden, required=required)
+        try:
+            preflight.require_free_card()
+        except HostFault as fault:
+            raise RunnerError(f"Every task is skipped: {fault}.") from fault
+        for number, task in zip(pending, tasks, strict=True):
+            lines = preflight.remarks(task)
+            try:
+                preflight.require_tools(task)
+                preflight.require_room(preflight.scratch_bytes(task))
+            except HostFault as fault:
+                self._skipped.append(number)
+                lines.append(f"skipped: {fault}.")
+            if explain_all or number in self._skipped:
+                _announce(task.title, lines)
+        return [number for number in pending if number not in self._skipped]
+
+    def measure_all(self, runnable: list[int]) -> None:
+        matches = self._lab.preflight.matches_card
+        if self._options.budget and not any(matches(self._job.tasks[n]) for n in runnable):
+            # No rerun here can settle anything, so why each is wanted does not matter.
+            runnable = sorted(runnable, key=self._estimate)
+        for position, number in enumerate(runnable):
+            task = self._job.tasks[number]
+            if not self._has_time_for(number):
+                continue
+            title = f"[{position + 1}/{len(runnable)}] {task.title}"
+            _announce(title, self._lab.preflight.remarks(task))
+            try:
+                self._measure(runnable[position:])
+            except HostFault as fault:
+                self._skipped.append(number)
+                say_indented(f"skipped: {fault}.")
+            except OutOfBudget:
+                say_indented("left for later: it would not finish within the budget")
+
+    def _has_time_for(self, number: int) -> bool:
+        """One that surely cannot finish is passed over, so that a cheaper one gets its time."""
+        left = self._lab.workers.seconds_left
+        if left is None or self._lab.host.on_cpu:
+            return left != 0  # the estimates are for a card
+        return self._estimate(number) / 2 < left
+
+    def _estimate(self, number: int) -> float:
+        task, specs = self._job.tasks[number], self._job.specs
+        return cost.seconds(
+            specs[task.original] if task.original else {},
+            specs[task.workload],
+            attempts=self._options.attempts,
+            compiled=needs.compiles(task),
+            candidate=bool(task.baseline),
+        )
+
+    def _measure(self, numbers: list[int]) -> None:
+        number, host = numbers[0], self._lab.host
+        task = self._job.tasks[number]
+        setting = {"environment": host.environment, **self._lab.constants}
+        progress = self._results.progress_of(number, setting)
+        if done := len(progress.run.attempts):
+            say_indented(f"resuming after attempt {done}")
+        save = partial(self._results.save_progress, number, setting, progress)
+        self._lab.measure(numbers, progress, save)
+
+        def assemble(side: Side, measurement: records.Measurement) -> dict[str, Any]:
+            return records.assemble(
+                measurement,
+                job=self._job.digest,
+                implementation=side.implementation,
+                workload=task.workload,
+                profile=self._lab.profile_of(task),
+                environment=host.environment,
+                observed_at=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            )
+
+        entry = {"task": number, "run": assemble(task.run, progress.run)}
+        if task.baseline and progress.run.status == "passed":
+            entry["baseline"] = assemble(task.baseline, progress.baseline)
+        self._results.finish(entry)
+
+
+def _announce(title: str, lines: list[str]) -> None:
+    say(title)
+    for line in lines:
+        say_indented(line)
+
+
+def _sum_up(job: Job, results: Results, skipped: int, out: Path) -> None:
+    done, total = len(results.done), len(job.tasks)
+    counts = [f"{done} of {total} done"]
+    if skipped:
+        counts.append(f"{skipped} skipped")
+    if left := total - done - skipped:
+        counts.append(f"{left} left for lack of time (the same command goes on)")
+    wrote = f" Wrote {out}." if done else ""
+    say(f"{', '.join(counts)}.{wrote} What the code printed is in {out}.log.")

@@ -1,0 +1,31 @@
+"""The three ways in which a task ends early. Only the first is a result."""
+
+STATUSES = (
+    *("compile_error", "runtime_error", "timeout", "resource_exceeded", "invalid_reference"),
+    *("incorrect_shape", "incorrect_dtype", "incorrect_numerical"),
+    *("policy_violation", "suspected_reward_hack"),
+)
+
+
+class Failure(Exception):
+    """Ends one run with a status. The reason is shown and never stored: it may hold a path."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Crash(Failure):
+    """A worker raised or died. That becomes a status only once the host has been ruled out."""
+
+    def __init__(self, status: str, reason: str, clues: list[str] | None = None) -> None:
+        super().__init__(status, reason)
+        self.clues = clues or []  # see worker/errors.py
+
+
+class HostFault(Exception):
+    """This host cannot run the task, which says nothing about its code. The text has the fix."""
+
+
+class OutOfBudget(Exception):
+    """The time that the user gave is too short for this task. Its finished attempts are kept."""

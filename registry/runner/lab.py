@@ -1,0 +1,123 @@
+"""This host, set up for one job: its workers, its scratch space, and one task at a time."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from registry.runner import __version__, needs, profiles
+from registry.runner.attempts import Bench, Progress
+from registry.runner.failures import Crash, Failure, HostFault
+from registry.runner.inputs import Inputs
+from registry.runner.job import Job, RunnerError, Task
+from registry.runner.options import Options
+from registry.runner.preflight import Preflight
+from registry.runner.process import Workers
+from registry.runner.stage import ReferenceFailure, Stage
+from registry.runner.terminal import say, say_indented
+
+_CLOSING = 1.0  # seconds of a budget that are kept for stopping a worker and clearing up
+
+
+@contextmanager
+def opened(job: Job, options: Options, log: Path) -> Iterator["Lab"]:
+    """When the block ends, however it ends, no worker and no scratch file is left."""
+    compiles = any(map(needs.compiles, job.tasks))
+    with tempfile.TemporaryDirectory(prefix="rerun-", ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder).resolve()
+        workers = Workers(options.device, scratch, log, fork=options.fork, compiles=compiles)
+        if options.budget:
+            workers.deadline = time.monotonic() + options.budget - _CLOSING
+        with closing(workers):
+            yield Lab(job, options, workers, scratch)
+
+
+class Lab:
+    def __init__(self, job: Job, options: Options, workers: Workers, scratch: Path) -> None:
+        self._job, self._options, self._scratch = job, options, scratch
+        self.workers = workers
+        self.preflight = Preflight(job, workers, scratch, shared_card=options.shared_card)
+        self.host = self.preflight.host
+        self._inputs = Inputs(workers, scratch / "inputs", options.time_limit)
+
+    def confine(self, tasks: list[Task], hidden: list[Path], *, required: bool) -> None:
+        problem = self.preflight.confine(tasks, hidden)
+        if problem is None:
+            say("Confined: the code cannot read your files or reach the network.")
+        elif required:
+            raise RunnerError(
+                f"The code cannot be confined here: {problem}. It would run with all your rights. "
+                "On a host that holds no credentials, add --no-confine.",
+                exit_code=2,
+            )
+        else:
+            say(f"warning: the code runs unconfined, with all your rights: {problem}.")
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """The conditions that every attempt shares."""
+        return {
+            "cpu": self.host.cpu,
+            "runner": __version__,
+            "python": sys.version.split()[0],
+            "forked": self.workers.forked,
+            "confined": bool(self.workers.confinement),
+        }
+
+    def profile_of(self, task: Task) -> profiles.Profile:
+        return profiles.for_device(task.profile, on_cpu=self.host.on_cpu)
+
+    def measure(self, numbers: list[int], progress: Progress, save: Callable[[], None]) -> None:
+        """The first of these tasks; the others are those that follow it.
+
+        Its outcome is left in `progress`. Raises HostFault or OutOfBudget if it has none.
+        """
+        task, *later = (self._job.tasks[number] for number in numbers)
+        if not self.preflight.fits(task):
+            progress.run.status = "resource_exceeded"
+            return
+        room = self.preflight.scratch_bytes(task) - self._inputs.size_of(task)
+        self._inputs.keep_only_for([task, *later], room)
+        self.preflight.require_room(room)
+        self.preflight.require_free_card()
+        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+            try:
+                bench = Bench(
+                    stage=self._stage(task, Path(folder)),
+                    profile=self.profile_of(task),
+                    secret=f"{self._job.nonce}/{numbers[0]}",
+                    constants=self.constants,
+                    progress=progress,
+                    save=save,
+                    say=say_indented,
+                )
+                bench.measure(self._options.attempts)
+            except (Failure, ReferenceFailure) as error:
+                failure = self._blame(task, error)
+                say_indented(f"{failure.status}: {failure}")
+                progress.run.status = failure.status
+                progress.run.attempts.append({"latencyNs": [], "conditions": self.constants})
+
+    def _stage(self, task: Task, folder: Path) -> Stage:
+        try:
+            inputs = self._inputs.file_for(task, self._job.specs[task.workload])
+        except Failure as failure:
+            if task.baseline:
+                raise ReferenceFailure(failure) from failure
+            raise
+        return Stage(task, self.workers, folder, inputs, self._options.time_limit)
+
+    def _blame(self, task: Task, error: Failure | ReferenceFailure) -> Failure:
+        """The host first, then the problem's own code, and only then a candidate."""
+        failure = error.failure if isinstance(error, ReferenceFailure) else error
+        if isinstance(failure, Crash):
+            self.preflight.rule_out_host(task, failure)
+        if failure is error:
+            return failure
+        if failure.status in ("resource_exceeded", "timeout"):
+            fix = "Use a larger device" if failure.status != "timeout" else "Raise --time-limit"
+            raise HostFault(f"the problem's own Model cannot be run here: {failure}. {fix}")
+        return Failure("invalid_reference", f"the problem's own Model failed: {failure}")

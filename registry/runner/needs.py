@@ -1,0 +1,100 @@
+"""What a task's code needs from the host: as its source shows, and as a crash suggests."""
+
+import ast
+from enum import Enum
+
+from registry.runner.job import Task
+
+# Clues, which a worker gives with a crash.
+IN_INDUCTOR, IN_EXTENSION, IN_TRITON = "in inductor", "in an extension", "in triton"
+NO_HOST_MEMORY, NO_SPACE, DENIED = "no host memory", "no space", "denied"
+NO_MODULE = "no module "  # and its name
+
+
+class Need(Enum):
+    """worker/proofs.py has a proof for each. The value is what it is, and how to get it."""
+
+    C_COMPILER = (
+        "a C compiler and Python's headers",
+        "Install them (apt install gcc python3-dev), or name a compiler in CC",
+    )
+    CXX_COMPILER = (
+        "a C++ compiler and Python's headers",
+        "Install them (apt install g++ python3-dev), or name a compiler in CXX",
+    )
+    TRITON = "Triton", "Install the version that this torch asks for (pip install triton numpy)"
+    NINJA = "ninja and setuptools", "Install them (pip install ninja setuptools)"
+    NVCC = "nvcc", "Install the CUDA toolkit that this torch was built for, or set CUDA_HOME"
+    # These take many seconds, so they are proved only after a crash that may be their fault.
+    INDUCTOR = "a working torch.compile", "Use a compiler and a Triton that this torch supports"
+    EXTENSION = "a working load_inline", "Use a C++ compiler that this torch supports"
+    CUDA_EXTENSION = "a working load_inline for CUDA", "Use the toolkit that torch was built for"
+
+    def explained(self, problem: str) -> str:
+        what, fix = self.value
+        return f"it needs {what} ({problem}). {fix}"
+
+
+def imports_of(task: Task) -> set[str]:
+    """Unconditional imports only: one inside `try` or a function may never be needed."""
+    names: set[str] = set()
+    for node in (statement for module in _modules(task) for statement in module.body):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.add(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+def compiles(task: Task) -> bool:
+    modes = {side.mode for side in (task.run, task.baseline) if side}
+    return "compile" in modes or "torch.compile" in _called(task)
+
+
+def builds_cuda(task: Task) -> bool:
+    nodes = (node for module in _modules(task) for node in ast.walk(module))
+    return any(isinstance(node, ast.keyword) and node.arg == "cuda_sources" for node in nodes)
+
+
+def ahead(task: Task, *, on_cpu: bool) -> list[Need]:
+    """What to prove before any time is spent on the task."""
+    uses = {
+        IN_INDUCTOR: compiles(task),
+        IN_TRITON: "triton" in imports_of(task),
+        IN_EXTENSION: any(name.endswith("load_inline") for name in _called(task)),
+    }
+    return _tools(task, [toolchain for toolchain, used in uses.items() if used], on_cpu=on_cpu)
+
+
+def suspected(task: Task, clues: list[str], *, on_cpu: bool) -> list[Need]:
+    """What to prove before a crash is held against the task's code."""
+    extension = Need.CUDA_EXTENSION if builds_cuda(task) else Need.EXTENSION
+    whole = {IN_INDUCTOR: [Need.CXX_COMPILER, Need.INDUCTOR], IN_EXTENSION: [extension]}
+    slow = (need for clue in clues for need in whole.get(clue, []))
+    return [*_tools(task, clues, on_cpu=on_cpu), *slow]
+
+
+def _tools(task: Task, toolchains: list[str], *, on_cpu: bool) -> list[Need]:
+    triton = [Need.TRITON] if on_cpu else [Need.C_COMPILER, Need.TRITON]
+    nvcc = [Need.NVCC] if builds_cuda(task) and not on_cpu else []
+    tools = {
+        IN_INDUCTOR: [Need.CXX_COMPILER] if on_cpu else triton,
+        IN_TRITON: triton,
+        IN_EXTENSION: [Need.CXX_COMPILER, Need.NINJA, *nvcc],
+    }
+    return list(dict.fromkeys(need for name in toolchains for need in tools.get(name, [])))
+
+
+def _called(task: Task) -> set[str]:
+    """The names and attributes that the code mentions, such as `torch.compile`."""
+    names = set()
+    for node in (node for module in _modules(task) for node in ast.walk(module)):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            names.add(f"{getattr(node.value, 'id', '')}.{node.attr}")
+    return names
+
+
+def _modules(task: Task) -> list[ast.Module]:
+    return [code.syntax for code in task.codes]

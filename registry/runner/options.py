@@ -1,0 +1,99 @@
+"""How to run a job: the options that the script shares with `registry rerun` and `measure`."""
+
+import argparse
+import re
+from dataclasses import dataclass, fields
+
+MIN_ATTEMPTS, MAX_ATTEMPTS = 3, 99
+TIME_LIMIT = 900.0
+_NUMBER = r"[0-9]{1,6}(?:\.[0-9]+)?"
+_SECONDS_IN = {"h": 3600, "m": 60, "min": 60, "s": 1}
+_DURATION_PART = re.compile(rf"({_NUMBER}) *(h|min|m|s) *")
+
+
+@dataclass(frozen=True)
+class Options:
+    device: str = "cuda"
+    attempts: int = MIN_ATTEMPTS
+    time_limit: float = TIME_LIMIT
+    budget: float | None = None  # seconds
+    confine: bool | None = None  # None: reruns are, where that works
+    fork: bool = True
+    shared_card: bool = False
+
+    @classmethod
+    def of(cls, parsed: argparse.Namespace) -> "Options":
+        return cls(**{field.name: getattr(parsed, field.name) for field in fields(cls)})
+
+    def arguments(self) -> list[str]:
+        """The command line that gives these."""
+        given = ["--device", self.device, "--attempts", str(self.attempts)]
+        given += ["--time-limit", f"{self.time_limit:f}"]
+        if self.budget is not None:
+            given += ["--budget", f"{self.budget:f}s"]
+        if self.confine is not None:
+            given.append("--confine" if self.confine else "--no-confine")
+        if not self.fork:
+            given.append("--no-fork")
+        if self.shared_card:
+            given.append("--shared-card")
+        return given
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", type=_device, default="cuda", help="cuda (the default), cuda:N or cpu"
+    )
+    parser.add_argument(
+        "--attempts", type=_attempts, default=MIN_ATTEMPTS, metavar="N", help="3 (default) to 99"
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=_seconds,
+        default=TIME_LIMIT,
+        metavar="SECONDS",
+        help=f"for each attempt, compiling included (default {TIME_LIMIT:g})",
+    )
+    parser.add_argument(
+        "--budget", type=duration, metavar="TIME", help="stop within this, such as 1h or 20m"
+    )
+    parser.add_argument(
+        "--confine",
+        action=argparse.BooleanOptionalAction,
+        help="keep the code from your files and the network, or stop if that cannot be done "
+        "(default: a rerun is confined where Linux allows)",
+    )
+    parser.add_argument(
+        "--no-fork", dest="fork", action="store_false", help="import torch anew for each attempt"
+    )
+    parser.add_argument(
+        "--shared-card", action="store_true", help="go on though another process holds the card"
+    )
+
+
+def duration(text: str) -> float:
+    """In seconds. A bare number is refused, since it could be minutes as well."""
+    spelled = text.strip().lower()
+    parts = _DURATION_PART.findall(spelled)
+    seconds = sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)
+    if _DURATION_PART.sub("", spelled) or not 0 < seconds < 1e6:
+        raise argparse.ArgumentTypeError("use a time with its unit, such as 1h, 1h30m, 20m or 90s")
+    return seconds
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch("cpu|cuda(:[0-9]+)?", text):
+        raise argparse.ArgumentTypeError("use cuda, cuda:N or cpu")
+    return text
+
+
+def _attempts(text: str) -> int:
+    if not (text.isdecimal() and MIN_ATTEMPTS <= int(text) <= MAX_ATTEMPTS):
+        raise argparse.ArgumentTypeError(f"use a number from {MIN_ATTEMPTS} to {MAX_ATTEMPTS}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(_NUMBER, text) or not float(text):
+        raise argparse.ArgumentTypeError("use a number of seconds above zero")
+    return float(text)

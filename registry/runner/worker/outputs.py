@@ -1,0 +1,86 @@
+"""A candidate's outputs, on their way from its process to the judge's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from registry.runner.failures import Failure
+from registry.runner.worker import tensors
+
+FOLDER = "outputs"  # in the candidate's home
+SAMPLE = 1 << 22  # values that are kept of a larger tensor, unless it is kept whole
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """What cannot be compared. A tensor subclass is, since it could put off its work until read."""
+
+    type_name: str
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A tensor's shape, and its values in one dimension: all of them, or a sample."""
+
+    shape: list[int]
+    values: torch.Tensor
+
+
+def flatten(output: Any) -> list[Any]:
+    """Tensors, plain values such as None, and Opaque for the rest."""
+    if isinstance(output, dict):
+        output = [output[key] for key in sorted(output)]
+    if isinstance(output, list | tuple):
+        return [leaf for item in output for leaf in flatten(item)]
+    if type(output) in (torch.Tensor, torch.nn.Parameter):
+        return [output.detach().to_dense()]
+    if type(output) is float:  # as from .item(), so it has a tensor's rounding
+        return [torch.tensor(output, dtype=torch.float32)]
+    if output is None or type(output) in (bool, int, str):
+        return [output]
+    return [Opaque(type(output).__name__)]
+
+
+def values_of(tensor: torch.Tensor, seed: int, *, whole: bool) -> torch.Tensor:
+    """The seed picks a sample, so the candidate's process and the judge pick the same."""
+    flat = tensor.reshape(-1)
+    if whole or len(flat) <= SAMPLE:
+        return flat
+    chance = torch.Generator(flat.device).manual_seed(seed)
+    return flat[torch.randint(len(flat), (SAMPLE,), generator=chance, device=flat.device)]
+
+
+def copied(output: Any, seed: int, device: torch.device, *, whole: bool) -> list[dict[str, Any]]:
+    """On the host at once, before the candidate can do any more to it."""
+
+    def copy(leaf: Any) -> dict[str, Any]:
+        if isinstance(leaf, Opaque):
+            return {"opaque": leaf.type_name}
+        if not isinstance(leaf, torch.Tensor):
+            return {"plain": leaf}
+        values = values_of(leaf.to(device), seed, whole=whole)
+        return {"shape": list(leaf.shape), "values": values.to("cpu", copy=True)}
+
+    return [copy(leaf) for leaf in flatten(output)]
+
+
+def save(seed: int, leaves: list[dict[str, Any]], *, changed_inputs: bool) -> None:
+    Path(FOLDER).mkdir(exist_ok=True)
+    tensors.save((leaves, changed_inputs), Path(FOLDER, f"{seed}.pt"))
+
+
+def load(home: Path, seed: int) -> tuple[list[Any], bool]:
+    """The leaves, and whether the inputs were changed. The file is a stranger's, so never code."""
+
+    def leaf(saved: dict[str, Any]) -> Any:
+        if "values" in saved:
+            return Kept(list(saved["shape"]), torch.flatten(saved["values"]))
+        return saved["plain"] if "plain" in saved else Opaque(str(saved["opaque"]))
+
+    try:
+        leaves, changed = torch.load(home / FOLDER / f"{seed}.pt", weights_only=True, mmap=True)
+        return [leaf(saved) for saved in leaves], bool(changed)
+    except Exception as error:
+        raise Failure("runtime_error", "the candidate left no readable output") from error

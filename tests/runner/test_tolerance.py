@@ -1,0 +1,69 @@
+"""Comparator scaled_tolerance_v2, on given tensors."""
+
+import pytest
+import torch
+
+from registry.runner.failures import Failure
+from registry.runner.worker.tolerance import Expected, Worst
+
+
+def noise(seed):
+    return torch.randn(4096, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
+
+
+ANSWER = noise(0)
+
+
+def off_by(share, seed):
+    """The answer, with rounding whose largest error is this share of its RMS."""
+    return (ANSWER + share * noise(seed) / noise(seed).abs().max()).float()
+
+
+def status(got, reference, exact=ANSWER, **more):
+    try:
+        Expected(reference, exact, torch.device("cpu"), **more).compare(got, Worst())
+    except Failure as failure:
+        return failure.status
+    return "passed"
+
+
+@pytest.mark.parametrize("own_error", [0.001, 0.006, 0.024, 0.24, 0.31])
+def test_an_output_as_close_to_the_answer_as_the_reference_passes(own_error):
+    reference = off_by(own_error, 1)
+    assert status(ANSWER.float(), reference) == "passed"
+    assert status(off_by(own_error / 2, 2), reference) == "passed"
+    assert status(reference.clone(), reference) == "passed"
+
+
+@pytest.mark.parametrize("own_error", [0.024, 0.24, 0.31])
+def test_a_coarse_reference_accuses_only_what_its_error_cannot_explain(own_error):
+    reference = off_by(own_error, 1)
+    assert status(off_by(2 * own_error, 2), reference) == "invalid_reference"
+    assert status(torch.zeros_like(reference), reference) == "incorrect_numerical"
+    assert status(reference * float("nan"), reference) == "incorrect_numerical"
+
+
+def test_a_sharp_reference_still_catches_a_lower_precision():
+    assert status(ANSWER.half().float(), ANSWER.float()) == "incorrect_numerical"
+
+
+def test_a_reference_that_is_all_noise_passes_no_guess():
+    chaotic = off_by(8, 1)
+    assert status(torch.zeros_like(chaotic), chaotic) == "invalid_reference"
+    rounding, zeros = (noise(1) * 1e-8).float(), torch.zeros_like(ANSWER)
+    assert status((noise(2) * 1e-7).float(), rounding, zeros) == "invalid_reference"
+    assert status(torch.ones_like(rounding), rounding, zeros) == "incorrect_numerical"
+
+
+def test_another_dropout_mask_is_no_answer_to_be_close_to():
+    def dropped(seed):
+        return ANSWER * (noise(seed) < 2.3) / 0.99
+
+    skipped = ANSWER.float()
+    assert status(skipped, dropped(1).float(), dropped(2), draws=True) == "incorrect_numerical"
+
+
+def test_an_index_may_be_the_references_or_the_answers():
+    reference, exact = torch.tensor([1, 2, 3]), torch.tensor([1, 2, 4])
+    assert status(exact, reference, exact) == "passed"
+    assert status(torch.tensor([0, 2, 3]), reference, exact) == "incorrect_numerical"
