@@ -1,23 +1,21 @@
-"""Keyless signatures, through sigstore. It takes half a second to import, so import this late.
+"""Checks keyless signatures. sigstore takes half a second to import, so import this late.
 
 sigstore raises many unrelated error types on bad input, so each call is guarded as a whole.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from importlib import resources
 
 from cryptography import x509
-from sigstore import dsse, oidc
 from sigstore.errors import CertValidationError
 from sigstore.models import Bundle, ClientTrustConfig, TrustedRoot
-from sigstore.sign import SigningContext
 from sigstore.verify import Verifier
 from sigstore_models.trustroot import v1 as trustroot
 
 from registry.format import strict_json
-from registry.format.errors import BadInput, CannotRun, Invalid
+from registry.format.errors import CannotRun, Invalid
 from registry.format.findings import Code
 from registry.format.text import one_line, shorten
 from registry.rules.trust import Signer
@@ -36,7 +34,7 @@ class Root:
             parsed = trustroot.TrustedRoot.from_json(data)
             self.verifier = Verifier(trusted_root=TrustedRoot(parsed))
         except Exception as error:
-            problem = f"It is not a Sigstore trusted root: {_reason(error)}."
+            problem = f"It is not a Sigstore trusted root: {reason_of(error)}."
             raise Invalid.one(
                 Code.INVALID_TRUST, problem, "Run `registry trust refresh`."
             ) from None
@@ -65,7 +63,9 @@ def verify(data: bytes, roots: Sequence[Root]) -> tuple[Signer, str, bytes]:
         bundle = Bundle.from_json(data)
         log = bundle.log_entry._inner.log_id.key_id
     except Exception as error:
-        raise Invalid.one(Code.INVALID_BUNDLE, f"It is malformed: {_reason(error)}.", fix) from None
+        raise Invalid.one(
+            Code.INVALID_BUNDLE, f"It is malformed: {reason_of(error)}.", fix
+        ) from None
     refusal = Invalid.one(
         Code.UNKNOWN_ROOT,
         "No root in records/trust/roots vouches for its certificate and its log.",
@@ -77,7 +77,9 @@ def verify(data: bytes, roots: Sequence[Root]) -> tuple[Signer, str, bytes]:
         except CertValidationError:
             continue
         except Exception as error:
-            refusal = Invalid.one(Code.BAD_SIGNATURE, f"It does not verify: {_reason(error)}.", fix)
+            refusal = Invalid.one(
+                Code.BAD_SIGNATURE, f"It does not verify: {reason_of(error)}.", fix
+            )
         else:
             return anyone.signer, payload_type, payload
     raise refusal
@@ -97,40 +99,6 @@ def signer_of(certificate: x509.Certificate) -> Signer:
     )
 
 
-class KeylessSigner:
-    """One login and one certificate, for any number of statements."""
-
-    def __init__(self, trust_config: str | None, token: str | None, roots: Iterable[bytes]) -> None:
-        """`roots` are the registry's. A signature that none could check is not worth publishing."""
-        with _signing(token):
-            if trust_config is None:
-                config = ClientTrustConfig.production()
-            else:
-                config = ClientTrustConfig.from_json(trust_config)
-        logs = {log.log_id.key_id for log in config.trusted_root._inner.tlogs}
-        if not any(logs <= root.logs for root in usable(roots)):
-            raise BadInput(
-                "This Sigstore has a log that records/trust/roots does not know. A maintainer runs "
-                "`registry trust refresh` first; or sign with --key."
-            )
-        with _signing(token):
-            token = token or oidc.detect_credential()
-        with _signing(token):
-            if token:
-                identity = oidc.IdentityToken(token)
-            else:
-                identity = oidc.Issuer(config.signing_config.get_oidc_url()).identity_token()
-            with SigningContext.from_trust_config(config).signer(identity) as session:
-                self._session = session
-            # A CI token's subject is not the identity that Fulcio certifies.
-            self.signer = signer_of(session._signing_cert())
-
-    def bundle(self, payload: bytes) -> bytes:
-        with _signing(None):
-            signed = self._session.sign_dsse(dsse.Statement(payload)).to_json()
-        return strict_json.dumps(strict_json.loads(signed.encode()))
-
-
 def shipped_root() -> bytes:
     """The public root inside the sigstore wheel. sigstore's own cache is not to be trusted."""
     store = resources.files("sigstore._store") / "https%3A%2F%2Ftuf-repo-cdn.sigstore.dev"
@@ -142,20 +110,9 @@ def current_root() -> bytes:
     try:
         text = ClientTrustConfig.production().trusted_root._inner.to_json()
     except Exception as error:
-        message = f"Could not fetch Sigstore's root: {_reason(error)}. Use --from FILE offline."
+        message = f"Could not fetch Sigstore's root: {reason_of(error)}. Use --from FILE offline."
         raise CannotRun(message) from None
     return strict_json.dumps(strict_json.loads(text.encode()))
-
-
-@contextmanager
-def _signing(secret: str | None) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise CannotRun(
-            f"Keyless signing failed: {_reason(error, secret)}. Check the network, the token and "
-            "any --trust-config, or sign with --key."
-        ) from None
 
 
 def _der_text(value: bytes) -> str:
@@ -163,6 +120,6 @@ def _der_text(value: bytes) -> str:
     return value[2 + length_bytes :].decode()
 
 
-def _reason(error: Exception, secret: str | None = None) -> str:
+def reason_of(error: Exception, secret: str | None = None) -> str:
     text = str(error).replace(secret, "***") if secret else str(error)
     return shorten(one_line(text), 200).rstrip(".") or type(error).__name__

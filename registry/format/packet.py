@@ -1,7 +1,7 @@
 """A packet: several records in one JSON file, so that a signed reproduction is one upload."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from registry.format import paths, schemas, strict_json
@@ -15,6 +15,23 @@ FORMAT = "kernel-registry/packet/v1"
 def pack(files: Mapping[str, bytes]) -> bytes:
     encoded = {path: base64.b64encode(files[path]).decode() for path in sorted(files)}
     return strict_json.dumps({"format": FORMAT, "files": encoded})
+
+
+def pack_within(units: Iterable[Mapping[str, bytes]], size: int, records: int) -> list[bytes]:
+    """Packets within both limits. A unit is never split, so each packet stands alone."""
+    parts: list[dict[str, bytes]] = [{}]
+    for unit in units:
+        joined = parts[-1] | dict(unit)
+        if parts[-1] and (len(joined) > records or _size(joined) > size):
+            parts.append(dict(unit))
+        else:
+            parts[-1] = joined
+    return list(map(pack, parts))
+
+
+def _size(files: Mapping[str, bytes]) -> int:
+    """An upper bound for their packet, with a form's wrapping."""
+    return 4096 + sum(len(path) + 4 * len(data) // 3 + 20 for path, data in files.items())
 
 
 def read_records(data: bytes, name: str) -> dict[str, bytes]:

@@ -1,5 +1,6 @@
 """KernelBench's problems and timings as manifests, with the digests that KernelIndex published."""
 
+import json
 import re
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,6 +11,7 @@ from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
+from registry.format.text import shorten
 from registry.rules import problems
 from registry.rules.naming import CANDIDATE, named
 from registry.rules.values import impossible_statistics
@@ -19,6 +21,7 @@ from registry.runner import cards, statistics
 REPOSITORY = "https://github.com/ScalingIntelligence/KernelBench"
 SOURCE = "kernelbench"
 LICENCE = "MIT"
+CODE_CHANGED = "The code changed after it was timed."  # how the audit notes about that begin
 # For each word of a file's name in turn, the first row that matches all of it.
 _FAMILIES = {
     **{name: f".*{name}.*" for name in ("attention", "layernorm", "rmsnorm", "groupnorm")},
@@ -105,6 +108,21 @@ def workload(operation: str, problem: problems.Problem) -> Manifest:
             for name, value in problem.scalars.items()
         }
     return named(Kind.WORKLOAD_CASE, spec)
+
+
+def require_workload_of(code: SourceFile, claimed: Json) -> None:
+    """A signature vouches for a run's workload, so that must be the one that the code makes."""
+    made = workload(claimed["operationSpecDigest"], problems.read(code.data, code.name)).spec
+    for section in ("axes", "tensors", "scalars"):
+        stated, real = claimed.get(section, {}), made.get(section, {})
+        for name in sorted(stated.keys() | real.keys()):
+            if stated.get(name) != real.get(name):
+                says, has = (json.dumps(side.get(name, "nothing")) for side in (stated, real))
+                raise BadInput(
+                    f"Its workload says {shorten(name, 50)} = {shorten(says, 100)}, and "
+                    f"{code.name} has {shorten(has, 100)}, so timing that code would not time "
+                    "that workload. Report it with `registry note --type issue`."
+                )
 
 
 def implementation(

@@ -1,12 +1,7 @@
-"""Signs a result and stores it. The result came from a process that ran other people's code, so
-every manifest in it is built again here from the job and the samples, and compared.
-"""
+"""Signs a result and stores it, once rebuilding.py has made every record in it again."""
 
-import base64
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Protocol
 
@@ -14,28 +9,21 @@ from registry.adapters import files
 from registry.adapters.keys import PrivateKey
 from registry.adapters.records import Records
 from registry.adapters.tree import MemoryTree, Overlay
-from registry.format import manifest, paths, schemas
+from registry.format import paths, schemas
 from registry.format.canonical import digest_of
 from registry.format.documents import read_json
-from registry.format.errors import BadInput, Invalid
-from registry.format.kinds import Kind
-from registry.format.manifest import Manifest
+from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
 from registry.rules import attestations, changes
 from registry.rules.attestations import Attestation
-from registry.rules.naming import named
-from registry.rules.references import dig
 from registry.rules.trust import Signer
-from registry.runner import cards, cheats, profiles
 from registry.runner import job as runner
-from registry.runner.job import Job, Side, Task
-from registry.runner.records import Measurement, assemble
+from registry.runner.job import Job
 from registry.tasks.place import Place
+from registry.tasks.rebuilding import Rebuilder, Unsigned
 from registry.tasks.store import Stored, add_files
 from registry.tasks.verify import verify_paths
-
-CLOCK_SKEW = timedelta(days=1)
 
 
 class Signing(Protocol):
@@ -59,8 +47,9 @@ class KeySigning:
 @dataclass(frozen=True)
 class Attested:
     attestations: list[Attestation]  # one for each task; a candidate's names its baseline
-    files: dict[str, bytes]  # all that another registry needs in order to take them
+    files: list[dict[str, bytes]]  # for each task, all that another registry needs to take it
     stored: Stored
+    pending: int  # tasks of the job that have no result yet
 
 
 def attest(
@@ -76,32 +65,50 @@ def attest(
     if not result["results"]:
         raise BadInput(f"{result_file} holds no finished run. Run the job again.")
     try:
-        unsigned = _Unsigned(job, document, records)
-        claims = [claim for entry in result["results"] for claim in unsigned.take(entry)]
+        rebuilder = Rebuilder(job, document, records)
+        tasks = [rebuilder.take(entry) for entry in result["results"]]
     except Invalid as error:
         raise error.at(str(result_file)) from None
     except BadInput as error:
         raise BadInput(f"{result_file}: {error} Sign the runner's own, unedited result.") from None
-    new = unsigned.files
-    _check(records, new, claims)
+    _check(records, [run for runs in tasks for run in runs])
 
     signing = sign_in()
+    attested = Attested([], [], Stored(), pending=len(job.tasks) - len(tasks))
+    for runs in tasks:
+        try:
+            signed = [
+                _sign_and_store(place, records, signing, run, attested.stored) for run in runs
+            ]
+        except CannotRun as error:
+            if not attested.attestations:
+                raise
+            done = f"{len(attested.attestations)} of {len(tasks)} results are signed and stored"
+            raise CannotRun(f"{error} {done}, and are not signed again.") from error
+        attested.attestations.append(signed[-1][0])
+        attested.files.append({path: data for _, new in signed for path, data in new.items()})
+    return attested
+
+
+def _sign_and_store(
+    place: Place, records: Records, signing: Signing, run: Unsigned, stored: Stored
+) -> tuple[Attestation, dict[str, bytes]]:
+    """At once, since a keyless signature is already public and a later one may fail."""
+    claim, new = replace(run.claim, signer=signing.signer), dict(run.files)
+    payload = attestations.statement(
+        claim.subject, claim.job, claim.signer, claim.original, claim.baseline
+    )
+    claim = replace(claim, digest=digest_of(payload))
     if isinstance(signing, KeySigning):
         new[paths.path_of(Blob.KEY, signing.key.public.digest)] = signing.key.public.pem
-    signed = []
-    for claim in claims:
-        parts = claim.subject, claim.job, signing.signer, claim.original, claim.baseline
-        payload = attestations.statement(*parts)
-        signed.append(replace(claim, digest=digest_of(payload), signer=signing.signer))
-        path = paths.path_of(Blob.ATTESTATION, signed[-1].digest)
-        if (earlier := records.tree.read(path)) is None:
-            if refusals := list(changes.judge_signer(signed[-1], records.policy)):
-                raise Invalid(refusals).at("")
-            earlier = signing.bundle(payload)
-        new[path] = earlier
-    stored = add_files(place, [(None, new)])
-    baselines = {claim.baseline for claim in claims}
-    return Attested([one for one in signed if one.subject not in baselines], new, stored)
+    path = paths.path_of(Blob.ATTESTATION, claim.digest)
+    if (bundle := records.tree.read(path)) is None:
+        if refusals := list(changes.judge_signer(claim, records.policy)):
+            raise Invalid(refusals).at("")
+        bundle = signing.bundle(payload)
+    new[path] = bundle
+    stored.include(add_files(place, [(None, new)]))
+    return claim, new
 
 
 def _read(path: Path, schema: str) -> Json:
@@ -124,113 +131,11 @@ def _read_job(path: Path) -> tuple[Job, Json]:
         raise BadInput(str(error)) from None
 
 
-def _check(records: Records, new: dict[str, bytes], claims: list[Attestation]) -> None:
+def _check(records: Records, runs: list[Unsigned]) -> None:
     """Before signing, since a keyless signature is public for good."""
+    new = {path: data for run in runs for path, data in run.files.items()}
     after = Records(Overlay(records.tree, MemoryTree(new), new))
     findings = verify_paths(after, new).errors
-    findings += [finding for claim in claims for finding in attestations.check(claim, after)]
+    findings += [finding for run in runs for finding in attestations.check(run.claim, after)]
     if findings:
         raise Invalid(findings)
-
-
-class _Unsigned:
-    """The records that a result stands for."""
-
-    def __init__(self, job: Job, document: Json, records: Records) -> None:
-        self._job, self._document, self._records = job, document, records
-        self._seen: set[int] = set()
-        self.files: dict[str, bytes] = {}
-
-    def take(self, entry: Json) -> Iterator[Attestation]:
-        number = int(entry["task"])
-        if number in self._seen or number >= len(self._job.tasks):
-            raise BadInput(f"it has task {number} twice, or the job has no such task.")
-        self._seen.add(number)
-        task, job = self._job.tasks[number], self._job.digest
-        run = self._run(task, task.run, entry["run"])
-        if ("baseline" in entry) != (bool(task.baseline) and run.spec["status"] == "passed"):
-            raise BadInput(f"in task {number}, a baseline must come with a passed candidate.")
-        baseline = None
-        if task.baseline and "baseline" in entry:
-            baseline = self._run(task, task.baseline, entry["baseline"]).digest
-            yield Attestation("", baseline, job, Signer())
-        yield Attestation("", run.digest, job, Signer(), task.original, baseline)
-
-    def _run(self, task: Task, side: Side, given: Json) -> Manifest:
-        claimed = _checked(Kind.RUN, given["run"]).spec
-        machine = _checked(Kind.ENVIRONMENT, given["environment"]).spec
-        samples, status = given["samples"], claimed["status"]
-        attempts = samples["attempts"]
-        if status == "passed":
-            _require_sound(attempts, side)
-        if datetime.fromisoformat(claimed["observedAt"]) > datetime.now(UTC) + CLOCK_SKEW:
-            raise BadInput(f"it was observed at {claimed['observedAt']}, which is in the future.")
-        on_cpu = dig(machine, "hardware", "formFactor") == cards.CPU
-        profile = profiles.for_device(task.profile, on_cpu=on_cpu)
-        if status == "passed" and any(len(a["latencyNs"]) != profile.trials for a in attempts):
-            raise BadInput(f"an attempt does not have its profile's {profile.trials} samples.")
-        rebuilt = assemble(
-            Measurement(status, attempts, samples.get("tolerance"), claimed.get("correctness")),
-            job=self._job.digest,
-            implementation=side.implementation,
-            workload=task.workload,
-            profile=profile,
-            environment=machine,
-            observed_at=claimed["observedAt"],
-        )
-        for part in ("samples", "protocol", "environment", "run"):
-            if rebuilt[part] != given[part]:
-                raise BadInput(
-                    f"the {part} of {task.title!r} does not follow from its job and samples."
-                )
-        made = [
-            named(Kind(rebuilt[p]["kind"]), rebuilt[p]["spec"])
-            for p in ("protocol", "environment", "run")
-        ]
-        workload = self._from_job(task.workload)
-        parts = [
-            self._from_job(workload.spec["operationSpecDigest"]),
-            self._from_job(side.implementation),
-        ]
-        for record in [workload, *parts, *made]:
-            self.files[record.path] = record.stored_bytes()
-        self._artifact(runner.encode(rebuilt["samples"]))
-        for code in (task.problem, side.candidate):
-            if code and code.digest in self._document["store"]:
-                self._artifact(base64.b64decode(self._document["sources"][code.digest]))
-        return made[-1]
-
-    def _from_job(self, digest: str) -> Manifest:
-        identity = json.loads(self._document["manifests"][digest])
-        kinds = (Kind.OPERATION, Kind.WORKLOAD_CASE, Kind.IMPLEMENTATION)
-        if known := self._records.find(digest, *kinds):
-            return known
-        if identity.get("kind") not in kinds:
-            raise BadInput(f"the job's {digest} is not an operation, workload or implementation.")
-        found = named(Kind(identity["kind"]), _checked(Kind(identity["kind"]), identity).spec)
-        if author := self._document["authors"].get(digest):
-            metadata = found.metadata | {"authors": [{"name": author}]}
-            return manifest.from_document(manifest.envelope(found.kind, found.spec, metadata))
-        return found
-
-    def _artifact(self, data: bytes) -> None:
-        self.files[paths.path_of(Blob.ARTIFACT, digest_of(data))] = data
-
-
-def _checked(kind: Kind, identity: Json) -> Manifest:
-    return manifest.build(kind, identity.get("spec", {}), "unnamed")
-
-
-def _require_sound(attempts: list[Json], side: Side) -> None:
-    """The runner's own decisions, made again where the measured code cannot reach them."""
-    if not attempts or not all(attempt["latencyNs"] for attempt in attempts):
-        raise BadInput("a passed run has an attempt with no samples.")
-    try:
-        if side.candidate:
-            for attempt in attempts:
-                cheats.check_process(attempt["conditions"])
-            cheats.check_times(attempts)
-    except cheats.Failure as failure:
-        raise BadInput(f"a run is marked passed, although {failure}.") from None
-    except (KeyError, TypeError, ValueError):
-        raise BadInput("an attempt's conditions are not as the runner writes them.") from None

@@ -29,6 +29,13 @@ class Stored:
     withheld: list[str] = field(default_factory=list)  # passed over by an import
     warnings: list[Finding] = field(default_factory=list)
 
+    def include(self, later: "Stored") -> None:
+        """What this has listed already, such as a record that it added, is not listed again."""
+        listed = {*self.added, *self.present, *self.withheld}
+        for name in ("added", "present", "kept_metadata", "withheld"):
+            getattr(self, name).extend(path for path in getattr(later, name) if path not in listed)
+        self.warnings += [found for found in later.warnings if found not in self.warnings]
+
     def to_json(self) -> Json:
         lists = {"added": self.added, "present": self.present, "withheld": self.withheld}
         digests = {name: [digest_at(path) for path in found] for name, found in lists.items()}

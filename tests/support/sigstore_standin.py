@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from registry.adapters.keyless import KeylessSigner
+from registry.adapters.keyless_signing import KeylessSigner, Login
 from tests.support.loopback import JsonServer
 
 ISSUER = "https://issuer.example.org"
@@ -68,7 +68,8 @@ class Sigstore(JsonServer):
     def __init__(self, folder):
         self.root_file, self.config_file = folder / "root.json", folder / "trust-config.json"
         self.ca, self.ct, self.rekor = Key(), Key(), Key()
-        self.entries = 0
+        self.entries = self.certificates = 0
+        self.certificate_life = timedelta(minutes=30)
         self.name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "stand-in")])
         builder = self.certificate(self.name, self.ca.public, timedelta(days=2), "key_cert_sign")
         builder = builder.add_extension(x509.BasicConstraints(True, None), True)
@@ -112,7 +113,8 @@ class Sigstore(JsonServer):
 
     def signer(self, *arguments, **claims):
         token = self.token(*arguments, **claims)
-        return KeylessSigner(self.config_file.read_text(), token, [self.root_file.read_bytes()])
+        roots = [self.root_file.read_bytes()]
+        return KeylessSigner(Login(self.config_file.read_text(), token, roots))
 
     def answer(self, method, path, headers, body):
         if path.rstrip("/") == "/api/v1/log/entries":
@@ -136,10 +138,11 @@ class Sigstore(JsonServer):
         )
 
     def issue(self, key, token):
+        self.certificates += 1
         identity = token.get("workflow", token["sub"])
         name = x509.UniformResourceIdentifier if "://" in identity else x509.RFC822Name
         builder = (
-            self.certificate(x509.Name([]), key, timedelta(minutes=30), "digital_signature")
+            self.certificate(x509.Name([]), key, self.certificate_life, "digital_signature")
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CODE_SIGNING]), False)
             .add_extension(
                 x509.AuthorityKeyIdentifier.from_issuer_public_key(self.ca.public), False

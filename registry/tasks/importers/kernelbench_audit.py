@@ -10,6 +10,7 @@ from registry.adapters.git import Repository
 from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
+from registry.rules.kernelbench import CODE_CHANGED
 from registry.rules.naming import BaselineId
 from registry.tasks.importers import in_parts
 from registry.tasks.importers.kernelbench_source import problem_path
@@ -43,7 +44,7 @@ def audit_notes(repository: Repository, commit: str, timings: list[Timing]) -> I
             ].append(timing.run)
         if _program(repository.tree(then).read(path)) != _program(now.read(path)):
             subjects[
-                f"The code changed after it was timed. {path} at {commit[:7]}, which this record "
+                f"{CODE_CHANGED} {path} at {commit[:7]}, which this record "
                 f"pins, is not the program that was at {then[:7]} ({when}), when the timing file "
                 f"of {timing.name.host} last changed. The time may be that of other work."
             ].append(timing.run)

@@ -1,0 +1,88 @@
+"""What `attest`, `rerun` and `measure` write and say once they have signed."""
+
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+
+from registry.adapters import files
+from registry.cli.looking import signer_text, verdict_text
+from registry.cli.options import check_output
+from registry.cli.output import print_json, say, warn
+from registry.format import packet, paths
+from registry.format.instants import today
+from registry.format.text import count
+from registry.rules.attestations import CAVEAT, Attestation
+from registry.rules.verdict import Verdict
+from registry.tasks.attest import Attested
+from registry.tasks.dossier import Dossier, dossier
+from registry.tasks.dossier_json import dossier_json
+from registry.tasks.intake import Limits
+from registry.tasks.place import Place
+from registry.tasks.view import ask
+
+
+def report(options: Namespace, place: Place, attested: Attested, sent: str | None = None) -> None:
+    """`sent` is the pull request or branch that it has gone to, if it has."""
+    uploads = _write_uploads(options.out, place, attested) if options.out else []
+    runs = ask(
+        place, lambda view: [dossier(view, a.subject, today()) for a in attested.attestations]
+    )
+    verdicts = Counter(
+        found.judgement.verdict for run in runs if run.run for found in run.run.rerun_of[:1]
+    )
+    counts = {verdict.value: verdicts[verdict] for verdict in Verdict if verdicts[verdict]}
+    if options.json:
+        print_json(
+            {
+                "runs": [dossier_json(run) for run in runs],
+                **attested.stored.to_json(),
+                "verdicts": counts,
+                "pending": attested.pending,
+                "uploads": list(map(str, uploads)),
+                "submitted": sent,
+            }
+        )
+        return
+    for run, attestation in zip(runs, attested.attestations, strict=True):
+        _say_run(run, attestation)
+    warn(CAVEAT)
+    if any(run.manifest and run.manifest.spec["status"] != "passed" for run in runs):
+        warn("A run did not pass. That is a result too, so delete it if you would not publish it.")
+    if sent:
+        say(f"Submitted: {sent}")
+    else:
+        names = ", ".join(map(str, uploads))
+        upload = f", or upload {names} on a registry's /submit page" if uploads else ""
+        warn(f"Stored in records/. Next: `registry submit` opens a pull request{upload}.")
+    if attested.pending:
+        have = "has" if attested.pending == 1 else "have"
+        say(f"{count(attested.pending, 'task')} of the job {have} no result yet.")
+    if counts:
+        say(f"Verdicts: {', '.join(f'{number} {name}' for name, number in counts.items())}.")
+
+
+def _write_uploads(first: Path, place: Place, attested: Attested) -> list[Path]:
+    """FILE, and then FILE-2, FILE-3 and so on where one file would pass a server's limits."""
+    packets = packet.pack_within(attested.files, Limits.body_bytes, Limits.records)
+    names = [first, *(first.with_stem(f"{first.stem}-{n}") for n in range(2, len(packets) + 1))]
+    for name in names:
+        check_output(place, name, packet.FORMAT.encode())
+    for name, data in zip(names, packets, strict=True):
+        files.write(name, data)
+    return names
+
+
+def _say_run(run: Dossier, attestation: Attestation) -> None:
+    if not (run.run and run.manifest):
+        return
+    say(f"{run.digest}  {run.title}")
+    say(f"  {run.manifest.spec['status']}{f': {run.value}' if run.value else ''}")
+    for signed in run.run.evidence.signatures:
+        if signed.attestation.digest == attestation.digest:
+            if signed.speed_up:
+                say(f"  speed-up {signed.speed_up} over {paths.short(signed.speed_up.baseline)}")
+            say(f"  signed by {signer_text(signed)}")
+    for found in run.run.rerun_of[:1]:
+        say(f"  verdict: {verdict_text(found)}")
+    for flag in run.run.flags:
+        say(f"  flag: {flag.explanation}")

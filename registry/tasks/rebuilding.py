@@ -1,0 +1,139 @@
+"""The records that a runner's result stands for. The result came from a process that ran other
+people's code, so every manifest in it is built again here from the job and the samples,
+and compared.
+"""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from registry.adapters.records import Records
+from registry.format import manifest, paths
+from registry.format.canonical import digest_of
+from registry.format.errors import BadInput
+from registry.format.kinds import Kind
+from registry.format.manifest import Manifest
+from registry.format.paths import Blob
+from registry.format.strict_json import Json
+from registry.rules import kernelbench
+from registry.rules.attestations import Attestation
+from registry.rules.kernelbench import SourceFile
+from registry.rules.naming import named
+from registry.rules.references import dig
+from registry.rules.trust import Signer
+from registry.runner import cards, cheats, profiles
+from registry.runner import job as runner
+from registry.runner.job import Job, Side, Task
+from registry.runner.records import Measurement, assemble
+
+CLOCK_SKEW = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Unsigned:
+    """One run, with the claim to be signed and every file that it needs."""
+
+    claim: Attestation
+    files: dict[str, bytes]
+
+
+class Rebuilder:
+    def __init__(self, job: Job, document: Json, records: Records) -> None:
+        self._job, self._document, self._records = job, document, records
+        self._seen: set[int] = set()
+
+    def take(self, entry: Json) -> list[Unsigned]:
+        """One task's run, after its baseline if it has one."""
+        number = int(entry["task"])
+        if number in self._seen or number >= len(self._job.tasks):
+            raise BadInput(f"it has task {number} twice, or the job has no such task.")
+        self._seen.add(number)
+        task = self._job.tasks[number]
+        problem = SourceFile(task.problem.name, task.problem.source)
+        try:
+            kernelbench.require_workload_of(problem, self._from_job(task.workload).spec)
+        except BadInput as error:
+            raise BadInput(f"task {number} cannot be signed. {error}") from error
+        run = self._run(task, task.run, entry["run"])
+        passed = entry["run"]["run"]["spec"]["status"] == "passed"
+        if ("baseline" in entry) != (bool(task.baseline) and passed):
+            raise BadInput(f"in task {number}, a baseline must come with a passed candidate.")
+        claim = replace(run.claim, original=task.original)
+        if not (task.baseline and passed):
+            return [replace(run, claim=claim)]
+        baseline = self._run(task, task.baseline, entry["baseline"])
+        _require_fair(*(entry[side]["samples"]["attempts"] for side in ("run", "baseline")))
+        return [baseline, replace(run, claim=replace(claim, baseline=baseline.claim.subject))]
+
+    def _run(self, task: Task, side: Side, given: Json) -> Unsigned:
+        claimed = _checked(Kind.RUN, given["run"]).spec
+        machine = _checked(Kind.ENVIRONMENT, given["environment"]).spec
+        samples, status = given["samples"], claimed["status"]
+        attempts = samples["attempts"]
+        if status == "passed" and not attempts:
+            raise BadInput("a passed run has no attempt.")
+        if datetime.fromisoformat(claimed["observedAt"]) > datetime.now(UTC) + CLOCK_SKEW:
+            raise BadInput(f"it was observed at {claimed['observedAt']}, which is in the future.")
+        on_cpu = dig(machine, "hardware", "formFactor") == cards.CPU
+        profile = profiles.for_device(task.profile, on_cpu=on_cpu)
+        if status == "passed" and any(len(a["latencyNs"]) != profile.trials for a in attempts):
+            raise BadInput(f"an attempt does not have its profile's {profile.trials} samples.")
+        rebuilt = assemble(
+            Measurement(status, attempts, samples.get("tolerance"), claimed.get("correctness")),
+            job=self._job.digest,
+            implementation=side.implementation,
+            workload=task.workload,
+            profile=profile,
+            environment=machine,
+            observed_at=claimed["observedAt"],
+        )
+        for part in ("samples", "protocol", "environment", "run"):
+            if rebuilt[part] != given[part]:
+                raise BadInput(
+                    f"the {part} of {task.title!r} does not follow from its job and samples."
+                )
+        made = [
+            named(Kind(rebuilt[p]["kind"]), rebuilt[p]["spec"])
+            for p in ("protocol", "environment", "run")
+        ]
+        workload = self._from_job(task.workload)
+        parts = [
+            self._from_job(workload.spec["operationSpecDigest"]),
+            self._from_job(side.implementation),
+        ]
+        codes = filter(None, (task.problem, side.candidate))
+        artifacts = [code.source for code in codes if code.digest in self._document["store"]]
+        artifacts.append(runner.encode(rebuilt["samples"]))
+        new = {record.path: record.stored_bytes() for record in [workload, *parts, *made]}
+        new |= {paths.path_of(Blob.ARTIFACT, digest_of(data)): data for data in artifacts}
+        return Unsigned(Attestation("", made[-1].digest, self._job.digest, Signer()), new)
+
+    def _from_job(self, digest: str) -> Manifest:
+        identity = json.loads(self._document["manifests"][digest])
+        kinds = (Kind.OPERATION, Kind.WORKLOAD_CASE, Kind.IMPLEMENTATION)
+        if known := self._records.find(digest, *kinds):
+            return known
+        if identity.get("kind") not in kinds:
+            raise BadInput(f"the job's {digest} is not an operation, workload or implementation.")
+        found = named(Kind(identity["kind"]), _checked(Kind(identity["kind"]), identity).spec)
+        if author := self._document["authors"].get(digest):
+            metadata = found.metadata | {"authors": [{"name": author}]}
+            return manifest.from_document(manifest.envelope(found.kind, found.spec, metadata))
+        return found
+
+
+def _checked(kind: Kind, identity: Json) -> Manifest:
+    return manifest.build(kind, identity.get("spec", {}), "unnamed")
+
+
+def _require_fair(attempts: list[Json], baseline: list[Json]) -> None:
+    """The runner's own decisions on a candidate, made again where its code cannot reach them."""
+    try:
+        for attempt, beside in zip(attempts, baseline, strict=True):
+            cheats.check_process(beside["conditions"])
+            cheats.check_process(attempt["conditions"], beside["conditions"])
+        cheats.check_times(attempts)
+    except cheats.Failure as failure:
+        raise BadInput(f"a run is marked passed, although {failure}.") from None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise BadInput("an attempt's conditions are not as the runner writes them.") from None
