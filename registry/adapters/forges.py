@@ -58,10 +58,13 @@ class Forge(ABC):
     @abstractmethod
     def _find_pull(self, owner: str, branch: str) -> Any: ...
 
-    def propose(self, branch: str, title: str, body: str, push: Callable[[Remote], None]) -> str:
-        """Pushes to the repository, or else to a fork, and returns the pull request's URL."""
+    def require_token(self) -> None:
         if not self.token:
             raise ForgeError(f"Set REGISTRY_TOKEN to a token for {self.site}, then try again.")
+
+    def propose(self, branch: str, title: str, body: str, push: Callable[[Remote], None]) -> str:
+        """Pushes to the repository, or else to a fork, and returns the pull request's URL."""
+        self.require_token()
         try:
             _, about = self._call("GET", f"repos/{self.name}")
             name = self.name if about.get("permissions", {}).get("push") else self._fork()

@@ -29,7 +29,7 @@ def submit_options(parser: ArgumentParser) -> None:
 
 def submit(options: Namespace) -> None:
     place = place_of(options)
-    repository, forge = place.git("A submission"), _forge(options, place)
+    repository, forge = place.git("A submission"), chosen_forge(options, place)
     target = submitting.target_of(place, forge)
     given: dict[str, bytes | None] = {}
     for _, records in reversed(read_inputs(options.files, read_records)):
@@ -64,7 +64,7 @@ def submit(options: Namespace) -> None:
             )
 
 
-def _forge(options: Namespace, place: Place) -> Forge | None:
+def chosen_forge(options: Namespace, place: Place) -> Forge | None:
     repository = place.git("A submission")
     url, kind = submitting.chosen_forge(repository, options.forge), options.forge_kind
     named = place.records().settings.forge

@@ -12,6 +12,7 @@ from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
+from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules import kernelbench, naming, problems
@@ -21,11 +22,13 @@ from registry.rules.references import dig, operation_of
 from registry.rules.rerunnable import rerunnable
 from registry.runner import profiles
 from registry.runner.job import JOB_FORMAT
-from registry.tasks import listing, standing
+from registry.runner.options import Options
+from registry.tasks import listing, standing, wanted
 from registry.tasks.view import View
 from registry.tasks.zipapp import RUNNER_FILE, zipapp
 
 JOB_FILE = "job.json"
+_OVERFILL = 3  # a wanted job holds this many budgets of work, since its costs are only estimates
 _MODES = {naming.EAGER: "eager", naming.COMPILED: "compile", naming.CANDIDATE: "eager"}
 
 
@@ -67,6 +70,11 @@ class Selection:
     host: str | None = None
     shard: tuple[int, int] = (1, 1)
 
+    @property
+    def part(self) -> slice:
+        number, shards = self.shard
+        return slice(number - 1, None, shards)
+
     def runs(self, view: View) -> list[Manifest]:
         digests = [view.run(name).digest for name in self.names]
         if self.level or self.mode or self.host:
@@ -75,8 +83,7 @@ class Selection:
             digests += [
                 digest for name, digest in ids if self._has(name) and current(digest).current
             ]
-        number, shards = self.shard
-        chosen = list(dict.fromkeys(digests))[number - 1 :: shards]
+        chosen = list(dict.fromkeys(digests))[self.part]
         if not chosen:
             raise BadInput(
                 "That selects no run. Give digests, or --level, --mode or --host (such as modal); "
@@ -95,31 +102,63 @@ class Selection:
 
 
 def for_reruns(view: View, runs: list[Manifest], source: Path | None) -> Draft:
+    """Runs of one problem come together, so that the runner keeps few inputs at a time."""
     draft = Draft()
+    by_problem: dict[str, list[Json]] = {}
     for run in runs:
-        implementation, workload, operation, environment = _parts(view, run)
-        reference = operation.spec["reference"]["artifact"]
-        name = unquote(reference["uri"].rpartition("/")[2]) or "problem.py"
-        problem = _source(view, reference["digest"], reference["uri"], name, source)
-        draft.include(run, workload, operation, environment)
-        task = {
-            "title": shorten(listing.brief(view, run.digest).title, 500),
-            "workload": workload.digest,
-            "problem": draft.code(problem),
-            "original": run.digest,
-            "run": draft.side(implementation),
-            "profile": standing.observation(view, run).profile or profiles.COLD.name,
-        }
-        if implementation.spec["callable"]["interface"] == naming.CANDIDATE:
-            pinned = implementation.spec["source"]
-            name = pinned.get("fileName", "candidate.py")
-            task["candidate"] = draft.code(
-                _source(view, pinned["contentDigest"], name, name, source)
-            )
-            task["baseline"] = draft.side(_baseline_of(view, run, operation, problem))
-            task["profile"] = profiles.PAIRED.name
-        draft.tasks.append(task)
+        task = _rerun_task(view, draft, run, source)
+        by_problem.setdefault(task["problem"]["digest"], []).append(task)
+    draft.tasks = [task for tasks in by_problem.values() for task in tasks]
     return draft
+
+
+def for_wanted(
+    view: View, card: str, source: Path | None, options: Options, part: slice
+) -> tuple[Draft, list[str]]:
+    """The job for a card's slug, and why each run that it leaves out cannot be in it."""
+    draft, left_out, planned = Draft(), [], 0.0
+    for one in wanted.cheapest_first(view, card, options.attempts)[part]:
+        if options.budget and draft.tasks and planned > _OVERFILL * options.budget:
+            break
+        try:
+            task = _rerun_task(view, draft, one.run, source)
+        except BadInput as error:
+            left_out.append(f"{short(one.run.digest)} is left out. {error}")
+            continue
+        draft.tasks.append(task | {"wanted": one.reason.value})
+        planned += one.seconds
+    if not draft.tasks:
+        raise BadInput(f"No run on {card} wants a rerun that can be made. {' '.join(left_out[:1])}")
+    return draft, left_out
+
+
+def _rerun_task(view: View, draft: Draft, run: Manifest, source: Path | None) -> Json:
+    """What it needs is added to the draft, but only once all of it has been found."""
+    implementation, workload, operation, environment = _parts(view, run)
+    reference = operation.spec["reference"]["artifact"]
+    name = unquote(reference["uri"].rpartition("/")[2]) or "problem.py"
+    problem = _source(view, reference["digest"], reference["uri"], name, source)
+    try:
+        kernelbench.require_workload_of(problem, workload.spec)
+    except BadInput as error:
+        raise BadInput(f"{run.digest} cannot be rerun. {error}") from error
+    task: Json = {"profile": standing.observation(view, run).profile or profiles.COLD.name}
+    if implementation.spec["callable"]["interface"] == naming.CANDIDATE:
+        pinned = implementation.spec["source"]
+        name = pinned.get("fileName", "candidate.py")
+        task = {
+            "candidate": draft.code(_source(view, pinned["contentDigest"], name, name, source)),
+            "baseline": draft.side(_baseline_of(view, run, operation, problem)),
+            "profile": profiles.PAIRED.name,
+        }
+    draft.include(run, workload, operation, environment)
+    return task | {
+        "title": shorten(listing.brief(view, run.digest).title, 500),
+        "workload": workload.digest,
+        "problem": draft.code(problem),
+        "original": run.digest,
+        "run": draft.side(implementation),
+    }
 
 
 def for_measuring(

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from registry.adapters.queries import RUNS, Where, on_shelf
-from registry.format.errors import NotFound
+from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import SHELVES, Blob, hex_of
 from registry.format.strict_json import Json
-from registry.format.text import slug
+from registry.format.text import shorten, slug
 from registry.rules.evidence import Level
 from registry.rules.trust import Signer
 from registry.tasks import listing, standing
@@ -61,6 +61,19 @@ def cards(view: View, after: str | None = None, limit: int = listing.PAGE) -> Pa
 
 def cards_by_slug(view: View) -> dict[str, str]:
     return {slug(name): name for name in reversed(view.queries.facets(Kind.ENVIRONMENT))}
+
+
+def card_called(view: View, name: str) -> str:
+    """The slug of the one card that has all the words of `name`, such as "H100 PCIe"."""
+    known = cards_by_slug(view)
+    words = set(slug(name).split("-"))
+    found = [card for card in known if card == slug(name)]
+    found = found or [card for card in known if words <= set(card.split("-"))]
+    if len(found) == 1:
+        return found[0]
+    choices = "; ".join(sorted(known[card] for card in found or known)[:20]) or "none"
+    problem = "could be several cards" if found else "is no card that a run here names"
+    raise BadInput(f"{shorten(name, 100)!r} {problem}. Give --card one of: {choices}.")
 
 
 def card_names(view: View, name: str) -> list[str]:

@@ -133,3 +133,12 @@ def send(place: Place, forge: Forge | None, submission: Submission) -> str | Non
     return deliver(
         place.git("A submission"), forge, submission.branch, submission.title, submission.body
     )
+
+
+def send_files(place: Place, forge: Forge | None, given: Files) -> str | None:
+    """The pull request's URL, or with no forge the branch. None if main has them already."""
+    repository = place.git("A submission")
+    submission = prepare(Index(repository, place.jobs), repository, target_of(place, forge), given)
+    if submission is None:
+        return None
+    return send(place, forge, submission) or submission.branch

@@ -1,0 +1,124 @@
+"""Donating card time: which runs are picked, in what order, and stopping in time."""
+
+import argparse
+import json
+
+import pytest
+
+from registry.rules import naming
+from registry.rules.kernelbench import CODE_CHANGED
+from registry.runner import profiles
+from registry.runner.options import duration
+from tests.support import needs
+from tests.support.builder import H100, MS, PROBLEM, edited
+from tests.support.measuring import key_in, measure, results_in, run_job, with_forward
+
+
+def tasks_in(folder):
+    return json.loads((folder / "job.json").read_text())["tasks"]
+
+
+def test_runs_come_by_reason_then_cheapest_first_and_changed_code_last(reg, tmp_path):
+    changed, noisy = reg.run(MS // 10, std=MS), reg.run(90 * MS, std=20 * MS)
+    slow, quick, compiled = reg.run(9 * MS), reg.run(MS), reg.run(MS, interface=naming.COMPILED)
+    reg.run(card="NVIDIA H100 PCIe")
+    reg.note(changed, f"{CODE_CHANGED} It was another program.", "audit")
+    assert reg.cli("job", "--wanted", "--card", "h100 hbm3", "--out", tmp_path).ok
+    tasks = tasks_in(tmp_path)
+    expected = [noisy, quick, slow, compiled, changed]
+    assert [task["original"] for task in tasks] == [run.digest for run in expected]
+    assert "code changed after it was timed" in tasks[-1]["wanted"]
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "said"),
+    [
+        (["--wanted"], 2, "Name the card"),
+        (["--wanted", "--card", "H100"], 1, "NVIDIA H100 80GB HBM3; NVIDIA H100 PCIe"),
+        (["--wanted", "--card", "B200"], 1, "is no card"),
+        (["--wanted", "--card", H100, "--level", "1"], 2, "in one way"),
+        (["--level", "1", "--card", H100], 2, "Add --wanted"),
+    ],
+)
+def test_an_unclear_choice_is_refused(reg, tmp_path, options, code, said):
+    reg.run(), reg.run(card="NVIDIA H100 PCIe")
+    outcome = reg.cli("job", *options, "--out", tmp_path / "job")
+    assert (outcome.code, said in outcome.err) == (code, True)
+
+
+def test_a_run_that_cannot_be_rerun_is_left_out_by_name(reg, tmp_path):
+    honest, workload = reg.run(), reg.parts()[1]
+    false = reg.put(edited(workload, axes={"rows": 9}))
+    claimed = reg.put(edited(honest, workloadDigest=false.digest))
+    said = reg.cli("job", "--wanted", "--card", H100, "--out", tmp_path).ok.err
+    assert f"{claimed.digest[7:19]} is left out" in said
+    assert [task["original"] for task in tasks_in(tmp_path)] == [honest.digest]
+
+
+def test_the_budget_passes_over_a_slow_task_and_stops_a_stuck_one_with_no_verdict(reg, tmp_path):
+    reg.run(MS // 2, source=with_forward("import time; time.sleep(0.2)"))
+    reg.run(), reg.run(9 * MS, source=with_forward("import time; time.sleep(600)"))
+    assert reg.cli("job", "--wanted", "--card", H100, "--out", tmp_path).ok
+    ran = run_job(tmp_path, "--device", "cpu", "--budget", "25s", timeout=300)
+    assert (ran.returncode, "1 of 3 done, 2 left for lack of time" in ran.stderr) == (0, True)
+    assert [entry["task"] for entry in results_in(tmp_path)] == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("1h", 3600), ("1h30m", 5400), ("1.5 H", 5400), ("20min", 1200), ("9s", 9)],
+)
+def test_a_budget_is_read_as_people_write_it(text, seconds):
+    assert duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["60", "0s", "-1h", "1d", "h", "", "1h soon"])
+def test_a_budget_without_a_clear_unit_is_refused(text):
+    with pytest.raises(argparse.ArgumentTypeError):
+        duration(text)
+
+
+def test_one_command_detects_the_device_reruns_what_is_wanted_and_submits_it(reg, tmp_path):
+    needs.landlock()
+    first = measure(reg, PROBLEM)
+    reg.run()  # on an H100
+    reg.commit()
+    given = ["--device", "cpu", "--key", key_in(tmp_path), "--work", tmp_path / "work"]
+    said = reg.cli("rerun", "--wanted", "--budget", "5m", "--submit", *given).ok.out.splitlines()
+    (found,) = reg.show(first["digest"])["reproductions"]
+    assert said[-1] == f"Verdicts: 1 {found['verdict']}."
+    assert "invalid" not in reg.cli("verify", "--base", "main", "--rev", said[-2].split()[1]).out
+
+
+def test_a_missing_forge_token_is_found_before_measuring(reg, tmp_path):
+    given = ["--key", key_in(tmp_path), "--work", tmp_path / "work", "--submit"]
+    outcome = reg.cli(
+        "rerun", reg.run().digest, *given, "--forge", "http://127.0.0.1:9/lab/registry"
+    )
+    assert (outcome.code, "REGISTRY_TOKEN" in outcome.err) == (2, True)
+    assert not (tmp_path / "work").exists()
+
+
+MODAL = {"sourceNative": {"source": "kernelbench", "benchmark": "H100_Modal/level1"}}
+
+
+@pytest.mark.parametrize(
+    ("interface", "fields", "torch", "disputed"),
+    [
+        (naming.EAGER, MODAL, "2.11.0+cu130", False),
+        (naming.COMPILED, MODAL, "2.8.0", False),
+        (naming.EAGER, MODAL, "2.9.1+cu128", True),
+        (naming.EAGER, {}, "2.11.0", True),
+        (naming.CANDIDATE, MODAL, "2.11.0", True),
+    ],
+    ids=["newer", "older", "same minor", "unknown original", "a candidate"],
+)
+def test_a_baseline_that_differs_under_another_torch_is_not_disputed(
+    reg, interface, fields, torch, disputed
+):
+    original = reg.run(interface=interface, fields=fields)
+    reg.rerun(original, [2 * MS] * 3, by=reg.operator(), profile=profiles.COLD, torch=torch)
+    shown = reg.show(original)
+    (found,) = shown["reproductions"]
+    assert (found["verdict"], shown["disputed"]) == ("differs", disputed)
+    assert found["otherSoftware"] == ("on other software" in found["reason"]) == (not disputed)
