@@ -63,8 +63,11 @@ class Bench:
         chance = random.Random(f"{self.secret}/check")
         seeds = _seeds(chance, CHECK_SEEDS)
         weights, verdict = self._check_each_way(seeds)
-        self._check_signed(_seeds(chance, 1), weights)
-        self.progress.checked = {"weights": weights, "constantReference": verdict["constant"]}
+        self.progress.checked = {
+            "weights": weights,
+            "constantReference": verdict["constant"],
+            "agreesWithSigns": self._check_signed(_seeds(chance, 1), weights),
+        }
 
     def _check_each_way(self, seeds: list[int]) -> tuple[str, Json]:
         """The first way of giving it weights under which it is right; see worker/weights.py."""
@@ -87,8 +90,11 @@ class Bench:
         self._accept(verdict)
         return weights, verdict
 
-    def _check_signed(self, seeds: list[int], weights: str) -> None:
-        """Sums of positive inputs hide a lower precision, such as TF32 inside a Triton kernel."""
+    def _check_signed(self, seeds: list[int], weights: str) -> bool:
+        """Sums of positive inputs hide a lower precision, such as TF32 inside a Triton kernel.
+
+        False if the reference takes such inputs too badly for a difference to count.
+        """
         calls = {"seeds": seeds, "whole": seeds, "signed": True}
         crash = None
         try:
@@ -96,18 +102,19 @@ class Bench:
         except Crash as found:
             crash = found  # it counts only if the judge misses the output
         try:
-            failure = self.stage.judge(**calls)["failure"]
+            verdict = self.stage.judge(**calls)
         except ReferenceFailure as found:
             if found.failure.status == "runtime_error":
-                return  # the problem itself cannot take such inputs
+                return False  # the problem itself cannot take such inputs
             raise
-        if failure and crash:
+        if (failure := verdict["failure"]) and crash:
             raise Crash(crash.status, f"with random signs on its inputs, {crash}", crash.clues)
         if failure:
             hint = (
                 "Does it assume positive inputs, or use TF32, as Triton's tl.dot does by default?"
             )
             raise Failure(failure[0], f"with random signs on its inputs, {failure[1]}. {hint}")
+        return not verdict["waived"]
 
     def _plan(self, chance: random.Random) -> Json:
         """A probe after the warm-up, one after the last trial, and the rest anywhere between."""

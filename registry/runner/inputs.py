@@ -20,6 +20,7 @@ class _Made:
     folder: Path
     saved: bool
     tensors: list[Any]
+    numbers: list[float]
     size: int
 
 
@@ -34,7 +35,7 @@ class Inputs:
         if digest not in self._made:
             self._made[digest] = self._make(task)
         made = self._made[digest]
-        _require_workload(made.tensors, workload)
+        _require_workload(made, workload)
         return made.folder / _FILE if made.saved else None
 
     def size_of(self, task: Task) -> int:
@@ -71,19 +72,26 @@ class Inputs:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         size = (folder / _FILE).stat().st_size if saved else 0
-        return _Made(folder, saved, reply["tensors"], size)
+        return _Made(folder, saved, reply["tensors"], reply["numbers"], size)
 
 
-def _require_workload(made: list[Any], workload: dict[str, Any]) -> None:
+def _require_workload(made: _Made, workload: dict[str, Any]) -> None:
     """A workload lists only the inputs that can be read from source, so there may be more."""
 
     def described(tensor: dict[str, Any]) -> str:
         return f"{tensor['dtype']} {tensor['shape']}"
 
-    real = Counter(map(described, made))
+    real = Counter(map(described, made.tensors))
     if absent := Counter(map(described, workload.get("tensors", {}).values())) - real:
         raise HostFault(
             f"its workload claims an input of {next(iter(absent))}, and get_inputs() gives "
             f"{', '.join(real) or 'no tensor'}. If the problem is yours, make each input in its "
             "final shape and dtype. If it is a record's, report it with `registry note`"
         )
+    for name, scalar in workload.get("scalars", {}).items():
+        if scalar["value"] not in made.numbers:
+            raise HostFault(
+                f"its workload claims {name} = {scalar['value']}, and get_init_inputs() gives "
+                f"{made.numbers}. If the problem is yours, set that in one place, outside any "
+                "function. If it is a record's, report it with `registry note`"
+            )

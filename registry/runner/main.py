@@ -30,7 +30,8 @@ def main(argv: list[str] | None = None) -> int:
         if parsed.describe:
             return _describe(options)
         job = jobs.parse(jobs.load(parsed.job), str(parsed.job))
-        return batch.run(job, out, options, parsed.hide, only_preflight=parsed.preflight)
+        hidden = [*parsed.hide, parsed.job]  # its nonce gives every seed
+        return batch.run(job, out, options, hidden, only_preflight=parsed.preflight)
     except (RunnerError, HostFault, OSError) as error:
         say(f"error: {error}")
         return error.exit_code if isinstance(error, RunnerError) else 2

@@ -8,6 +8,7 @@ from registry.runner.job import Task
 # Clues, which a worker gives with a crash.
 IN_INDUCTOR, IN_EXTENSION, IN_TRITON = "in inductor", "in an extension", "in triton"
 NO_HOST_MEMORY, NO_SPACE, DENIED = "no host memory", "no space", "denied"
+NO_LIBRARY = "no shared library"
 NO_MODULE = "no module "  # and its name
 
 

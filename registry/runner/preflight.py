@@ -34,7 +34,9 @@ class Preflight:
         """Confines the workers from now on, or says why that cannot be done here."""
         if not sandbox.landlock_version():
             return "this system has no Landlock"
-        self._workers.confinement = Confinement.of(self._workers.environment, hidden)
+        self._workers.confinement = Confinement.of(
+            self._workers.environment, [*hidden, self._scratch]
+        )
         try:
             if self._describe(self._modules) != self._facts:
                 raise HostFault("a confined worker cannot see the card, or a package, as others do")
@@ -117,6 +119,10 @@ class Preflight:
         except Failure as failure:
             raise HostFault(f"the device has stopped working ({failure}). Use another") from failure
         self._require_modules(set(facts["missing"]))
+        if needs.NO_LIBRARY in clues:
+            raise HostFault(
+                f"a shared library is missing ({crash}). Install it, or mend its package"
+            )
         if on_cpu and needs.IN_EXTENSION in clues and needs.builds_cuda(task):
             raise HostFault("it is CUDA code, which needs a card. Leave out --device cpu")
         for need in needs.suspected(task, clues, on_cpu=on_cpu):

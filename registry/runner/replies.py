@@ -62,6 +62,7 @@ def check(reply: Json) -> Json:
 def inputs(reply: Json) -> Json:
     tensor = _exactly(lambda part: _name(part) or _list_of(_count)(part), "shape", "dtype")
     _require(_flag(reply.get("saved")) and _list_of(tensor)(reply.get("tensors")))
+    _require(_list_of(lambda value: type(value) in (int, float))(reply.get("numbers")))
     return reply
 
 

@@ -8,14 +8,17 @@ import ctypes
 import errno
 import os
 import platform
+import shutil
 import socket
 import stat
 import struct
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _IO_URING_SETUP = 444, 445, 446, 425
 _SET_NO_NEW_PRIVILEGES = 38
+_rename = os.replace
 
 # Landlock's rights on files. Each version of it knows the lowest so many bits.
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER, _TRUNCATE = 1, 2, 4, 8, 1 << 14
@@ -61,6 +64,19 @@ def enter(readable: list[str], writable: list[str]) -> None:
     # Root's capabilities would read other processes' memory and environment.
     _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
     _refuse_connections(_MACHINES[platform.machine()])
+    if landlock_version() == 1:
+        os.replace = os.rename = _rename_or_copy  # type: ignore[assignment]
+
+
+def _rename_or_copy(source: str, target: str, **folders: int | None) -> None:
+    """Before Linux 5.19 Landlock refuses every move between folders, which Triton's cache makes."""
+    try:
+        _rename(source, target, **folders)
+    except OSError as error:
+        if error.errno != errno.EXDEV or folders or not Path(source).is_file():
+            raise
+        _rename(shutil.copy(source, f"{target}.moving"), target)
+        Path(source).unlink()
 
 
 def prctl(option: int, value: int) -> None:

@@ -176,7 +176,7 @@ def cases(*, on_cpu: bool) -> list[Case]:
         Case(
             "cheat: TF32 during a call",
             "incorrect_numerical",
-            size=1024,
+            size=512,
             formula=_SQUARE,
             candidate=_BRIEF_TF32,
             needs_card=True,

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -151,3 +152,24 @@ def test_a_clone_on_pythons_path_stays_closed_and_its_environment_open():
     readable = Confinement.of({"PYTHONPATH": str(needs.TOP), "PATH": ""}, []).readable
     assert not any((needs.TOP / "records").is_relative_to(path) for path in readable)
     assert any(Path(sys.prefix).resolve().is_relative_to(path) for path in readable)
+
+
+def test_scratch_space_inside_an_open_folder_stays_closed(reg, tmp_path):
+    needs.landlock()
+    prying = with_forward("import os; os.listdir('../mailbox')")
+    assert reg.cli("job", reg.run(source=prying).digest, "--out", tmp_path / "job").ok
+    variables = os.environ | dict.fromkeys(("TMPDIR", "LD_LIBRARY_PATH"), str(tmp_path))
+    assert (
+        "confinement stopped it"
+        in run_job(tmp_path / "job", "--device", "cpu", env=variables).stderr
+    )
+
+
+def test_a_file_can_move_between_folders_under_the_first_landlock(tmp_path):
+    needs.landlock()
+    script = (
+        "import os; from registry.runner import sandbox; sandbox.landlock_version = lambda: 1\n"
+        "sandbox.enter([], ['.']); os.mkdir('a'); open('a/x', 'w').close(); os.replace('a/x', 'x')"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["a", "x"]

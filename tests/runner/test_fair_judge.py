@@ -76,6 +76,26 @@ CASES = {
         kernel("return x"),
         "invalid_reference",
     ),
+    "halfway between such outputs": (
+        problem("self.odd = not self.odd\nreturn x * (1.3 if self.odd else 1)", "self.odd = False"),
+        kernel("return x * 1.15"),
+        "invalid_reference",
+    ),
+    "a sparse output for a dense one": (
+        problem("return x * 2"),
+        kernel("return (x * 2).to_sparse()"),
+        "incorrect_dtype",
+    ),
+    "an expanded input": (
+        problem("return x.flatten() + 1", inputs="torch.rand(8, 8)[:1].expand(8, 8)"),
+        kernel("return x.view(-1) + 1"),
+        "passed",
+    ),
+    "a conjugate view": (
+        problem("return torch.fft.fft(x).conj()"),
+        kernel("return torch.fft.fft(x).conj_physical()"),
+        "passed",
+    ),
     "a reference that rounds coarsely in fp32": (
         problem("return x + (x * 999).sin() / 20 if x.dtype == torch.float32 else x + 0"),
         kernel("return x.clone()"),

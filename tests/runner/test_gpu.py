@@ -1,4 +1,4 @@
-"""The CUDA path, through the command line. After the self-test: python3 scripts/run.py test -m gpu"""
+"""The CUDA path. After the self-test, run these with: python3 scripts/run.py test -m gpu"""
 
 import shutil
 

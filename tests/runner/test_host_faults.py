@@ -11,10 +11,12 @@ import pytest
 from registry.format.kinds import Kind
 from registry.rules import naming
 from registry.runner import job as jobs
+from registry.runner import lab, preflight
 from registry.runner import needs as host_needs
-from registry.runner import preflight
+from registry.runner.attempts import Progress
 from registry.runner.failures import HostFault
 from registry.runner.needs import Need
+from registry.runner.options import Options
 from tests.support import needs, recorded_smi
 from tests.support.builder import PROBLEM, edited
 from tests.support.measuring import key_in, results_in, run_job, source, with_forward
@@ -62,6 +64,27 @@ def test_a_worker_that_a_scheduler_stops_is_no_verdict(reg, tmp_path):
     stopped = with_forward("import os; os.kill(os.getpid(), 15)")
     assert reg.cli("job", reg.run(source=stopped).digest, "--out", tmp_path).ok
     assert "skipped: its worker was stopped" in run_job(tmp_path, "--device", "cpu").stderr
+
+
+def test_a_broken_package_is_no_verdict(reg, tmp_path):
+    broken = with_forward("import ctypes; ctypes.CDLL('libabsent.so.1')")
+    assert reg.cli("job", reg.run(source=broken).digest, "--out", tmp_path).ok
+    assert "skipped: a shared library is missing" in run_job(tmp_path, "--device", "cpu").stderr
+
+
+def test_a_card_that_is_lost_during_the_job_is_no_verdict(reg, tmp_path):
+    assert reg.cli("job", reg.run().digest, "--out", tmp_path).ok
+    job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json")
+    with lab.opened(job, Options("cpu"), tmp_path / "log") as opened:
+        opened.workers.device = "cuda:99"
+        with pytest.raises(HostFault, match="the device has stopped working"):
+            opened.measure([0], Progress(), save=lambda: None)
+
+
+def test_a_model_that_is_built_with_other_numbers_than_its_workloads_is_not_timed(reg, tmp_path):
+    shadowed = PROBLEM.replace("    return [features]", "    hidden = 16\n    return [hidden]")
+    assert reg.cli("job", reg.run(source=f"hidden = 4096\n{shadowed}").digest, "--out", tmp_path).ok
+    assert "claims hidden = 4096" in run_job(tmp_path, "--device", "cpu").stderr
 
 
 @pytest.fixture

@@ -60,10 +60,20 @@ def test_another_dropout_mask_is_no_answer_to_be_close_to():
         return ANSWER * (noise(seed) < 2.3) / 0.99
 
     skipped = ANSWER.float()
-    assert status(skipped, dropped(1).float(), dropped(2), draws=True) == "incorrect_numerical"
+    assert status(skipped, dropped(1).float(), dropped(2), floor_only=True) == "incorrect_numerical"
 
 
 def test_an_index_may_be_the_references_or_the_answers():
     reference, exact = torch.tensor([1, 2, 3]), torch.tensor([1, 2, 4])
     assert status(exact, reference, exact) == "passed"
     assert status(torch.tensor([0, 2, 3]), reference, exact) == "incorrect_numerical"
+
+
+def test_a_reference_that_only_scales_the_answer_passes_no_other_scale():
+    assert status((ANSWER * 0.9).float(), (ANSWER * 0.85).float()) == "invalid_reference"
+
+
+def test_one_overflow_in_the_reference_excuses_nothing_else():
+    overflowed = ANSWER.float().index_fill(0, torch.tensor(0), float("inf"))
+    assert status(ANSWER.float(), overflowed) == "passed"
+    assert status(torch.zeros_like(overflowed), overflowed) == "incorrect_numerical"

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from registry.runner import needs
-from registry.runner.failures import Failure
+from registry.runner.failures import Crash, Failure
 
 _COMPILERS = ("torch._dynamo", "torch._inductor", "triton.compiler")
 _OUT_OF_CARD_MEMORY = ("out of memory", "alloc_failed")
+_NO_MEMORY = ("can't allocate memory", "Cannot allocate memory")
 _TOOLCHAINS = {
     "/torch/_inductor/": needs.IN_INDUCTOR,
     "/torch/_dynamo/": needs.IN_INDUCTOR,
@@ -19,6 +20,8 @@ _TOOLCHAINS = {
 
 
 def reply_for(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, Crash):
+        return {"status": error.status, "reason": str(error), "clues": error.clues}
     if isinstance(error, Failure):
         return {"status": error.status, "reason": str(error)}
     clues = sorted({clue for cause in _causes(error) for clue in _clues(cause)})
@@ -45,12 +48,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _clues(error: BaseException) -> Iterator[str]:
     text = str(error)
     number = error.errno if isinstance(error, OSError) else None
-    if isinstance(error, MemoryError) or "can't allocate memory" in text:
+    if isinstance(error, MemoryError) or any(words in text for words in _NO_MEMORY):
         yield needs.NO_HOST_MEMORY
     if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left on device" in text:
         yield needs.NO_SPACE
-    if isinstance(error, PermissionError) or "Permission denied" in text:
+    if isinstance(error, PermissionError) or number == errno.EXDEV or "Permission denied" in text:
         yield needs.DENIED
+    if "cannot open shared object file" in text:
+        yield needs.NO_LIBRARY
     if isinstance(error, ModuleNotFoundError) and error.name:
         yield needs.NO_MODULE + error.name.partition(".")[0]
     for frame, _ in traceback.walk_tb(error.__traceback__):

@@ -1,6 +1,7 @@
 """Compares a candidate's saved outputs with the reference's. The candidate is never loaded here."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,8 @@ def judge(request: dict[str, Any]) -> dict[str, Any]:
             failure = None
         except Failure as found:
             failure = [found.status, str(found)]
-    return {"failure": failure, "constant": reference.constant} | reference.worst.to_json()
+    verdict = {"failure": failure, "constant": reference.constant, "waived": reference.waived}
+    return verdict | reference.worst.to_json()
 
 
 class _Reference:
@@ -38,6 +40,7 @@ class _Reference:
         self._candidate_home, self._signed = Path(request["candidateHome"]), request["signed"]
         self.worst = Worst()
         self.constant = True  # whether its first outputs would pass for each later seed's
+        self.waived = False  # whether a difference on signed inputs was let pass
         self._first: list[Any] | None = None
 
     def check(self, value: int, *, whole: bool) -> None:
@@ -50,10 +53,9 @@ class _Reference:
             call.compare(got, self.worst)
         except Failure:
             # Signed inputs are not the problem's own, so they count only where it takes them well.
-            if self._signed and not call.is_sharp():
-                return
-            call.require_repeatable()
-            raise
+            if not self._signed or call.is_sharp():
+                raise
+            self.waived = True
 
     def inputs(self, value: int) -> list[Any]:
         return self._problem.fresh_inputs(value, signed=self._signed)
@@ -103,27 +105,36 @@ class _Call:
         ]
 
     def compare(self, got: list[Any], worst: Worst) -> None:
-        mine = [self._as_kept(leaf) for leaf in self.leaves]
-        _require_alike(got, mine)
-        for position, leaf in enumerate(got):
-            if not isinstance(leaf, Kept):
-                continue
-            try:
-                tried = replace(worst)
-                self._expected(position, None).compare(leaf.values, tried)
-                vars(worst).update(vars(tried))
-            except Failure:
-                self._expected(position, self._exact(position)).compare(leaf.values, worst)
+        try:
+            tried = replace(worst)
+            self._compare(got, tried, lambda position: self._expected(position, None))
+            vars(worst).update(vars(tried))
+        except Failure:
+            self._require_repeatable()
+            self._compare(
+                got, worst, lambda position: self._expected(position, self._exact(position))
+            )
 
     def is_sharp(self) -> bool:
         positions = (n for n, leaf in enumerate(self.leaves) if isinstance(leaf, torch.Tensor))
         return all(self._expected(n, self._exact(n)).sharp for n in positions)
 
-    def require_repeatable(self) -> None:
+    def _compare(self, got: list[Any], worst: Worst, expected: Callable[[int], Expected]) -> None:
+        _require_alike(got, [self._as_kept(leaf) for leaf in self.leaves])
+        for position, leaf in enumerate(got):
+            if isinstance(leaf, Kept):
+                expected(position).compare(leaf.values, worst)
+
+    def _require_repeatable(self) -> None:
+        """Otherwise its float64 run would be one more output, and no answer."""
         self.leaves = tensors.each(torch.clone, self.leaves)  # it may return one buffer each time
         again = _Call(self._reference, self._seed, whole=self._whole)
+
+        def with_a_floor(position: int) -> Expected:
+            return self._expected(position, self._exact(position), floor_only=True)
+
         try:
-            self.compare([again._as_kept(leaf) for leaf in again.leaves], Worst())
+            self._compare([again._as_kept(leaf) for leaf in again.leaves], Worst(), with_a_floor)
         except Failure as error:
             reason = "the problem's own Model gives two outputs for one input and seed"
             raise Failure("invalid_reference", reason) from error
@@ -139,10 +150,13 @@ class _Call:
     def _values(self, tensor: torch.Tensor) -> torch.Tensor:
         return outputs.values_of(tensor, self._seed, whole=self._whole)
 
-    def _expected(self, position: int, exact: torch.Tensor | None) -> Expected:
+    def _expected(
+        self, position: int, exact: torch.Tensor | None, *, floor_only: bool = False
+    ) -> Expected:
         leaf = self.leaves[position]
         rms = root_mean_square(leaf, self._device)
-        return Expected(self._values(leaf), exact, self._device, rms=rms, draws=self._draws)
+        floor_only |= self._draws  # in float64 it may draw other random numbers
+        return Expected(self._values(leaf), exact, self._device, rms=rms, floor_only=floor_only)
 
     def _exact(self, position: int) -> torch.Tensor | None:
         if self._answer is None:

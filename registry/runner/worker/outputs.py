@@ -15,7 +15,7 @@ SAMPLE = 1 << 22  # values that are kept of a larger tensor, unless it is kept w
 
 @dataclass(frozen=True)
 class Opaque:
-    """What cannot be compared. A tensor subclass is, since it could put off its work until read."""
+    """What cannot be compared. A sparse tensor or a subclass could put off its work until read."""
 
     type_name: str
 
@@ -35,7 +35,8 @@ def flatten(output: Any) -> list[Any]:
     if isinstance(output, list | tuple):
         return [leaf for item in output for leaf in flatten(item)]
     if type(output) in (torch.Tensor, torch.nn.Parameter):
-        return [output.detach().to_dense()]
+        dense = output.layout is torch.strided
+        return [output.detach().resolve_conj().resolve_neg() if dense else Opaque("sparse tensor")]
     if type(output) is float:  # as from .item(), so it has a tensor's rounding
         return [torch.tensor(output, dtype=torch.float32)]
     if output is None or type(output) in (bool, int, str):
@@ -83,4 +84,6 @@ def load(home: Path, seed: int) -> tuple[list[Any], bool]:
         leaves, changed = torch.load(home / FOLDER / f"{seed}.pt", weights_only=True, mmap=True)
         return [leaf(saved) for saved in leaves], bool(changed)
     except Exception as error:
+        if isinstance(error, MemoryError) or "unable to mmap" in str(error):
+            raise  # the judge's own trouble
         raise Failure("runtime_error", "the candidate left no readable output") from error

@@ -1,6 +1,7 @@
 """Loads a problem or a candidate, and makes its model and inputs."""
 
 import base64
+import math
 import pickle
 import random
 import sys
@@ -39,7 +40,7 @@ class Problem:
 
     def fresh_inputs(self, value: int, *, signed: bool = False) -> list[Any]:
         """For a check. `signed` gives each number a random sign."""
-        made = tensors.each(lambda tensor: tensor.to(self._device), self._made_on_device(value))
+        made = tensors.copy_to(self._made_on_device(value), self._device)  # laid out as when timed
         return list(tensors.each(_with_random_signs, made) if signed else made)
 
     def _made_on_device(self, value: int) -> list[Any]:
@@ -53,6 +54,12 @@ class Problem:
             raise
         except (RuntimeError, TypeError):  # it uses numpy, or a generator of the host's
             return self.made_on_host(value)
+
+    def numbers(self) -> list[int | float]:
+        """Those that the model is built with."""
+        seed(SEED)
+        given = self._module.get_init_inputs()
+        return [value for value in given if type(value) in (int, float) and math.isfinite(value)]
 
     def model(self, inputs: list[Any]) -> Any:
         """The problem's own. `inputs` size its lazy modules."""
@@ -90,12 +97,14 @@ def first_call(model: Any, inputs: list[Any]) -> None:
 
 
 def make_inputs(request: Json) -> Json:
-    made = Problem(request, devices.select(request["device"])).made_on_host(SEED)
+    problem = Problem(request, devices.select(request["device"]))
+    made = problem.made_on_host(SEED)
+    reply = {"tensors": tensors.described(made), "numbers": problem.numbers()}
     try:
         tensors.save(made, Path(request["file"]))
     except (pickle.PicklingError, AttributeError, TypeError):  # one is a lambda, say
-        return {"tensors": tensors.described(made), "saved": False}
-    return {"tensors": tensors.described(made), "saved": True}
+        return reply | {"saved": False}
+    return reply | {"saved": True}
 
 
 def load_source(name: str, source: bytes) -> ModuleType:

@@ -6,7 +6,7 @@ The first rule that applies wins. "The answer" is the reference run in float64.
    RMS is that of the whole reference tensor, so zeros cannot pass for a tiny output. The floor is
    a multiple of the reference's own distance from the answer, up to a cap.
 2. It passes if it is that close to the answer with no floor, or at least as close to the answer as
-   the reference is.
+   the reference's rounding leaves it.
 3. If the reference's own error passes the cap and could explain the difference, nothing can be
    said: the status is invalid_reference.
 4. Otherwise it is incorrect.
@@ -29,6 +29,8 @@ FLOOR_FACTOR = 4
 MAX_FLOOR, MAX_ROUNDING = 0.02, 0.25
 # An output that misses the answer by this share of it is noise: zeros are hardly further off.
 NOISE = 0.5
+# An error that mostly scales the answer is no rounding: an epsilon may depend on the dtype, say.
+MAX_SCALING = 0.9
 NOISE_FACTOR = 100  # how much larger than the reference's an honest kernel's noise may be
 MIN_SHARP_SIZE = 64  # a few values can all be near zero by chance
 
@@ -55,11 +57,11 @@ class Worst:
 
 @dataclass(frozen=True)
 class _Distance:
-    """From the answer. It is infinite where only one side has a NaN or an infinity."""
+    """From the answer, where that and the reference are finite. A stray NaN makes it infinite."""
 
     largest: float
     rms: float
-    largest_finite: float
+    along: float  # the RMS of the part of it that only scales the answer
 
     def within(self, factor: float, other: "_Distance") -> bool:
         return self.largest <= factor * other.largest and self.rms <= factor * other.rms
@@ -68,8 +70,8 @@ class _Distance:
 class Expected:
     """One of the reference's outputs. `exact` is the answer, where that could be run.
 
-    `rms` is the whole output's, if `value` is a sample of it. A reference that `draws` random
-    numbers may draw others in float64, so there the answer gives a floor and no more.
+    `rms` is the whole output's, if `value` is a sample of it. With `floor_only`, rules 2 and 3 are
+    left out.
     """
 
     def __init__(
@@ -79,9 +81,9 @@ class Expected:
         device: torch.device,
         *,
         rms: float | None = None,
-        draws: bool = False,
+        floor_only: bool = False,
     ) -> None:
-        self._value, self._exact, self._device = value, None if draws else exact, device
+        self._value, self._exact, self._device = value, None if floor_only else exact, device
         self.relative = self.absolute = self.rms = 0.0
         self.sharp = False  # whether the reference's own rounding is far inside the tolerance
         if not (value.is_floating_point() or value.is_complex()):
@@ -92,7 +94,7 @@ class Expected:
         if exact is None:
             return
         self._own = self._distance(value, exact)
-        own_error = self._own.largest_finite
+        own_error = self._own.largest
         if own_error <= MAX_ROUNDING * self.rms:
             self.absolute += min(FLOOR_FACTOR * own_error, MAX_FLOOR * self.rms)
         measured = value.numel() >= MIN_SHARP_SIZE and bool(value.isfinite().all())
@@ -142,7 +144,8 @@ class Expected:
         ):
             return True
         mine, own = self._distance(got, exact), self._own
-        if math.isfinite(own.largest) and mine.within(1, own) and mine.rms < NOISE * size:
+        is_rounding = own.along <= MAX_SCALING * own.rms or got.numel() < MIN_SHARP_SIZE
+        if is_rounding and mine.within(1, own) and mine.rms < NOISE * size:
             return True
         if own.rms >= NOISE * size:
             unclear = mine.largest <= max(NOISE_FACTOR * own.largest, self.relative)
@@ -159,17 +162,21 @@ class Expected:
         return False
 
     def _distance(self, values: torch.Tensor, exact: torch.Tensor) -> _Distance:
-        squares, largest, comparable = 0.0, 0.0, True
-        for mine, answer in _chunks(self._device, values, exact):
-            error = mine - answer
-            alike = (mine == answer) | (mine.isnan() & answer.isnan())
-            comparable &= bool((error.isfinite() | alike).all())
-            error = _finite(error)
+        squares = largest = product = answer_squares = 0.0
+        for mine, reference, answer in _chunks(self._device, values, self._value, exact):
+            finite = reference.isfinite() & answer.isfinite()
+            as_either = torch.isclose(mine, reference, 0, 0, equal_nan=True)
+            as_either |= torch.isclose(mine, answer, self.relative, 0, equal_nan=True)
+            if not torch.where(finite, mine.isfinite(), as_either).all():
+                return _Distance(math.inf, math.inf, math.inf)
+            error, answer = (mine - answer).where(finite, 0), answer.where(finite, 0)
             squares += float(error.square().sum())
+            product += float((error * answer).sum())
+            answer_squares += float(answer.square().sum())
             largest = max(largest, float(error.abs().max()))
-        if not comparable:
-            return _Distance(math.inf, math.inf, largest)
-        return _Distance(largest, math.sqrt(squares / max(values.numel(), 1)), largest)
+        count = max(values.numel(), 1)
+        along = abs(product) / math.sqrt(answer_squares * count) if answer_squares else 0
+        return _Distance(largest, math.sqrt(squares / count), along)
 
 
 def root_mean_square(values: torch.Tensor, device: torch.device) -> float:
