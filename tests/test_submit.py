@@ -4,11 +4,12 @@ import time
 from itertools import count
 
 import pytest
+from ruamel.yaml import YAML
 
 from registry.adapters import forges
 from registry.adapters.forges import Patience
 from tests.support import killing
-from tests.support.builder import MS, git
+from tests.support.builder import MS, cli, git
 from tests.support.forges import GitHub
 from tests.support.web import HOSTILE
 
@@ -139,3 +140,44 @@ def test_a_submit_killed_at_any_step_is_completed_by_the_next(reg, run, github):
         assert reg.cli("submit").ok and len(github.pulls) == step
         reg.git("fsck", "--full")
     assert step > 5
+
+
+def test_a_token_that_says_it_cannot_push_and_can_makes_no_fork(reg, github):
+    github.says_it_can_push = False
+    assert reg.cli("submit").ok
+    assert not any("forks" in call for call in github.calls) and ":" not in github.pulls[0]["head"]
+
+
+def stale_fork(github, rejects_unless):
+    """It lacks main's last commit, and answers as GitHub does about a workflow file."""
+    github.can_push, fork = False, github.folder / "visitor" / "registry.git"
+    git(github.folder, "clone", "-q", "--bare", github.upstream, fork)
+    git(fork, "update-ref", "refs/heads/main", "main~")
+    refusal = "refusing to allow a token to update workflow x.yml without `workflow` scope"
+    (hook := fork / "hooks" / "pre-receive").write_text(
+        f"#!/bin/sh\n{rejects_unless} || {{ echo '{refusal}'; exit 1; }}\n"
+    )
+    hook.chmod(0o755)
+
+
+def test_a_stale_fork_is_synced_before_the_push(reg, github):
+    stale_fork(github, f"[ $(git rev-parse main) = {reg.git('rev-parse', 'main')} ]")
+    assert reg.cli("submit").ok and github.pulls[0]["head"].startswith("visitor:")
+
+
+def test_a_missing_workflow_scope_is_explained(reg, github):
+    stale_fork(github, "false")
+    refused = reg.cli("submit")
+    assert (refused.code, "Sync fork" in refused.err, "`workflow` scope" in refused.err) == (
+        2,
+        True,
+        True,
+    )
+
+
+def test_init_says_what_github_needs_and_a_rerun_uploads_whatever_happens(tmp_path):
+    said = cli("init", tmp_path, "--github", "kernel-registry").ok.err
+    assert "pull_request_target" in said and "Pages" in said
+    measure = YAML(typ="safe").load(tmp_path / ".github/workflows/rerun.yml")["jobs"]["measure"]
+    *_, running, uploading = measure["steps"]
+    assert running["timeout-minutes"] < measure["timeout-minutes"] and "always()" in uploading["if"]

@@ -2,7 +2,8 @@
 # The change is fetched as data. It is never checked out, installed or run.
 name: Pull request
 
-# Under `pull_request`, a change could edit this file and pass itself.
+# Under `pull_request`, a change could edit this file and pass itself. On a public repository,
+# GitHub blocks this event unless an Actions policy allows it.
 on: # zizmor: ignore[dangerous-triggers]
   pull_request_target:
     branches: [main]

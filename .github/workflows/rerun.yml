@@ -50,9 +50,10 @@ jobs:
           path: ${{ runner.temp }}/job
       - name: Run the job
         working-directory: ${{ runner.temp }}/job
-        run: python3 rerun_h100.pyz job.json --out result.json
+        timeout-minutes: 700 # the job's own timeout would skip the upload
+        run: python3 rerun_h100.pyz job.json --out result.json --budget 690m
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-        if: ${{ !cancelled() }}
+        if: ${{ always() }}
         with:
           name: result
           path: ${{ runner.temp }}/job/result.json

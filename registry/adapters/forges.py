@@ -8,6 +8,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 from urllib.parse import quote, urlsplit
@@ -67,8 +68,7 @@ class Forge(ABC):
         self.require_token()
         try:
             _, about = self._call("GET", f"repos/{self.name}")
-            name = self.name if about.get("permissions", {}).get("push") else self._fork()
-            push(self._remote(name))
+            name = self._push(push, may_push=bool(about.get("permissions", {}).get("push")))
             owner = name.partition("/")[0]
             request = {"title": title, "body": body, "base": "main"}
             request["head"] = self._head(owner, branch)
@@ -79,6 +79,12 @@ class Forge(ABC):
         except (AttributeError, LookupError, TypeError, ValueError):
             raise ForgeError(f"{self.api} gave an unexpected reply. Check --forge-kind.") from None
         return f"{self.site}/{self.name}/{self.pull_page}/{number}"
+
+    def _push(self, push: Callable[[Remote], None], *, may_push: bool) -> str:
+        """The full name of the repository that took the branch."""
+        name = self.name if may_push else self._fork()
+        push(self._remote(name))
+        return name
 
     def _head(self, owner: str, branch: str) -> str:
         return branch if owner == self.name.partition("/")[0] else f"{owner}:{branch}"
@@ -142,12 +148,32 @@ class GitHub(Forge):
         public = self.site == "https://github.com"
         return "https://api.github.com" if public else f"{self.site}/api/v3"
 
+    def _push(self, push: Callable[[Remote], None], *, may_push: bool) -> str:
+        if not may_push:  # GitHub says that of an Actions or App token which can push
+            with suppress(ForgeError):
+                push(self.upstream)
+                return self.name
+        try:
+            return super()._push(push, may_push=may_push)
+        except ForgeError as error:
+            if not re.search("`?workflows?`? (scope|permission)", str(error)):
+                raise
+            raise ForgeError(
+                "GitHub refused the push: your fork lacks a change to the registry's workflows, "
+                "and the token may not write those. Press Sync fork on the fork's page, or give "
+                "the token the `workflow` scope; then try again."
+            ) from error
+
     def _fork(self) -> str:
         _, fork = self._call("POST", f"repos/{self.name}/forks", {"default_branch_only": True})
         name = str(fork["full_name"])
         for attempt in range(7):  # GitHub answers first and copies afterwards
             status, _ = self._call("GET", f"repos/{quote(name)}/git/ref/heads/main", None, 404, 409)
             if status < 300:
+                # A push to a stale fork would carry main's workflow changes, which needs a further
+                # scope. A fork whose main has diverged cannot be synced, and may take it anyway.
+                sync = f"repos/{quote(name)}/merge-upstream"
+                self._call("POST", sync, {"branch": "main"}, 403, 404, 409, 422)
                 return name
             self._patience.sleep(2**attempt / 2)
         raise ForgeError(f"The fork {name} is not ready yet. Try again in a minute.")

@@ -48,7 +48,9 @@ class Remote:
         except GIT_ERRORS as error:
             raise self._failed("push to", error) from None
         if callbacks.rejection:  # libgit2 raises nothing for this
-            raise self._failed("push to", f"it was rejected: {callbacks.rejection}")
+            raise self._failed(
+                "push to", f"it was rejected: {callbacks.rejection} {callbacks.said}"
+            )
 
     @property
     def _proxy(self) -> Any:
@@ -67,6 +69,7 @@ class _Callbacks(pygit2.RemoteCallbacks):
         super().__init__()
         self._remote, self._asked = remote, False
         self.rejection: str | None = None
+        self.said = ""  # what the forge's hooks printed, which is often the real reason
 
     def credentials(self, url: str, username_from_url: str | None, allowed_types: Any) -> Any:
         # A redirect, or an insteadOf rule, may have led somewhere else.
@@ -76,6 +79,9 @@ class _Callbacks(pygit2.RemoteCallbacks):
             raise pygit2.GitError("the token was refused" if self._asked else "it needs a token")
         self._asked = True
         return pygit2.UserPass("x-access-token", self._remote.token)
+
+    def sideband_progress(self, string: str) -> None:
+        self.said = (self.said + string)[-2000:]
 
     def push_update_reference(self, refname: str, message: str | None) -> None:
         self.rejection = self.rejection or message

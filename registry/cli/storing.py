@@ -46,6 +46,12 @@ def init(options: Namespace) -> None:
         say(f"Made the first commit in {folder}. Next: registry -C {folder} add FILE")
     if started.written and not started.committed:
         say("Next: commit these files.")
+    if options.github:
+        warn(
+            "On GitHub, allow the event pull_request_target for pull-request.yml in an Actions "
+            "policy (Settings, Actions, Policies): on a public repository it is blocked otherwise, "
+            "and no check would report. Set Pages' source to GitHub Actions too."
+        )
 
 
 def digest_options(parser: ArgumentParser) -> None:

@@ -1,4 +1,4 @@
-# Checks all of main on both paths, and that a push lost nothing that main held before.
+# Runs `verify` and `verify --reference` on main, and checks that a push lost nothing that main held before.
 name: Main
 
 on:

@@ -1,4 +1,6 @@
 # Publishes every permalink on GitHub Pages, at the baseUrl in records/registry.json.
+# It needs Pages' source set to GitHub Actions. GitHub stops the schedule after 60 days with no
+# activity in the repository: enable the workflow again then.
 name: Pages
 
 on:

@@ -170,6 +170,7 @@ class GitHub(JsonServer):
         self.folder, self.upstream = folder, folder / "lab" / "registry.git"
         git(registry.path, "clone", "-q", "--bare", registry.path, self.upstream)
         self.can_push, self.fork_delay = True, 0
+        self.says_it_can_push = None  # an Actions or App token says False, and can
         self.pulls, self.calls, self.breaches = [], [], []
         self.troubles = []  # replies, or functions, that take the place of the next API calls
 
@@ -216,7 +217,11 @@ class GitHub(JsonServer):
 
     def act(self, call, owner, query, request):
         if call == "GET ":
-            return 200, {"permissions": {"admin": False, "pull": True, "push": self.can_push}}
+            says = self.can_push if self.says_it_can_push is None else self.says_it_can_push
+            return 200, {"permissions": {"admin": False, "pull": True, "push": says}}
+        if call == "POST /merge-upstream":
+            git(self.folder / owner / "registry.git", "fetch", "-q", self.upstream, "main:main")
+            return 200, {}
         if call == "POST /forks":
             if not (fork := self.folder / "visitor" / "registry.git").exists():
                 git(self.folder, "clone", "-q", "--bare", self.upstream, fork)
@@ -252,6 +257,8 @@ class GitHub(JsonServer):
         )[2]
         if "receive-pack" in path and password != self.TOKEN.encode():
             return 401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'}
+        if "receive-pack" in path and path.startswith("/lab/") and not self.can_push:
+            return 403, b""
         url = urlsplit(path)
         variables = {
             "GIT_PROJECT_ROOT": str(self.folder),
