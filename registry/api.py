@@ -11,7 +11,7 @@ from registry.format.errors import BadInput as BadInput
 from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
 from registry.format.instants import today
-from registry.rules.citations import FORMATS
+from registry.rules.citing.formats import FORMATS
 from registry.tasks import cite as citing
 from registry.tasks.check import check
 from registry.tasks.dossier import dossier
@@ -59,7 +59,7 @@ def show(name: str, *, at: Folder = ".") -> dict[str, Any]:
 def cite(name: str, *, at: Folder = ".", format: str = "bibtex") -> str:
     if format not in FORMATS:
         raise BadInput(f"The format must be one of {', '.join(FORMATS)}.")
-    return FORMATS[format].write(citing.cite(_place(at), name, today()))
+    return FORMATS[format].write(*citing.cite(_place(at), [name], today())[0])
 
 
 def create_app(*, at: Folder = ".") -> "Flask":

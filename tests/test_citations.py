@@ -13,8 +13,8 @@ from jsonschema import Draft3Validator
 from pylatexenc.latex2text import LatexNodes2Text
 
 from registry.format.paths import hex_of
-from registry.rules.citations import FORMATS
-from registry.rules.mentions import mentions
+from registry.rules.citing.formats import FORMATS
+from registry.rules.citing.mentions import mentions
 from tests.support.builder import MS
 from tests.support.mutations import damaged_bytes
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from registry.format import manifest
 from registry.format.kinds import Kind
+from registry.format.paths import digest_at
 from registry.rules import flags, naming
 from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.samples import Samples
@@ -21,7 +22,6 @@ from registry.rules.verdict import within_band
 from registry.runner import cards, profiles, statistics
 from registry.tasks import standing
 from registry.tasks.place import Place
-from registry.tasks.store import digest_at
 from registry.tasks.view import ask
 from tests.support import needs
 from tests.support.builder import H100, MS, PROBLEM, new_key

@@ -1,6 +1,9 @@
 """Submissions through the server: its refusals, its limits, and what it promises to keep."""
 
+import html
+import io
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
@@ -8,9 +11,10 @@ from itertools import count
 import pytest
 import requests
 
+from registry.runner import records
 from registry.tasks.intake import Limits
 from tests.support import killing
-from tests.support.builder import MS, edited
+from tests.support.builder import MS, edited, new_key
 from tests.support.forges import GitHub, until
 from tests.support.loopback import served
 from tests.support.needs import TOP
@@ -138,3 +142,82 @@ def test_a_server_killed_at_any_step_completes_the_retry(reg, run, github):
         assert len(github.pulls) == len(branches(reg)) == step
         reg.git("fsck", "--full")
     assert step > 6
+
+
+def upload(site, data, name="mine.json", **fields):
+    return site.post("/submit", data={"file": (io.BytesIO(data), name), **fields})
+
+
+def test_after_a_wrong_upload_the_right_file_is_taken(reg, run):
+    site = client_of(reg)
+    refused = upload(site, b"This is the wrong file.")
+    left_in_the_box = html.unescape(
+        re.search(r"(?s)<textarea[^>]*>(.*)</textarea>", refused.text)[1]
+    )
+    right = edited(run, observedAt="2026-04-01T00:00:00Z").stored_bytes()
+    assert (refused.status_code, upload(site, right, text=left_in_the_box).status_code) == (
+        422,
+        201,
+    )
+
+
+@pytest.mark.parametrize("between", ["\n", "\n---\n"])
+def test_a_yaml_manifest_after_a_json_one_is_not_dropped(reg, run, between):
+    as_json = edited(run, observedAt="2026-04-01T00:00:00Z").stored_bytes().decode()
+    as_yaml = "apiVersion: kernelindex.dev/v1alpha1\nkind: SoftwareProject\n"
+    as_yaml += "metadata: {name: demo}\nspec: {name: Demo}\n"
+    receipt = client_of(reg).post("/submit", data={"text": as_json + between + as_yaml})
+    assert "2 files in all" in text_of(receipt)
+
+
+def test_a_note_sent_again_names_the_digest_that_exists_and_links_back(reg, run):
+    site = client_of(reg)
+    first, again = (site.post("/api/notes", json=note(run)).json for _ in range(2))
+    assert first["added"] == again["added"]
+    receipt = site.post(link(run, "/notes"), data=note(run))
+    assert first["added"][0].rpartition("/")[2][:12] in receipt.text and link(run) in receipt.text
+    reg.git("merge", "-q", first["branch"])
+    reg.git("branch", "-qd", first["branch"])
+    assert "Already present" in site.post(link(run, "/notes"), data=note(run)).text
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        (
+            {"measured": "10200000"},
+            "Measured time : '10200000' is not a duration. Write a number with",
+        ),
+        ({"link": "http://example.org"}, "An https link : Expected an https URL"),
+        ({"text": " "}, "Your note :"),
+    ],
+)
+def test_an_error_names_the_forms_field(reg, run, fields, said):
+    text = text_of(client_of(reg).post(link(run, "/notes"), data=note(run) | fields))
+    assert said in text and not re.search("/spec|schemas/|nanoseconds", text)
+
+
+def test_an_error_names_the_file_that_was_uploaded(reg, run):
+    text = text_of(upload(client_of(reg), edited(run, protocolDigest=run.digest).stored_bytes()))
+    assert "mine.json (BenchmarkRun" in text and "records/" not in text
+
+
+def test_work_past_the_cpu_limit_is_refused_by_that_limit(reg, run):
+    site = client_of(reg, limits=Limits(cpu_seconds=0))
+    for body in (run.stored_bytes(), b"- a: [" + b"1, " * 100_000 + b"]"):
+        reply = site.post("/api/submissions", data=body)
+        assert (reply.status_code, "limit of 0 s" in reply.json["error"]) == (413, True)
+
+
+def test_a_long_yaml_list_is_refused_at_its_first_item(reg):
+    reply = client_of(reg).post("/api/submissions", data=b"- 1\n" * 250_000 + b"@")
+    assert "line 1: this item is not a manifest" in reply.json["error"]
+
+
+def test_samples_that_many_sign_are_summed_up_once(reg, run, monkeypatch):
+    signed = reg.rerun(run, first=True)
+    for _ in range(20):
+        reg.attest(new_key(), signed.run, signed.job)
+    calls, summarise = [], records.summarise
+    monkeypatch.setattr(records, "summarise", lambda trials: calls.append(1) or summarise(trials))
+    assert len(reg.show(signed.run)["signatures"]) == 21 and len(calls) == 1

@@ -3,9 +3,8 @@
 import json
 
 from registry.format.kinds import Kind
-from registry.format.paths import hex_of
+from registry.format.paths import digest_at, hex_of
 from registry.rules import naming
-from registry.tasks.store import digest_at
 from tests.support.builder import MS, PROBLEM, edited, new_key
 from tests.support.web import client_of, link
 

@@ -18,6 +18,7 @@ from registry.rules import attestations
 from registry.tasks import notes
 from tests.support import needs
 from tests.support.builder import MS, PROBLEM, Registry, edited, new_key
+from tests.support.needs import TOP
 from tests.test_review import CHANGES
 
 NOTHING = "sha256:" + "0" * 64
@@ -230,7 +231,9 @@ def test_every_finding_code_has_a_row():
     rows = [code for code, _ in BREAKS.values()] + [
         code for codes, _ in CHANGES.values() for code in codes
     ]
-    assert {*rows, "history-rewritten"} == set(Code)
+    gate = "".join(path.read_text() for path in (TOP / "tests" / "gate").glob("*.py"))
+    elsewhere = {code for code in Code if f'"{code}"' in gate}
+    assert {*rows, *elsewhere, "history-rewritten"} == set(Code)
 
 
 def test_a_sample_changed_in_place_is_caught_in_the_artifact_and_the_attestation(valid):

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import pygit2
+from pygit2 import Oid
 from pygit2.enums import ObjectType, RepositoryOpenFlag
 
-from registry.adapters.tree import GIT_MODES, Entry, FolderTree, Mode, Tree
+from registry.adapters.tree import GIT_MODES, SPELLED_MODES, Entry, FolderTree, Mode, Tree
 from registry.format.errors import CannotRun, RegistryError, Unreadable
-from registry.format.findings import Code
+from registry.format.findings import Code, Finding
 from registry.format.manifest import too_large
 from registry.format.paths import MAX_MANIFEST
+from registry.rules.merging import TreeEntry, other_merge_base, tree_entries
 
 MAIN = "refs/heads/main"
 GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
@@ -28,6 +30,7 @@ pygit2.settings.cache_max_size(32 << 20)
 class Repository:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.sound_trees: set[Oid] = set()  # those that are known to be well formed
         try:
             self.raw = pygit2.Repository(str(path), RepositoryOpenFlag.NO_SEARCH)
         except GIT_ERRORS as error:
@@ -122,6 +125,21 @@ class Repository:
             )
         return str(found) if found else None
 
+    def other_merge_base(self, main: str, head: str, base: str) -> str | None:
+        """Besides `base`, which is one. Only a branch with a merge in it costs a walk of main."""
+        commit = head
+        while commit != base and len(parents := self.parents(commit)) == 1:
+            commit = parents[0]
+        if base in (commit, main):
+            return None
+        return other_merge_base(head, self.parents, self._ancestors(main), self._ancestors(base))
+
+    def _ancestors(self, commit: str) -> set[str]:
+        try:
+            return {str(found.id) for found in self.raw.walk(commit)}
+        except GIT_ERRORS as error:
+            raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from error
+
     def descends(self, commit: str, ancestor: str) -> bool:
         return commit == ancestor or self.merge_base(commit, ancestor) == ancestor
 
@@ -152,7 +170,8 @@ class Repository:
             )
         problem = f"object {error} is missing" if isinstance(error, KeyError) else error
         fix = "Run `git fsck`, and fetch the damaged object again from another clone."
-        return Unreadable.one(Code.UNREADABLE, f"Git cannot read {path or 'it'}: {problem}.", fix)
+        message = f"Git cannot read {path or 'the top folder'}: {problem}."
+        return Unreadable(Finding(Code.UNREADABLE, message, fix))
 
 
 class GitTree(Tree):
@@ -177,7 +196,8 @@ class GitTree(Tree):
                 child = self._tree(found)[name]
             except (KeyError, ValueError):
                 return None
-            found = Entry(path, GIT_MODES.get(child.filemode, Mode.SPECIAL), child.id)
+            inside = f"{found.path}/{name}" if found.path else name
+            found = Entry(inside, GIT_MODES[child.filemode], child.id)
         return found
 
     def load(self, entry: Entry, limit: int = MAX_MANIFEST) -> bytes:
@@ -229,18 +249,28 @@ class GitTree(Tree):
                     yield path
 
     def _inside(self, folder: Entry) -> list[Entry]:
-        prefix, modes = f"{folder.path}/" if folder.path else "", GIT_MODES
+        prefix = f"{folder.path}/" if folder.path else ""
         return [
-            Entry(
-                prefix + child.raw_name.decode("utf-8", "surrogateescape"),
-                modes.get(child.filemode, Mode.SPECIAL),
-                child.id,
-            )
-            for child in self._tree(folder)
+            Entry(prefix + name.decode("utf-8", "surrogateescape"), SPELLED_MODES[mode], Oid(raw))
+            for mode, name, raw in self._listed(folder)
         ]
 
-    def _tree(self, folder: Entry) -> Any:
+    def _listed(self, folder: Entry) -> list[TreeEntry]:
+        """From the object's own bytes, since libgit2 rounds modes and does not check the order."""
         try:
-            return self.repository.raw[folder.handle].peel(pygit2.Tree)
+            kind, data = self._odb.read(folder.handle)
+            if kind != ObjectType.TREE:
+                raise ValueError("it is not a tree")
         except GIT_ERRORS as error:
-            raise self.repository.unreadable(folder.path, error) from None
+            raise self.repository.unreadable(folder.path, error) from error
+        entries = tree_entries(data, folder.path)
+        self.repository.sound_trees.add(folder.handle)
+        return entries
+
+    def _tree(self, folder: Entry) -> Any:
+        if folder.handle not in self.repository.sound_trees:
+            self._listed(folder)
+        try:
+            return self.repository.raw[folder.handle]
+        except GIT_ERRORS as error:
+            raise self.repository.unreadable(folder.path, error) from error

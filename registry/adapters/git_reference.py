@@ -5,12 +5,14 @@ import zlib
 from functools import lru_cache
 from typing import Any
 
+from dulwich import objects
 from dulwich.errors import ApplyDeltaError, ChecksumMismatch, FileFormatException
 from dulwich.repo import Repo
 
 from registry.adapters.git import Repository
 from registry.adapters.tree import GIT_MODES, Entry, Mode, Tree
 from registry.format.manifest import too_large
+from registry.rules.merging import tree_entries
 
 _ERRORS = (
     *(KeyError, ValueError, OSError, AssertionError, zlib.error),
@@ -21,7 +23,7 @@ _ERRORS = (
 class DulwichTree(Tree):
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository, self._commit = repository, commit
-        self._folder = lru_cache(maxsize=64)(self._object)
+        self._folder = lru_cache(maxsize=64)(self._read_folder)
         self._stores: dict[int, Any] = {}
         self._root = self._object(commit.encode()).tree
 
@@ -32,19 +34,22 @@ class DulwichTree(Tree):
         found = self.entry(folder)
         if found is None or found.mode is not Mode.FOLDER:
             return []
-        return [
-            Entry(f"{folder}/{name.decode('utf-8', 'surrogateescape')}", _mode(mode), sha)
-            for name, mode, sha in self._folder(found.handle).items()
-        ]
+        return list(self._folder(found).values())
 
     def entry(self, path: str) -> Entry | None:
-        found = Entry("", Mode.FOLDER, self._root)
-        for name in path.encode("utf-8", "surrogateescape").split(b"/"):
-            if found.mode is not Mode.FOLDER or name not in self._folder(found.handle):
-                return None
-            mode, sha = self._folder(found.handle)[name]
-            found = Entry(path, _mode(mode), sha)
+        found: Entry | None = Entry("", Mode.FOLDER, self._root)
+        for name in path.split("/"):
+            found = self._folder(found).get(name) if found and found.mode is Mode.FOLDER else None
         return found
+
+    def _read_folder(self, folder: Entry) -> dict[str, Entry]:
+        tree = self._object(folder.handle)
+        if not isinstance(tree, objects.Tree):
+            raise self._repository.unreadable(folder.path, ValueError("it is not a tree"))
+        tree_entries(tree.as_raw_string(), folder.path)  # dulwich would put a bad tree right
+        prefix = f"{folder.path}/" if folder.path else ""
+        named = ((item.path.decode("utf-8", "surrogateescape"), item) for item in tree.items())
+        return {name: Entry(prefix + name, GIT_MODES[item.mode], item.sha) for name, item in named}
 
     def load(self, entry: Entry, limit: int) -> bytes:
         data: bytes = self._object(entry.handle).as_raw_string()
@@ -60,7 +65,3 @@ class DulwichTree(Tree):
             return self._stores[process][sha]
         except _ERRORS as error:
             raise self._repository.unreadable(f"object {sha.decode()}", error) from None
-
-
-def _mode(mode: int) -> Mode:
-    return GIT_MODES.get(mode, Mode.SPECIAL)

@@ -20,10 +20,10 @@ from registry.adapters.index_rows import Row, Rows, rows_in_folder, rows_of
 from registry.adapters.records import Records
 from registry.adapters.tree import Mode
 from registry.format import paths
-from registry.format.errors import CannotRun, RegistryError
+from registry.format.errors import CannotRun
 from registry.format.paths import Blob
 
-LAYOUT = 1  # of the tables and of what index_rows.py puts in them; raise it when either changes
+LAYOUT = 2  # of the tables and of what index_rows.py puts in them; raise it when either changes
 _REBUILD_OVER = 20_000  # changed files, past which a fresh build on all cores is quicker
 
 _TABLES = f"""
@@ -100,7 +100,7 @@ class Index:
         tree = self._repository.tree(commit)
         try:
             changed = list(tree.differences(self._repository.tree(before), paths.RECORDS))
-        except RegistryError:  # the commit that it was built from has been pruned
+        except CannotRun:  # the commit that it was built from is pruned, or damaged
             return False
         if len(changed) > _REBUILD_OVER and not at_any_cost:
             return False
@@ -131,6 +131,15 @@ class Index:
         for ending in ("", "-wal", "-shm"):
             Path(f"{self.path}{ending}").unlink(missing_ok=True)
 
+    def _is_intact(self) -> bool:
+        """A cut or overwritten file can fail with the same error as a mistake in our SQL."""
+        with suppress(sqlite3.DatabaseError), closing(self._connect()) as db:
+            for table in ("state", "records", "links"):
+                for _ in db.execute(f"SELECT * FROM {table}"):
+                    pass
+            return bool(db.execute("PRAGMA quick_check").fetchone() == ("ok",))
+        return False
+
     @contextmanager
     def _guard(self) -> Iterator[None]:
         try:
@@ -143,6 +152,11 @@ class Index:
                     "XDG_CACHE_HOME to another disk."
                 ) from None
             if name != "SQLITE_CANTOPEN":  # then it may be that another process is building it
+                if not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) and self._is_intact():
+                    raise CannotRun(
+                        f"The index refused a query ({error}). That is a fault in kernel-registry: "
+                        "please report it."
+                    ) from error
                 self._discard()
             raise Damaged(f"The index {self.path} was damaged ({error}). Try again.") from error
 
@@ -176,8 +190,10 @@ def update(db: sqlite3.Connection, records: Records, changed: Collection[str]) -
     changed = set(changed)
     if any(path.startswith((paths.ROOTS, paths.KEYS)) for path in changed):
         # A new key can only mend a failed signature check; anything else can break a good one.
-        only_new_keys = all(
-            not path.startswith(paths.ROOTS) and records.tree.entry(path) for path in changed
+        known = "SELECT 1 FROM records WHERE digest = ? AND +shelf = ?"
+        keys = (paths.address_of(path) for path in changed if path.startswith(paths.KEYS))
+        only_new_keys = not any(path.startswith(paths.ROOTS) for path in changed) and not any(
+            key and db.execute(known, (key.digest, Blob.KEY.value)).fetchone() for key in keys
         )
         query = "SELECT digest FROM records WHERE shelf = ? AND (detail IS NULL OR NOT ?)"
         stale = db.execute(query, (Blob.ATTESTATION.value, only_new_keys))

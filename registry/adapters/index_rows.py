@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from registry.adapters.bundles import Envelope
 from registry.adapters.records import Records
 from registry.adapters.tree import Entry
-from registry.format import paths
+from registry.format import effort, paths
 from registry.format.canonical import digest_of
-from registry.format.errors import Invalid, Unreadable
+from registry.format.errors import Invalid
 from registry.format.kinds import RUNS, WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
@@ -21,6 +21,7 @@ from registry.rules import naming
 from registry.rules.attestations import Attestation
 from registry.rules.references import code_pin, dig, operation_of, references, samples_pin
 from registry.rules.trust import Signer
+from registry.rules.validity import own_faults
 from registry.rules.values import is_noisy, primary_value
 from registry.runner.cards import card_name
 
@@ -64,6 +65,7 @@ def rows_of(records: Records, entries: Iterable[Entry]) -> Rows:
     rows: list[tuple[Any, ...]] = []
     links: list[Link] = []
     for entry in entries:
+        effort.check()
         address = paths.address_of(entry.path)
         if address is None or not entry.is_file:
             continue
@@ -76,10 +78,12 @@ def rows_of(records: Records, entries: Iterable[Entry]) -> Rows:
                 rows.append(tuple(Row(digest, shelf.value, name)))
             else:
                 manifest = records.reader(records.tree.load(entry, paths.MAX_MANIFEST))
-                if manifest.digest == digest and manifest.kind is shelf:
+                if (
+                    manifest.digest == digest
+                    and manifest.kind is shelf
+                    and not own_faults(manifest)
+                ):
                     rows.append(tuple(_manifest(manifest, links)))
-        except Unreadable:
-            raise
         except Invalid:
             continue
     return rows, links
@@ -97,8 +101,6 @@ def _attestation(records: Records, entry: Entry, digest: str, links: list[Link])
         if digest_of(envelope.payload) != digest:
             return row
         found = records.open_attestation(envelope)
-    except Unreadable:
-        raise
     except Invalid:
         return row  # with no detail, it counts for nothing, and is tried again when keys change
     roles = {"signs": found.subject, "reruns": found.original, "baseline": found.baseline}

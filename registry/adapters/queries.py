@@ -10,9 +10,9 @@ from typing import Any
 from registry.adapters.index_rows import Row, attestation_from
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
-from registry.format.paths import Shelf
+from registry.format.paths import Blob, Shelf
 from registry.rules.attestations import Attestation
-from registry.rules.ranking import Entrant, Group
+from registry.rules.ranking import Group
 
 MAX_TERMS = 12
 _COLUMNS = ", ".join(f"r.{name}" for name in Row._fields)
@@ -137,19 +137,17 @@ class Queries:
         )
         return self._column(query, json.dumps(list(types)))
 
-    def entrants(self, group: Group) -> list[Entrant]:
-        """The group's passed runs whose implementation is here, and is for their operation."""
-        rows = self._rows(
+    def passed(self, group: Group) -> list[Row]:
+        return self._rows(
             "r.workload = ? AND r.protocol = ? AND r.environment = ? AND r.metric = ? "
-            "AND +r.facet = 'passed' AND r.value IS NOT NULL AND EXISTS (SELECT 1 "
-            "FROM records i, records w WHERE i.digest = r.implementation AND w.digest = r.workload "
-            "AND i.operation = w.operation)",
+            "AND +r.facet = 'passed' AND r.value IS NOT NULL",
             *(group.workload, group.protocol, group.environment, group.metric),
         )
-        return [
-            Entrant(row.digest, row.value or 0, _interval(row), row.source is not None)
-            for row in rows
-        ]
+
+    def unverified_attestations(self) -> list[str]:
+        return self._column(
+            f"SELECT digest FROM records WHERE shelf = '{Blob.ATTESTATION}' AND facet IS NULL"
+        )
 
     def all(self, where: Where) -> list[Row]:
         condition, values = where.sql()
@@ -175,12 +173,16 @@ class Queries:
 
     def sources(self) -> dict[str, str]:
         """Each source's name, by its slug."""
-        slugs = self._column("SELECT DISTINCT source FROM records WHERE source IS NOT NULL")
         named = {row.source: row.facet for row in reversed(self.all(on_shelf(Kind.PUBLICATION)))}
-        return {slug: named.get(slug) or slug for slug in sorted(slugs)}
+        return {slug: named.get(slug) or slug for slug in self.source_slugs()}
 
-    def has_source(self, slug: str) -> bool:
-        return bool(self._column("SELECT 1 FROM records WHERE source = ? LIMIT 1", slug))
+    def source_slugs(self) -> list[str]:
+        """By hopping from one to the next in the index, and not by reading every run."""
+        return self._column(
+            "WITH RECURSIVE found(slug) AS (SELECT min(source) FROM records WHERE source > '' "
+            "UNION SELECT (SELECT min(source) FROM records WHERE source > slug) FROM found) "
+            "SELECT slug FROM found WHERE slug IS NOT NULL"
+        )
 
     def totals(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT shelf, count(*) FROM records GROUP BY shelf"))
@@ -191,10 +193,6 @@ class Queries:
 
     def _column(self, query: str, *values: object) -> list[Any]:
         return [value for (value,) in self.db.execute(query, values)]
-
-
-def _interval(row: Row) -> tuple[int, int] | None:
-    return None if row.low is None or row.high is None else (row.low, row.high)
 
 
 def _bindable(value: Any) -> Any:

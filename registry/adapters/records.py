@@ -1,14 +1,16 @@
-"""The records in a tree, by digest. An invalid record reads as absent; `verify` says why."""
+"""The records in a tree, by digest. One that is withheld or invalid reads as absent, and `damage`
+names the invalid files that every answer depends on. A damaged Git object raises Unreadable.
+"""
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from registry.adapters.bundles import Envelope, SignatureChecker
 from registry.adapters.tree import Mode, Tree
+from registry.format import effort, paths
 from registry.format import manifest as manifests
-from registry.format import paths
 from registry.format.canonical import digest_of
-from registry.format.errors import CannotRun, Invalid, Unreadable
+from registry.format.errors import CannotRun, Invalid
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest, Reader
 from registry.format.paths import SHELVES, Blob, Shelf
@@ -16,9 +18,10 @@ from registry.format.settings import Settings
 from registry.format.strict_json import Json
 from registry.rules import attestations
 from registry.rules.attestations import Attestation
-from registry.rules.corrections import Corrections
 from registry.rules.samples import Samples
+from registry.rules.standing import Corrections
 from registry.rules.trust import Policy
+from registry.rules.validity import own_faults
 
 
 class Records:
@@ -29,11 +32,15 @@ class Records:
         self.tree, self.reader, self._trust = tree, reader, trust or tree
         self._manifest = lru_cache(maxsize=512)(self._read_manifest)
         self._samples = lru_cache(maxsize=8)(self._read_samples)  # few, since each may be large
+        self.open_attestation = lru_cache(maxsize=512)(self._open_attestation)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _reopen, (self.tree, self.reader, self._trust)
 
     def find(self, digest: str, *kinds: Kind) -> Manifest | None:
+        effort.check()
+        if self.is_withheld(digest) and Kind.CORRECTION not in kinds:
+            return None
         return next(filter(None, (self._manifest(kind, digest) for kind in kinds)), None)
 
     def spec(self, digest: str | None, *kinds: Kind) -> Json:
@@ -42,29 +49,40 @@ class Records:
         return found.spec if found else {}
 
     def shelf_of(self, digest: str, shelves: Iterable[Shelf] = SHELVES) -> Shelf | None:
-        return next((s for s in shelves if self.tree.entry(paths.path_of(s, digest))), None)
+        """Where its file is, whatever that holds."""
+        for shelf in shelves:
+            entry = self.tree.entry(paths.path_of(shelf, digest))
+            if entry and entry.mode is not Mode.FOLDER:
+                return shelf
+        return None
 
     def stored(self, shelf: Shelf, digest: str) -> bytes | None:
         """Unchecked."""
+        effort.check()
         return self.tree.read(paths.path_of(shelf, digest), paths.size_limit(shelf))
 
     def artifact(self, digest: str) -> bytes | None:
         try:
-            data = self.stored(Blob.ARTIFACT, digest)
-        except Unreadable:
-            raise
+            data = None if self.is_withheld(digest) else self.stored(Blob.ARTIFACT, digest)
         except Invalid:
             return None
         return data if data is not None and digest_of(data) == digest else None
 
     def samples(self, digest: str) -> Samples | None:
-        return self._samples(digest)
+        """Raises Invalid if they are stored and are not in our format."""
+        if isinstance(found := self._samples(digest), Invalid):
+            raise Invalid(found.findings)
+        return found
 
-    def _read_samples(self, digest: str) -> Samples | None:
+    def _read_samples(self, digest: str) -> Samples | Invalid | None:
+        """A refusal is kept too: many attestations may name one large, bad file."""
         data = self.artifact(digest)
-        return None if data is None else Samples.read(digest, data)
+        try:
+            return None if data is None else Samples.read(digest, data)
+        except Invalid as error:
+            return error
 
-    def open_attestation(self, envelope: Envelope) -> Attestation:
+    def _open_attestation(self, envelope: Envelope) -> Attestation:
         signer = self._signatures.signer_of(envelope)
         return attestations.read_statement(envelope.payload_type, envelope.payload, signer)
 
@@ -73,10 +91,19 @@ class Records:
 
     @cached_property
     def corrections(self) -> Corrections:
+        return Corrections(filter(None, self._correction_files.values()))
+
+    @cached_property
+    def damage(self) -> list[str]:
+        """Paths of the Corrections and trust files that are there and are not valid."""
+        found = [path for path, manifest in self._correction_files.items() if manifest is None]
+        return [*found, paths.POLICY] if self._policy is None else found
+
+    @cached_property
+    def _correction_files(self) -> dict[str, Manifest | None]:
         entries = self.tree.walk(paths.folder_of(Kind.CORRECTION))
-        addresses = filter(None, (paths.address_of(entry.path) for entry in entries))
-        found = (self.find(address.digest, Kind.CORRECTION) for address in addresses)
-        return Corrections(filter(None, found))
+        addresses = ((entry.path, paths.address_of(entry.path)) for entry in entries)
+        return {path: self._manifest(Kind.CORRECTION, at.digest) for path, at in addresses if at}
 
     @cached_property
     def settings(self) -> Settings:
@@ -85,13 +112,19 @@ class Records:
         except Invalid:
             return Settings()
 
-    @cached_property
+    @property
     def policy(self) -> Policy:
         """With none, or a broken one, nobody is trusted."""
+        return self._policy or Policy()
+
+    @cached_property
+    def _policy(self) -> Policy | None:
+        if self._trust.entry(paths.POLICY) is None:
+            return Policy()
         try:
             return Policy.read(self._trust.read(paths.POLICY) or b"")
         except Invalid:
-            return Policy()
+            return None
 
     @cached_property
     def roots(self) -> dict[str, bytes]:
@@ -112,11 +145,10 @@ class Records:
         try:
             data = self.stored(kind, digest)
             found = self.reader(data) if data else None
-        except Unreadable:
-            raise
         except Invalid:
             return None
-        return found if found and (found.kind, found.digest) == (kind, digest) else None
+        named_rightly = found and (found.kind, found.digest) == (kind, digest)
+        return found if found and named_rightly and not own_faults(found) else None
 
     def require_format(self) -> None:
         """Raises CannotRun unless this is a registry that this release can read."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from registry.format.manifest import too_large
-from registry.format.paths import MAX_MANIFEST
+from registry.format.paths import MAX_MANIFEST, address_of
 
 
 class Mode(Enum):
@@ -29,6 +29,7 @@ GIT_MODES = {
     0o120000: Mode.SYMLINK,
     0o160000: Mode.SUBMODULE,
 }
+SPELLED_MODES = {b"%o" % number: mode for number, mode in GIT_MODES.items()}
 
 
 class Entry(NamedTuple):
@@ -53,7 +54,7 @@ class Tree(ABC):
 
     @abstractmethod
     def load(self, entry: Entry, limit: int) -> bytes:
-        """Raises Invalid if it is over the limit, or damaged."""
+        """Raises Invalid if it is over the limit, and Unreadable if it is damaged."""
 
     def ignores(self, path: str) -> bool:
         return False
@@ -63,10 +64,11 @@ class Tree(ABC):
         return self.load(entry, limit) if entry and entry.is_file else None
 
     def walk(self, folder: str) -> Iterator[Entry]:
+        """All but the folders. One that stands where a record belongs is given, and not opened."""
         pending = [folder]
         while pending:
             for entry in self.entries(pending.pop()):
-                if entry.mode is Mode.FOLDER:
+                if entry.mode is Mode.FOLDER and not address_of(entry.path):
                     pending.append(entry.path)
                 else:
                     yield entry

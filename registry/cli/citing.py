@@ -3,52 +3,72 @@
 from argparse import ArgumentParser, Namespace
 
 from registry.cli.options import DIGEST_HELP, json_option, place_of, read_inputs
-from registry.cli.output import print_json, say, warn
+from registry.cli.output import print_json, say, warn, warn_of
 from registry.format.errors import BadInput, CannotRun
 from registry.format.instants import today
 from registry.format.paths import short
 from registry.format.text import count, decode
-from registry.rules.citations import FORMATS
+from registry.rules.citing.formats import FORMATS
 from registry.tasks import cite as citing
-from registry.tasks.view import ask
 
 
 def cite_options(parser: ArgumentParser) -> None:
     parser.add_argument("names", nargs="+", metavar="DIGEST", help=f"{DIGEST_HELP}; or files")
     parser.add_argument("--format", choices=FORMATS, default="bibtex", help="default: bibtex")
     parser.add_argument("--check", action="store_true", help="check the citations in these files")
+    parser.add_argument(
+        "--strict", action="store_true", help="with --check: a file with no citation fails too"
+    )
     json_option(parser)
 
 
 def cite(options: Namespace) -> int:
     if options.check:
         return _check(options)
-    if len(options.names) > 1:
-        raise CannotRun("Give one record to cite, or --check with files.")
-    cited = citing.cite(place_of(options), options.names[0], today())
-    print(FORMATS["csl-json" if options.json else options.format].write(cited), end="")
-    if citing.is_local(cited.permalink):
+    if options.strict:
+        raise CannotRun("--strict is for checking files. Add --check, or leave it out.")
+    citations, cautions = citing.cite(place_of(options), options.names, today())
+    print(FORMATS["csl-json" if options.json else options.format].write(*citations), end="")
+    if citing.is_local(citations[0].permalink):
         warn("warning: this link is local. Set a public baseUrl in records/registry.json.")
-    if cited.commit is None:
-        warn("warning: this record is not committed yet, so nobody else can check the citation.")
-    if cited.status:
-        warn(f"warning: this record is {cited.status}.")
+    for cited in citations:
+        name = short(cited.digest)
+        if cited.commit is None:
+            warn(f"warning: {name} is not committed yet, so nobody else can check the citation.")
+        if cited.status:
+            warn(f"warning: the status of {name} is: {cited.status}.")
+    warn_of(cautions)
     return 0
 
 
 def _check(options: Namespace) -> int:
-    from registry.tasks.cite_check import Outcome, check
+    from registry.rules.citing.outcomes import Outcome
+    from registry.tasks.cite_check import check
 
     place, texts = place_of(options), read_inputs(options.names, _text)
-    results = ask(place, lambda view: [r for t in texts for r in check(place, view, *t, today())])
+    checked = check(place, texts, today())
+    results = checked.citations
+    citing_files = {result.file for result in results}
+    empty = [name for name, _ in texts if name not in citing_files]
     problems = sum(result.outcome is not Outcome.FINE for result in results)
+    problems += len(empty) if options.strict else 0
     if options.json:
-        status = "invalid" if problems else "valid"
-        print_json({"status": status, "citations": [result.to_json() for result in results]})
+        print_json(
+            {
+                "status": "invalid" if problems else "valid",
+                "citations": [result.to_json() for result in results],
+                "filesWithNoCitation": empty,
+                "cautions": [vars(caution) for caution in checked.cautions],
+            }
+        )
     else:
         for r in results:
-            say(f"{r.file}:{r.line}: {r.outcome.replace('_', ' ')}: {short(r.cited)} {r.detail}")
+            about = " ".join(filter(None, [short(r.cited), r.detail]))
+            say(f"{r.file}:{r.line}: {r.outcome.replace('_', ' ')}: {about}")
+        for name in empty if options.strict else ():
+            say(f"{name}: no citation")
         say(f"{count(len(results), 'citation')}, {count(problems, 'problem')}")
+    warn_of(checked.cautions)
     if not results:
         warn("warning: found no permalink and no digest. Are these the right files?")
     return 1 if problems else 0

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from registry.cli.options import DIGEST_HELP, json_option, place_of, whole_number
-from registry.cli.output import print_json, print_table, say, warn
+from registry.cli.output import print_json, print_table, say, warn, warn_of
 from registry.format import paths
 from registry.format.instants import today
 from registry.format.strict_json import Json
@@ -35,6 +35,7 @@ def show(options: Namespace) -> None:
     )
     if found.commit is None:
         warn("This record is not committed yet.")
+    warn_of(found.cautions)
     if options.json:
         print_json(dossier_json(found))
         return
@@ -50,6 +51,8 @@ def _lines(found: Dossier) -> Iterator[Line]:
     yield "kind", found.kind
     if not found.standing.current:
         yield "standing", f"{found.standing}: {found.standing.reason}"
+    if found.standing.replacement:
+        yield "use instead", found.replacement or "none: all that replaced it was corrected too"
     yield "value", found.value
     if found.run and found.manifest:
         yield from _run_lines(found.digest, found.manifest.spec, found.run)
@@ -78,8 +81,12 @@ def _lines(found: Dossier) -> Iterator[Line]:
 def _run_lines(digest: str, spec: Json, facts: RunFacts) -> Iterator[Line]:
     evidence = facts.evidence
     yield "status", spec["status"]
-    yield "rank", f"rank {facts.rank} of {facts.ranked} in its group" if facts.rank else "none"
-    yield "speed-up", evidence.speed_up
+    unranked = f"none: {facts.unranked}" if facts.unranked else "none"
+    yield "rank", f"rank {facts.rank} of {facts.ranked} in its group" if facts.rank else unranked
+    for signed in evidence.signatures:
+        if signed.speed_up and not signed.revoked:
+            label = "speed-up" if signed is evidence.paired else "other claim"
+            yield label, f"{signed.speed_up}, claimed by {signed.attestation.signer}"
     yield "evidence", evidence.label
     yield "observed", f"{spec['observedAt'][:10]}{', not re-observed recently' * (not facts.fresh)}"
     yield "implementation", facts.implementation.title if facts.implementation else "withheld"
@@ -133,6 +140,7 @@ def search(options: Namespace) -> None:
         return searching.search(view, query, filters, after, options.limit)
 
     found = ask(place_of(options), question)
+    warn_of(found.cautions)
     if options.json:
         print_json(found.to_json())
         return
@@ -143,7 +151,7 @@ def search(options: Namespace) -> None:
             r.value.amount if r.value else r.status,
             r.evidence,
             r.card,
-            r.title,
+            f"{r.title} (not ranked: {r.unranked})" if r.unranked else r.title,
         )
         for r in found.runs.items
     )
@@ -158,6 +166,7 @@ def compare_options(parser: ArgumentParser) -> None:
 
 def compare(options: Namespace) -> None:
     found = ask(place_of(options), lambda view: groups.compare(view, options.digests, today()))
+    warn_of(caution for run in found.runs for caution in run.cautions)
     if options.json:
         print_json(found.to_json())
         return

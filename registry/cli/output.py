@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from registry.format.text import printable
+from registry.rules.completeness import Caution
 
 
 def say(line: object = "") -> None:
@@ -15,6 +16,11 @@ def say(line: object = "") -> None:
 
 def warn(line: object) -> None:
     print(printable(str(line)), file=sys.stderr, flush=True)
+
+
+def warn_of(cautions: Iterable[Caution]) -> None:
+    for caution in dict.fromkeys(cautions):
+        warn(f"warning: {caution.message}")
 
 
 def print_json(value: object) -> None:

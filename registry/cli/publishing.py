@@ -18,7 +18,7 @@ from registry.format.canonical import digest_of
 from registry.format.errors import CannotRun
 from registry.format.paths import in_records
 from registry.format.settings import LOOPBACK
-from registry.tasks import export_bundle, follow
+from registry.tasks import excerpts, follow
 from registry.tasks.view import ask_commit
 from registry.web import static_site
 from registry.web.app import create_app
@@ -121,7 +121,7 @@ def _site(options: Namespace) -> None:
 
 def _bundle(options: Namespace) -> None:
     check_output(place := place_of(options), options.out, b".gitattributes")  # its first member
-    data = ask_commit(place, options.rev, lambda view: export_bundle.bundle(view, options.digests))
+    data = ask_commit(place, options.rev, lambda view: excerpts.bundle(view, options.digests))
     files.write(options.out, data)
     if options.json:
         print_json({"file": str(options.out), "digest": digest_of(data)})

@@ -20,6 +20,8 @@ from registry.tasks.intake import Limits
 from registry.tasks.place import Place
 from registry.tasks.view import ask
 
+_QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's limit on CPU time
+
 
 def report(options: Namespace, place: Place, attested: Attested, sent: str | None = None) -> None:
     """`sent` is the pull request or branch that it has gone to, if it has."""
@@ -63,7 +65,8 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
 
 def _write_uploads(first: Path, place: Place, attested: Attested) -> list[Path]:
     """FILE, and then FILE-2, FILE-3 and so on where one file would pass a server's limits."""
-    packets = packet.pack_within(attested.files, Limits.body_bytes, Limits.records)
+    records = min(Limits.records, _QUICK_TO_CHECK)
+    packets = packet.pack_within(attested.files, Limits.body_bytes, records)
     names = [first, *(first.with_stem(f"{first.stem}-{n}") for n in range(2, len(packets) + 1))]
     for name in names:
         check_output(place, name, packet.FORMAT.encode())

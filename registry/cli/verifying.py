@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from registry.cli.options import json_option, place_of, whole_number
-from registry.cli.output import print_json, progress, say
+from registry.cli.output import print_json, progress, say, warn_of
 from registry.format.errors import CannotRun
 from registry.format.findings import Finding, Severity, Status
 from registry.format.text import count, printable
+from registry.rules.completeness import excerpt
 from registry.tasks import summary
 from registry.tasks.check import check
 from registry.tasks.review import Review
@@ -21,6 +22,9 @@ def verify_options(parser: ArgumentParser) -> None:
     parser.add_argument("--rev", help="check this commit, and not the work tree")
     parser.add_argument("--base", metavar="REV", help="judge the change that is proposed to REV")
     parser.add_argument("--since", metavar="COMMIT", help="also check that nothing it held is lost")
+    parser.add_argument(
+        "--against", type=Path, metavar="DIR", help="in an unpacked bundle: compare it with a clone"
+    )
     parser.add_argument("--reference", action="store_true", help="use other libraries, slowly")
     parser.add_argument("--jobs", type=whole_number(1, 256), metavar="N", help="default: all cores")
     parser.add_argument("--summary", type=Path, metavar="FILE", help="with --base: append Markdown")
@@ -33,10 +37,17 @@ def verify(options: Namespace) -> int:
     if options.summary and options.base is None:
         raise CannotRun("--summary describes a change. Give --base REV too.")
     with progress("files checked") as shown:
-        given = options.rev, options.base, options.since
         report, review = check(
-            place_of(options), *given, reference=options.reference, progress=shown
+            place_of(options),
+            revision=options.rev,
+            base=options.base,
+            since=options.since,
+            reference=options.reference,
+            against=options.against,
+            progress=shown,
         )
+    if report.excerpt_of and not options.against:
+        warn_of([excerpt(report.excerpt_of)])
     if review and options.summary:
         with options.summary.open("a", encoding="utf-8") as file:
             file.write(summary.markdown(review))

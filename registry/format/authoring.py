@@ -41,7 +41,7 @@ def _normalise(value: Any, schema: Json, path: tuple[object, ...]) -> Any:
 def nanoseconds(text: str, pointer: str) -> int:
     match = _DURATION.fullmatch(text)
     if not match:
-        fix = 'Write whole nanoseconds, or a number with ns, us, ms or s, such as "0.769 ms".'
+        fix = 'Write a number with its unit, which is ns, us, ms or s, as in "0.769 ms".'
         raise Invalid.one(Code.SCHEMA, f"{text[:60]!r} is not a duration.", fix, pointer)
     exact = Fraction(match[1]) * _NANOSECONDS[match[2]]
     if exact.denominator != 1:

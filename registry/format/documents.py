@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from registry.format import strict_json
+from registry.format import effort, strict_json
 from registry.format.authoring import from_author
 from registry.format.errors import BadInput, Invalid
 from registry.format.findings import Code, Finding, pointer_to
@@ -17,11 +17,13 @@ from registry.format.text import decode
 MAX_INPUT = 32 << 20
 MAX_YAML = MAX_MANIFEST  # the parser is pure Python, so more than this is not a quick answer
 
+_MAX_FINDINGS = 1000  # by then it is the wrong file
 _RUN_PAGE = ("run", "protocol", "environment")
 _SUBMISSION = ("projects", "operations", "workloads", "implementations", "runs")
 _JSON_START = re.compile(r'^[^\S\n]*(?:\[\s*)?\{\s*"', re.MULTILINE)
 _FIRST_KEYS = "|".join(("apiVersion", "kind", "metadata", "spec", *_RUN_PAGE, *_SUBMISSION))
 _YAML_START = re.compile(rf"^(?:- +)?['\"]?(?:{_FIRST_KEYS})['\"]?:(?:\s|$)", re.MULTILINE)
+_YAML_MANIFEST = re.compile(r"^[ \t{-]{0,200}['\"]?(?:apiVersion|kind)['\"]?: ", re.MULTILINE)
 _FENCED = re.compile(r"^```[a-z]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Browsers copy a page's indentation as no-break spaces. No JSON string spans a line, so the start
 # of a line is never inside one.
@@ -41,6 +43,9 @@ def manifests_in(documents: list[Any], name: str) -> list[Manifest]:
     for number, document in enumerate(documents, 1):
         path = name if len(documents) == 1 else f"{name} (document {number})"
         for place, item in _unwrap(document, ()):
+            effort.check()
+            if len(findings) > _MAX_FINDINGS:
+                raise Invalid(findings)
             try:
                 manifests.append(from_author(item))
             except Invalid as error:
@@ -63,7 +68,12 @@ def read_documents(data: bytes, name: str) -> list[Any]:
         text = re.sub(r"(?ms)^```\s*$.*?(?:^```[a-z]*$|\Z)", "---", text)
     as_json, as_yaml = _JSON_START.search(text), _YAML_START.search(text)
     if as_json and not (as_yaml and as_yaml.start() < as_json.start()):
-        return _json_in(text, name)
+        values, around = _json_in(text, name)
+        return [*values, *_yaml_in(around, name)] if _YAML_MANIFEST.search(around) else values
+    return _yaml_in(text, name)
+
+
+def _yaml_in(text: str, name: str) -> list[Any]:
     if len(text) > MAX_YAML:
         raise BadInput(f"{name} is over the limit of 1 MiB for YAML. Split it, or use JSON.")
     from registry.format import yaml_reader
@@ -98,13 +108,17 @@ def _check(value: object, name: str) -> None:
         raise error.at(name) from None
 
 
-def _json_in(text: str, name: str) -> list[Any]:
-    """Each JSON object or list of objects that starts a line. The text around them is ignored."""
+def _json_in(text: str, name: str) -> tuple[list[Any], str]:
+    """Each JSON object or list of objects that starts a line; and the text with a YAML document's
+    end in the place of each, which is a copied page's words unless it holds a manifest.
+    """
     text = _COPIED_INDENT.sub(lambda match: " " * len(match[0]), text)
-    values, position = [], 0
+    values, around, position = [], [], 0
     while match := _JSON_START.search(text, position):
         start = match.end() - len(match[0].lstrip())
+        around.append(text[position : match.start()])
         value, position = _json_at(text, start, name)
+        around.append("---" + "\n" * text.count("\n", match.start(), position))
         if position - start > MAX_MANIFEST * 4 and "kind" in value:
             raise BadInput(f"{name} holds a manifest over the limit of 1 MiB. Pin bulk data.")
         _check(value, name)
@@ -114,7 +128,7 @@ def _json_in(text: str, name: str) -> list[Any]:
         if rest.startswith(("{", "[")):
             line = text.count("\n", 0, position) + 1
             raise BadInput(f"{name}, line {line}: two JSON values share a line. Use a list.")
-    return values
+    return values, "".join([*around, text[position:]])
 
 
 def _json_at(text: str, start: int, name: str) -> tuple[Any, int]:

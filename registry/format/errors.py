@@ -43,5 +43,20 @@ class Invalid(BadInput):
         return "\n".join(map(str, self.findings))
 
 
-class Unreadable(Invalid):
-    """A damaged Git object. That is this clone's fault, so it never passes for an absent record."""
+class Unreadable(CannotRun):
+    """A damaged Git object. It is no Invalid, so that it can never pass for an absent record.
+
+    Only `verify` catches it, to report its finding and look at the other files.
+    """
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self._finding = finding
+
+    def finding_at(self, path: str) -> Finding:
+        """`path` is what was being checked. A finding that has its own place keeps it."""
+        return self._finding if self._finding.path else self._finding.at(path)
+
+
+class Malformed(Unreadable):
+    """A Git tree that readers would disagree about."""

@@ -29,6 +29,7 @@ class Code(StrEnum):
     UNEXPECTED_PATH = "unexpected-path"
     FILE_MODE = "file-mode"
     UNREADABLE = "unreadable"
+    MALFORMED_TREE = "malformed-tree"
     TOO_LARGE = "too-large"
     INVALID_JSON = "invalid-json"
     SCHEMA = "schema"
@@ -64,6 +65,11 @@ class Code(StrEnum):
     WITHHELD_RETURNED = "withheld-returned"
     SIGNER_NOT_ACTIVE = "signer-not-active"
     HISTORY_REWRITTEN = "history-rewritten"
+    SEVERAL_MERGE_BASES = "several-merge-bases"
+    # An excerpt, against a clone
+    EXCERPT_LACKS = "excerpt-lacks"
+    EXCERPT_ALTERED = "excerpt-altered"
+    CHANGED_SINCE = "changed-since"
     # Valid, and a maintainer's to decide
     REVIEW_CORRECTION = "review-correction"
     REVIEW_AUDIT = "review-audit"
@@ -75,12 +81,14 @@ class Code(StrEnum):
     REVIEW_PUBLICATION = "review-publication"
     REVIEW_SOURCE = "review-source"
     REVIEW_RANK = "review-rank"
+    REVIEW_SHIFT = "review-shift"
+    REVIEW_DATE = "review-date"
 
     @property
     def severity(self) -> Severity:
         if self.startswith("review-"):
             return Severity.REVIEW
-        if self in (Code.OPERATION_MISMATCH, Code.WITHHELD_PRESENT):
+        if self in (Code.OPERATION_MISMATCH, Code.WITHHELD_PRESENT, Code.CHANGED_SINCE):
             return Severity.WARNING
         return Severity.ERROR
 

@@ -74,6 +74,12 @@ def address_of(path: str) -> Address | None:
     return Address(shelf, f"sha256:{name}") if shelf else None
 
 
+def digest_at(path: str) -> str:
+    """The path itself, if it is no record's."""
+    address = address_of(path)
+    return address.digest if address else path
+
+
 def is_root(path: str) -> bool:
     return _ROOT.fullmatch(path) is not None
 

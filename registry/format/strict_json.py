@@ -7,6 +7,7 @@ from typing import Any
 
 import jiter
 
+from registry.format import effort
 from registry.format.errors import Invalid
 from registry.format.findings import Code, pointer_to
 
@@ -59,6 +60,7 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> Json:
 
 def check_values(value: object, path: tuple[object, ...] = ()) -> None:
     if isinstance(value, dict | list):
+        effort.check()
         if len(path) >= MAX_DEPTH:
             raise too_deep()
         if isinstance(value, dict) and _SURROGATE.search(names := "".join(map(str, value))):

@@ -10,6 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from registry.format import effort
 from registry.format.errors import BadInput
 from registry.format.strict_json import MAX_DEPTH
 
@@ -62,6 +63,7 @@ class _Builder:
         return [document for document in found if document is not None]
 
     def node(self, event: Any, depth: int) -> Any:
+        effort.check()
         if isinstance(event, events.AliasEvent):
             return self.alias(event)
         start = self.size
@@ -74,12 +76,20 @@ class _Builder:
         elif event.tag not in (None, "!", _CORE + "seq", _CORE + "map"):
             raise self.refuse(event, f"the tag {event.tag} is not allowed. Remove it.")
         elif isinstance(event, events.SequenceStartEvent):
-            value = [self.node(item, depth + 1) for item in self.children()]
+            value = [self.item(item, depth + 1) for item in self.children()]
         else:
             value = self.mapping(depth + 1)
         if event.anchor:
             self.anchors[event.anchor] = (value, self.size - start)
         return value
+
+    def item(self, event: Any, depth: int) -> Any:
+        """A list of other things is refused at its first, since the parser is slow."""
+        if depth == 1 and isinstance(event, events.ScalarEvent):
+            raise self.refuse(
+                event, "this item is not a manifest. Check that it is the right file."
+            )
+        return self.node(event, depth)
 
     def children(self) -> Iterator[Any]:
         while not isinstance(event := next(self.stream), events.CollectionEndEvent):

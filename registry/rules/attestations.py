@@ -24,9 +24,8 @@ from registry.format.paths import hex_of
 from registry.format.strict_json import Json
 from registry.rules.ranking import Group
 from registry.rules.references import code_pin, operation_of, samples_pin
-from registry.rules.samples import Samples, statistic_of
+from registry.rules.samples import Samples
 from registry.rules.trust import Signer
-from registry.runner.records import timing_fields
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "urn:kernel-registry:rerun:v1"
@@ -135,7 +134,7 @@ def timing_problem(run: Json, samples: Samples) -> str | None:
         return "a failed run has figures" if run.keys() & {"timing", "measurements"} else None
     if "timing" not in run or not samples.complete:
         return "a passed run has no timing, or an attempt has no samples"
-    expected = timing_fields(samples.attempts, statistic_of(run))
+    expected = samples.timing(run)
     stated, derived = (
         {**part["timing"], **part["timing"]["latencyNs"]} for part in (run, expected)
     )
@@ -180,10 +179,8 @@ def _check_baseline(
 
 
 def _timed_together(run: Manifest, baseline: Manifest, records: Lookup) -> bool:
-    """Our runner writes each baseline attempt's total into the candidate's own samples."""
     pins = (samples_pin(one.spec) for one in (run, baseline))
     mine, theirs = (records.samples(pin) if pin else None for pin in pins)
     if not mine or not theirs:
         return True
-    stated = [conditions.get("baselineTotalNs") for conditions in mine.conditions]
-    return not any(stated) or stated == list(map(sum, theirs.attempts))
+    return mine.baseline_totals in (None, theirs.totals)

@@ -9,18 +9,21 @@ Whether each new file is valid is left to the caller.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Protocol
 
 from registry.format import paths
 from registry.format.findings import Code, Finding, Severity
+from registry.format.instants import day_of
 from registry.format.kinds import RUNS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.text import slug
 from registry.rules.attestations import Attestation
-from registry.rules.corrections import Corrections
+from registry.rules.consequences import could_pass_for
 from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.references import WITHHOLDABLE, code_pin, dig
+from registry.rules.standing import Corrections
 from registry.rules.trust import Policy, State
 
 _ASK = "A maintainer must approve this."
@@ -42,7 +45,9 @@ class Base(Protocol):
 
     def has_run(self, digest: str) -> bool: ...
     def has_code(self, digest: str) -> bool: ...
-    def has_source(self, name: str) -> bool: ...
+    def source_names(self) -> Collection[str]:
+        """Every source's slug and name."""
+
     def has_upstream_id(self, name: str) -> bool: ...
 
 
@@ -74,13 +79,13 @@ def returned(path: str) -> Finding:
     return Finding(Code.WITHHELD_RETURNED, "This record is withheld.", fix, path=path)
 
 
-def judge_manifest(new: Manifest, base: Base) -> Iterator[Finding]:
-    for code, message in _reasons_for_review(new, base):
+def judge_manifest(new: Manifest, base: Base, today: date) -> Iterator[Finding]:
+    for code, message in _reasons_for_review(new, base, today):
         fix = _ASK if code.severity is Severity.REVIEW else "Leave this Correction out."
         yield Finding(code, message, fix, path=new.path)
 
 
-def _reasons_for_review(new: Manifest, base: Base) -> Iterator[tuple[Code, str]]:
+def _reasons_for_review(new: Manifest, base: Base, today: date) -> Iterator[tuple[Code, str]]:
     spec = new.spec
     if new.kind is Kind.CORRECTION:
         verb = "undo the Correction" if spec["action"] == "reinstate" else spec["action"]
@@ -89,19 +94,27 @@ def _reasons_for_review(new: Manifest, base: Base) -> Iterator[tuple[Code, str]]
             yield Code.MISSING_REFERENCE, f"{spec['target']} is not in this registry to withhold."
     if new.kind is Kind.NOTE and spec["type"] == "audit":
         yield Code.REVIEW_AUDIT, "An audit note speaks for the registry."
+    stated = spec.get("observedAt") or spec.get("createdAt") or spec.get("published")
+    if stated and day_of(stated) > today + timedelta(days=1):  # a day, for time zones
+        yield Code.REVIEW_DATE, f"It is dated {stated[:10]}, which is in the future."
     if (pin := code_pin(new)) and not base.has_code(pin):
         yield Code.REVIEW_CODE, f"It pins new code that a rerun would execute: {pin}."
     sources = [dig(spec, "sourceNative", "source")] if new.kind in RUNS else []
     names = [dig(spec, "sourceNative", "externalId")] if new.kind in RUNS else []
     if new.kind is Kind.PUBLICATION:
-        sources = [spec["source"].get("slug"), slug(spec["source"]["name"])]
+        sources = [spec["source"].get("slug"), spec["source"]["name"]]
         if covered := [run["digest"] for run in spec["runs"] if base.has_run(run["digest"])]:
             yield Code.REVIEW_PUBLICATION, f"It covers existing runs, such as {covered[0]}."
         names = [run.get("upstreamId") for run in spec["runs"]]
-    if claimed := [name for name in sources if name and base.has_source(name)]:
-        yield Code.REVIEW_SOURCE, f"It claims to be from the existing source {claimed[0]}."
+    known = base.source_names() if any(sources) else ()
+    if claimed := [old for old in known for name in filter(None, sources) if _same(name, old)]:
+        yield Code.REVIEW_SOURCE, f"Its source is, or could pass for, the existing {claimed[0]}."
     elif any(base.has_upstream_id(name) for name in names if name):
         yield Code.REVIEW_SOURCE, "It claims an id that already names a run."
+
+
+def _same(source: str, other: str) -> bool:
+    return slug(source) == slug(other) or could_pass_for(source, other)
 
 
 def judge_artifact(path: str, *, is_samples: bool) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from fractions import Fraction
 
 from registry.format.instants import day_of
 from registry.format.manifest import Manifest
+from registry.format.strict_json import Json
 from registry.rules.attestations import Attestation
 from registry.rules.samples import Samples
 from registry.rules.verdict import Judgement, Verdict
@@ -73,12 +74,23 @@ class Evidence:
     last_observed: date
 
     @property
-    def paired(self) -> Signed | None:
-        """The signature that gives it a baseline. Beside an operator's, no other can."""
+    def counted(self) -> list[Signed]:
+        """The signatures that speak for the run. Beside an operator's, no other does."""
         controlled = [signed for signed in self.signatures if signed.operator]
-        return next(
-            (s for s in controlled or self.signatures if s.speed_up and not s.revoked), None
-        )
+        return controlled or [signed for signed in self.signatures if not signed.revoked]
+
+    @property
+    def paired(self) -> Signed | None:
+        """The signature whose speed-up stands as the run's. Any other is its signer's own claim.
+
+        That takes an operator, or samples that name their baseline, or every signer's agreement.
+        """
+        counted = self.counted
+        agreed = len({signed.speed_up for signed in counted}) == 1
+        for signed in counted:
+            if signed.speed_up and (signed.operator or signed.samples.baseline_totals or agreed):
+                return signed
+        return None
 
     @property
     def speed_up(self) -> SpeedUp | None:
@@ -122,8 +134,17 @@ def weigh(
 
 
 def speed_up(
-    run: Manifest, samples: Samples, baseline: Manifest, baseline_samples: Samples
+    run: Manifest, samples: Samples, baseline: Manifest, baseline_samples: Samples, protocol: Json
 ) -> SpeedUp | None:
+    """None unless both sides have the protocol's number of trials, or else the same number.
+
+    The run's samples hold only its baseline's totals, so fewer trials would be a larger mean.
+    """
+    counts = set(map(len, [*samples.attempts, *baseline_samples.attempts]))
+    method = protocol.get("measurement", {})
+    required = method.get("measuredIterations") or method.get("samples") or len(samples.attempts[0])
+    if counts != {required}:
+        return None
     mine, theirs = samples.values(run.spec), baseline_samples.values(baseline.spec)
     if len(mine) != len(theirs) or 0 in mine:
         return None

@@ -39,13 +39,13 @@ class Group:
 @dataclass(frozen=True, slots=True)
 class Entrant:
     digest: str
-    value: float
+    value: float  # with the sign that makes lower better
     interval: tuple[int, int] | None
     source_native: bool
 
 
 def dense_ranks(entrants: Iterable[Entrant]) -> dict[str, int]:
-    """Lowest first. Equal values tie; so does a run whose interval overlaps every tied run's.
+    """Best first. Equal values tie; so does a run whose interval overlaps every tied run's.
 
     Intervals are not used where a source made the comparison, so as to keep the source's order.
     """

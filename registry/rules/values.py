@@ -1,7 +1,10 @@
 """A run's primary value, whether its statistics are possible, and how a value is written."""
 
+import re
 from dataclasses import dataclass
 from decimal import ROUND_HALF_EVEN, Context, Decimal
+from enum import Enum
+from functools import lru_cache
 
 from registry.format.findings import Code, Finding
 from registry.format.strict_json import Json
@@ -9,6 +12,31 @@ from registry.format.strict_json import Json
 _TIME_UNITS = {"s": 9, "ms": 6, "µs": 3, "ns": 0}
 _NANOSECONDS_IN = {**_TIME_UNITS, "us": 3}
 _ORDERED = ("minimum", "p05", "median", "p95", "maximum")
+
+
+class Direction(Enum):
+    LOWER_IS_BETTER = 1
+    HIGHER_IS_BETTER = -1
+
+
+# A metric has a direction by a word of its name, or by its unit.
+_BY_WORD = {
+    **dict.fromkeys(("latency", "time", "runtime", "duration"), Direction.LOWER_IS_BETTER),
+    **dict.fromkeys(("throughput", "bandwidth", "speedup"), Direction.HIGHER_IS_BETTER),
+}
+_RATE = re.compile(r".+_(s|sec|second)|[kmgtp]?(fl)?ops|[kmgt]i?bps")
+
+
+@lru_cache(maxsize=256)
+def direction_of(key: str) -> Direction | None:
+    """`key` is a Value's. None if nothing says which way is better, or two things disagree."""
+    metric, unit = key.partition(":")[0], key.rpartition(":")[2]
+    found = {_BY_WORD[word] for word in metric.split("_") if word in _BY_WORD}
+    if unit in _NANOSECONDS_IN:
+        found.add(Direction.LOWER_IS_BETTER)
+    elif _RATE.fullmatch(unit):
+        found.add(Direction.HIGHER_IS_BETTER)
+    return found.pop() if len(found) == 1 else None
 
 
 @dataclass(frozen=True, slots=True)

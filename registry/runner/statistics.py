@@ -58,8 +58,11 @@ def primary_values(attempts: Sequence[Sequence[int]], statistic: str) -> list[in
 
 
 def median_attempt(attempts: Sequence[Sequence[int]], statistic: str) -> int:
-    """Its position. Of an even count, the faster of the middle two; equal ones keep their order."""
-    values = primary_values(attempts, statistic)
+    return median_position(primary_values(attempts, statistic))
+
+
+def median_position(values: Sequence[int]) -> int:
+    """Of an even count, the faster of the middle two. Equal ones keep their order."""
     return sorted(range(len(values)), key=values.__getitem__)[(len(values) - 1) // 2]
 
 

@@ -1,9 +1,11 @@
 """`verify`, with any of its options."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from registry.format.errors import CannotRun, Invalid
-from registry.tasks import history
+from registry.format import paths
+from registry.format.errors import CannotRun, Unreadable
+from registry.tasks import excerpts, history
 from registry.tasks.place import Place
 from registry.tasks.review import Review, review_branch
 from registry.tasks.verify import Progress, Report, verify_all
@@ -16,6 +18,7 @@ def check(
     since: str | None = None,
     *,
     reference: bool = False,
+    against: Path | None = None,
     progress: Progress | None = None,
 ) -> tuple[Report, Review | None]:
     """The review is there only with a base."""
@@ -30,6 +33,10 @@ def check(
             report = review.report
         if since is not None:
             report = report.plus(history.since(place, since, place.records(revision), revision))
-    except Invalid as error:  # Git cannot read a folder near the top
-        return Report(error.at("records").findings), None
+        if against is not None:
+            report = report.plus(excerpts.compare(place, Place.find(against, place.jobs), revision))
+    except Unreadable as error:  # a folder near the top, or a file that every check needs
+        return Report([error.finding_at(paths.RECORDS)]), None
+    if base is None:
+        report = replace(report, excerpt_of=place.records(revision).settings.excerpt_of)
     return report, review and replace(review, report=report)

@@ -1,5 +1,6 @@
 """The citation of a record."""
 
+from dataclasses import replace
 from datetime import date
 from urllib.parse import urlsplit
 
@@ -7,7 +8,8 @@ from registry.format import paths
 from registry.format.errors import NotFound
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
-from registry.rules.citations import Citation
+from registry.rules.citing.formats import Citation
+from registry.rules.completeness import Caution
 from registry.tasks.dossier import Dossier, dossier
 from registry.tasks.place import Place
 from registry.tasks.view import View, ask
@@ -15,10 +17,14 @@ from registry.tasks.view import View, ask
 LOCAL_URL = "http://127.0.0.1:8000"  # where `registry serve` listens by default
 
 
-def cite(place: Place, name: str, today: date) -> Citation:
-    def question(view: View) -> Citation:
+def cite(place: Place, names: list[str], today: date) -> tuple[list[Citation], list[Caution]]:
+    """One for each record that is named, and what the user should know before citing them."""
+
+    def question(view: View) -> tuple[list[Citation], list[Caution]]:
         base_url = view.records.settings.base_url or LOCAL_URL
-        return citation(view, dossier(view, view.resolve(name), today), base_url, today)
+        found = [dossier(view, digest, today) for digest in dict.fromkeys(map(view.resolve, names))]
+        cautions = [caution for one in found for caution in one.cautions]
+        return [citation(view, one, base_url, today) for one in found], cautions
 
     try:
         return ask(place, question, quick=True)
@@ -36,6 +42,10 @@ def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation
     published = found.publications[0].publication.spec if found.publications else {}
     when = spec.get("observedAt") or spec.get("createdAt") or spec.get("published")
     status = [] if found.standing.current else [_status(found)]
+    status += (
+        [f"{part.role} {part.standing.state}" for part in found.run.fallen] if found.run else []
+    )
+    status += [] if spec.get("status", "passed") == "passed" else [_failure(spec["status"])]
     status += ["disputed"] if found.run and found.run.evidence.disputed else []
     return Citation(
         digest=found.digest,
@@ -52,8 +62,12 @@ def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation
 
 
 def _status(found: Dossier) -> str:
-    replacement = found.standing.replacement
-    return found.standing.state + (f" by {paths.short(replacement)}" if replacement else "")
+    replacement = found.replacement or found.standing.replacement
+    return str(replace(found.standing, replacement=replacement and paths.short(replacement)))
+
+
+def _failure(status: str) -> str:
+    return f"did not pass ({status.replace('_', ' ')})"
 
 
 def _authors(found: Dossier) -> str:

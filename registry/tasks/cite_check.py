@@ -1,35 +1,28 @@
-"""Checks the citations in a text against the registry."""
+"""Checks the citations in some texts against the registry. See rules/citing/outcomes.py."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from enum import StrEnum
 
+from registry.adapters.git import Repository
+from registry.adapters.records import Records
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.strict_json import Json
-from registry.rules.mentions import Mention, mentions, same_value
+from registry.rules import completeness
+from registry.rules.citing import outcomes
+from registry.rules.citing.mentions import Mention, mentions
+from registry.rules.citing.outcomes import Objection, Outcome
+from registry.rules.completeness import Caution
 from registry.tasks.dossier import Dossier, dossier
 from registry.tasks.place import Place
-from registry.tasks.view import View
+from registry.tasks.view import View, ask, ask_commit
 
-
-class Outcome(StrEnum):
-    """Gravest first. A citation has the first that applies, and its detail gives them all."""
-
-    DISAGREE = "link_and_digest_disagree"
-    UNKNOWN = "unknown"
-    ALTERED = "value_altered"
-    FOREIGN_COMMIT = "commit_not_in_history"
-    WITHHELD = "withheld"
-    RETRACTED = "retracted"
-    SUPERSEDED = "superseded"
-    DISPUTED = "disputed"
-    FINE = "fine"
+_NO_RECORD = "No valid record has this name. Pull, check the copy, and run `registry verify`."
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedCitation:
     file: str
     line: int
     cited: str
@@ -40,70 +33,131 @@ class Checked:
         return dict(vars(self))
 
 
-def check(place: Place, view: View, name: str, text: str, today: date) -> Iterator[Checked]:
-    for mention in mentions(text):
-        written = mention.digest or mention.link or ""
-        linked, stated = (_resolve(view, part) for part in (mention.link, mention.digest))
-        if _disagree(mention, linked, stated):
-            detail = f"The link is to {mention.link}, and the digest is {mention.digest}."
-            yield Checked(name, mention.line, written, Outcome.DISAGREE, detail)
-        elif digest := stated or (None if mention.digest else linked):
-            found = dossier(view, digest, today)
-            results = list(_problems(place, view, mention, found)) or [_fine(place, mention, found)]
-            detail = " ".join(text for _, text in results)
-            yield Checked(name, mention.line, digest, results[0][0], detail)
-        else:
-            detail = (
-                "No valid record has this name. Pull, check the copy, and run `registry verify`."
+@dataclass(frozen=True)
+class CheckedTexts:
+    citations: list[CheckedCitation]
+    cautions: list[Caution]
+
+
+def check(place: Place, texts: list[tuple[str, str]], today: date) -> CheckedTexts:
+    """`texts` are by name. What is not committed can count against a citation, and never for it."""
+    found = [(name, mention) for name, text in texts for mention in mentions(text)]
+
+    def question(view: View) -> CheckedTexts:
+        checker = _Checker(view, place.repository, today)
+        return CheckedTexts([checker.check(*one) for one in found], view.shortcomings)
+
+    here = ask(place, question)
+    if not any(caution.code == completeness.UNCOMMITTED for caution in here.cautions):
+        return here
+    committed = ask_commit(place, None, question).citations
+    pairs = zip(here.citations, committed, strict=True)
+    graver = [
+        then if now.outcome is Outcome.FINE and then.outcome is not Outcome.UNKNOWN else now
+        for now, then in pairs
+    ]
+    return CheckedTexts(graver, here.cautions)
+
+
+class _Checker:
+    def __init__(self, view: View, repository: Repository | None, today: date) -> None:
+        self._view, self._repository, self._today = view, repository, today
+        self._history: dict[str, Records | None] = {}  # by cited commit
+
+    def check(self, file: str, mention: Mention) -> CheckedCitation:
+        names = [*mention.digests, *mention.links]
+        resolved = {name: self._resolve(name) for name in names}
+        known = [paths.hex_of(resolved[n] or n) for n in names if resolved[n] or "-" not in n]
+        digest = resolved[names[0]] if names else None
+        objections = (
+            [Objection(Outcome.UNREADABLE, mention.unreadable)] if mention.unreadable else []
+        )
+        remarks = []
+        if not outcomes.names_agree(known):
+            digest = None
+            objections.append(Objection(Outcome.DISAGREE, f"It names {' and '.join(names)}."))
+        elif digest:
+            found = dossier(self._view, digest, self._today)
+            objections += self._objections(mention, found)
+            remarks = list(self._remarks(mention, found, fine=not objections))
+        elif names:
+            objections.append(Objection(Outcome.UNKNOWN, _NO_RECORD))
+        if mention.unreadable:  # then its parts may not belong together, so none is accused
+            objections = [one for one in objections if one.outcome not in outcomes.ACCUSATIONS]
+        objections = sorted(dict.fromkeys(objections), key=lambda one: one.outcome.place)
+        return CheckedCitation(
+            file=file,
+            line=mention.line,
+            cited=digest or next(iter(names), ""),
+            outcome=objections[0].outcome if objections else Outcome.FINE,
+            detail=" ".join([*(one.detail for one in objections), *remarks]),
+        )
+
+    def _resolve(self, name: str) -> str | None:
+        try:
+            return self._view.resolve(name if "-" in name else f"sha256:{name}")
+        except BadInput:
+            return None
+
+    def _objections(self, mention: Mention, found: Dossier) -> Iterator[Objection]:
+        standing = found.standing
+        for value in () if standing.withheld else mention.values:
+            yield from outcomes.judge_value(value, str(found.value) if found.value else None)
+        for commit in mention.commits if self._has_history else ():
+            yield from self._against_commit(commit, mention, found)
+        if not standing.current:
+            instead = f" Cite {found.replacement} instead." if found.replacement else ""
+            yield Objection(
+                Outcome(standing.state), f"It was {standing}: {standing.reason}{instead}"
             )
-            yield Checked(name, mention.line, written, Outcome.UNKNOWN, detail)
+        for part in found.run.fallen if found.run else ():
+            detail = f"It does not stand, since {part}: {part.standing.reason}"
+            yield Objection(Outcome(part.standing.state), detail)
+        if found.run and found.run.evidence.disputed:
+            yield Objection(Outcome.DISPUTED, "A controlled operator's rerun did not bear it out.")
+        for caution in found.cautions:
+            if caution.code == completeness.DAMAGED:
+                yield Objection(Outcome.NOT_CHECKED, caution.message)
 
+    @property
+    def _has_history(self) -> bool:
+        return bool(self._repository and not self._view.records.settings.excerpt_of)
 
-def _resolve(view: View, name: str | None) -> str | None:
-    try:
-        return view.resolve(name if "-" in name else f"sha256:{name}") if name else None
-    except BadInput:
+    def _against_commit(self, cited: str, mention: Mention, found: Dossier) -> Iterator[Objection]:
+        if cited not in self._history:
+            self._history[cited] = self._records_at(cited)
+        if (then := self._history[cited]) is None:
+            fix = "Pull; if it stays so, ask the maintainers."
+            yield Objection(Outcome.FOREIGN_COMMIT, f"Commit {cited} is not in this history. {fix}")
+            return
+        if found.shelf and not then.shelf_of(found.digest, [found.shelf]):
+            yield Objection(Outcome.FOREIGN_COMMIT, f"Commit {cited} does not hold this record.")
+        now = self._view.records.settings.base_url
+        for address in mention.addresses if not any("-" in link for link in mention.links) else ():
+            yield from outcomes.judge_address(address, then.settings.base_url, now)
+
+    def _records_at(self, cited: str) -> Records | None:
+        repository, head = self._repository, self._view.commit
+        assert repository
+        commit = repository.find(cited)
+        if commit is None and repository.is_shallow:
+            raise CannotRun(
+                f"This shallow clone lacks commit {cited}. Run `git fetch --unshallow`."
+            )
+        if commit and commit.startswith(cited) and head and repository.descends(head, commit):
+            return Records(repository.tree(commit))
         return None
 
-
-def _disagree(mention: Mention, linked: str | None, stated: str | None) -> bool:
-    if not mention.link or not mention.digest or ("-" in mention.link and not linked):
-        return False
-    link = paths.hex_of(linked or mention.link)
-    digest = paths.hex_of(stated or mention.digest)
-    return not (link.startswith(digest) or digest.startswith(link))
-
-
-def _problems(
-    place: Place, view: View, mention: Mention, found: Dossier
-) -> Iterator[tuple[Outcome, str]]:
-    standing = found.standing
-    if mention.value and not standing.withheld and not same_value(mention.value, str(found.value)):
-        yield Outcome.ALTERED, f"The record's value is {found.value}."
-    if mention.commit and (problem := _commit_problem(place, view, mention.commit, found)):
-        yield Outcome.FOREIGN_COMMIT, problem
-    if not standing.current:
-        yield Outcome(standing.state), f"It was {standing}: {standing.reason}"
-    if found.run and found.run.evidence.disputed:
-        yield Outcome.DISPUTED, "A controlled operator's rerun did not bear it out."
-
-
-def _commit_problem(place: Place, view: View, cited: str, found: Dossier) -> str | None:
-    repository = place.repository
-    if repository is None:
-        return None
-    commit = repository.find(cited)
-    if commit is None and repository.is_shallow:
-        raise CannotRun(f"This shallow clone lacks commit {cited}. Run `git fetch --unshallow`.")
-    if not (commit and view.commit and repository.descends(view.commit, commit)):
-        return f"Commit {cited} is not in this history. Pull; if it stays so, ask the maintainers."
-    if found.shelf and not repository.tree(commit).entry(paths.path_of(found.shelf, found.digest)):
-        return f"Commit {cited} does not hold this record."
-    return None
-
-
-def _fine(place: Place, mention: Mention, found: Dossier) -> tuple[Outcome, str]:
-    unchecked = mention.commit and not place.repository and mention.commit != found.commit
-    caveat = " The commit was not checked: this folder has no history." if unchecked else ""
-    caveat += " It states no value to check." if found.value and not mention.value else ""
-    return Outcome.FINE, f"{found.title}{f': {found.value}' if found.value else ''}.{caveat}"
+    def _remarks(self, mention: Mention, found: Dossier, *, fine: bool) -> Iterator[str]:
+        if fine:
+            yield f"{found.title}{f': {found.value}' if found.value else ''}."
+        if found.manifest and (status := found.manifest.spec.get("status", "passed")) != "passed":
+            yield f"This run did not pass: {status}."
+        if not fine:
+            return
+        if found.value and not mention.values:
+            yield "It states no value to check."
+        if mention.commits and not self._has_history:
+            yield "The commit was not checked: this folder does not have the registry's history."
+        if self._view.records.settings.excerpt_of:
+            yield "That is only as far as this excerpt knows."

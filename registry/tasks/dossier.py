@@ -1,5 +1,6 @@
 """All that the registry knows about one record. `show`, the JSON and the page all come from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -8,21 +9,24 @@ from registry.format import paths
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Shelf
+from registry.rules import completeness
 from registry.rules import flags as flagging
 from registry.rules.attestations import Attestation
-from registry.rules.corrections import Standing
+from registry.rules.completeness import Caution
 from registry.rules.evidence import Evidence, Reproduction
 from registry.rules.flags import Flag
 from registry.rules.naming import workload_title
 from registry.rules.ranking import Group
-from registry.rules.references import operation_of
+from registry.rules.references import code_pin, operation_of
 from registry.rules.rerunnable import rerunnable
 from registry.rules.samples import Samples
+from registry.rules.standing import FallenPart, Standing
 from registry.rules.values import Value, primary_value
 from registry.tasks import standing
 from registry.tasks.view import View
 
 MAX_NOTES = 100  # the rest are in the paged list of what refers to a record
+_GRAVITY = {"audit": 0, "issue": 1, "could_not_reproduce": 2, "regression_observed": 3}
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class RunFacts:
     key: str | None
     rank: int | None
     ranked: int
+    unranked: str | None  # why, if it passed and has no rank
+    fallen: list[FallenPart]
     evidence: Evidence
     fresh: bool
     profile: str | None
@@ -54,7 +60,7 @@ class RunFacts:
 
     @property
     def rerunnable(self) -> bool:
-        return rerunnable(self.implementation, self.operation)
+        return rerunnable(self.implementation, self.operation) and not self.fallen
 
 
 @dataclass(frozen=True)
@@ -66,9 +72,12 @@ class Dossier:
     permalink: str  # only the path, if the registry has no baseUrl
     standing: Standing
     corrections: list[Manifest]
+    replacement: str | None  # the current one, however often it was superseded
+    cautions: list[Caution]
     manifest: Manifest | None = None
     value: Value | None = None
     notes: tuple[Manifest, ...] = ()
+    note_count: int = 0
     publications: tuple[Published, ...] = ()
     run: RunFacts | None = None
     attestation: Attestation | None = None
@@ -90,18 +99,25 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         permalink=f"{records.settings.base_url or ''}/sha256/{paths.hex_of(digest)}",
         standing=state,
         corrections=records.corrections.in_force(digest),
+        replacement=records.corrections.current_replacement(digest),
+        cautions=[*view.shortcomings, *completeness.damaged(records.damage)],
     )
     if row is None:
         return found
     manifest = view.manifest(digest)
     notes = sorted(_referrers(view, digest, Kind.NOTE), key=_note_order)
+    run = _run_facts(view, manifest, row, today) if manifest and manifest.kind is Kind.RUN else None
+    if run:
+        damage = completeness.damaged([*records.damage, *standing.unsound(view, digest)])
+        found = replace(found, cautions=[*_run_cautions(view, run), *view.shortcomings, *damage])
     return replace(
         found,
         manifest=manifest,
         value=value_of(manifest),
         notes=tuple(notes[:MAX_NOTES]),
+        note_count=len(notes),
         publications=tuple(publications(view, digest)),
-        run=_run_facts(view, manifest, today) if manifest and manifest.kind is Kind.RUN else None,
+        run=run,
         attestation=next(iter(view.queries.attestations_in([row])), None),
     )
 
@@ -139,20 +155,44 @@ def _referrers(view: View, digest: str, kind: Kind) -> list[Manifest]:
     return view.current(view.queries.pointing_at(digest, "refers", kind))
 
 
-def _note_order(note: Manifest) -> tuple[bool, str]:
-    return note.spec["type"] != "audit", note.spec["createdAt"]
+def _note_order(note: Manifest) -> tuple[int, str]:
+    """The gravest first, so that no number of remarks can push one of those off the list."""
+    return _GRAVITY.get(note.spec["type"], len(_GRAVITY)), note.spec["createdAt"]
 
 
-def _run_facts(view: View, run: Manifest, today: date) -> RunFacts:
+def _run_cautions(view: View, run: RunFacts) -> Iterator[Caution]:
+    for part in run.fallen:
+        yield Caution(
+            f"{part.role}_{part.standing.state}", _sentence(f"{part}: {part.standing.reason}")
+        )
+    code = code_pin(run.implementation) if run.implementation else None
+    if code and view.records.is_withheld(code):
+        yield Caution("source_withheld", "Its source code was withheld, so it cannot be rerun.")
+    for baseline in sorted({s.attestation.baseline or "" for s in run.evidence.counted} - {""}):
+        found, name = view.records.find(baseline, Kind.RUN), paths.short(baseline)
+        if reason := standing.why_fallen(view, baseline):
+            yield Caution(
+                "baseline_fallen", f"It has no speed-up over its baseline {name}: {reason}."
+            )
+        elif found and standing.evidence(view, found).disputed:
+            yield Caution(
+                "baseline_disputed", f"The baseline of its speed-up, {name}, is disputed."
+            )
+
+
+def _sentence(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _run_facts(view: View, run: Manifest, row: Row, today: date) -> RunFacts:
     def part(digest: str | None, *kinds: Kind) -> Manifest | None:
-        shown = digest and not view.records.is_withheld(digest)
-        return view.records.find(digest, *kinds) if digest and shown else None
+        return view.records.find(digest, *kinds) if digest else None
 
     spec, group = run.spec, Group.of(run.spec)
     workload = part(spec["workloadDigest"], *WORKLOADS)
     ranks, evidence = standing.ranks(view, group), standing.evidence(view, run)
     seen = standing.observation(view, run)
-    rerun_of = (standing.reproduction(view, signed.attestation) for signed in evidence.signatures)
+    rerun_of = (standing.reproduction(view, signed.attestation) for signed in evidence.counted)
     return RunFacts(
         implementation=part(spec["implementationDigest"], Kind.IMPLEMENTATION),
         workload=workload,
@@ -163,6 +203,8 @@ def _run_facts(view: View, run: Manifest, today: date) -> RunFacts:
         key=group.key(workload.spec) if workload else None,
         rank=ranks.get(run.digest),
         ranked=len(ranks),
+        unranked=standing.why_unranked(view, row),
+        fallen=view.records.corrections.fallen_parts(standing.parts_of(view, row)),
         evidence=evidence,
         fresh=evidence.fresh_on(today),
         profile=seen.profile,

@@ -3,7 +3,7 @@
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.attestations import CAVEAT, Attestation
-from registry.rules.evidence import Reproduction, Signed, SpeedUp
+from registry.rules.evidence import Reproduction, Signed
 from registry.rules.rerunnable import rerun_command
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import POLICY
@@ -20,8 +20,11 @@ def dossier_json(found: Dossier) -> Json:
         "commit": found.commit,
         "standing": standing.state,
         "supersededBy": standing.replacement,
+        "currentReplacement": found.replacement,
+        "cautions": [vars(caution) for caution in found.cautions],
         "corrections": [_flat(correction) for correction in found.corrections],
         "notes": [_flat(note) for note in found.notes],
+        "noteCount": found.note_count,
         "publications": [_publication(published) for published in found.publications],
         "value": value_json(found.value),
     }
@@ -64,7 +67,7 @@ def signed_json(signed: Signed) -> Json:
         "status": signed.run.spec["status"],
         "observedAt": signed.run.spec["observedAt"],
         "value": value_json(primary_value(signed.run.spec)),
-        "speedUp": _speed_up(signed.speed_up),
+        "speedUp": _speed_up(signed),
     }
 
 
@@ -75,12 +78,13 @@ def _run(digest: str, facts: RunFacts) -> Json:
         "comparisonKey": facts.key,
         "rank": facts.rank,
         "ranked": facts.ranked,
+        "unranked": facts.unranked,
         "timingProfile": facts.profile,
         "evidence": evidence.level,
         "disputed": evidence.disputed,
         "lastObserved": evidence.last_observed.isoformat(),
         "observedRecently": facts.fresh,
-        "speedUp": _speed_up(evidence.speed_up),
+        "speedUp": _speed_up(evidence.paired),
         "signatures": [signed_json(signed) for signed in evidence.signatures],
         "reproductions": [reproduction_json(found) for found in evidence.reproductions],
         "rerunOf": [reproduction_json(found) for found in facts.rerun_of],
@@ -102,8 +106,11 @@ def _attestation(found: Attestation) -> Json:
     }
 
 
-def _speed_up(found: SpeedUp | None) -> Json | None:
-    return dict(vars(found)) if found else None
+def _speed_up(signed: Signed | None) -> Json | None:
+    if signed is None or signed.speed_up is None:
+        return None
+    who = {"signer": signed.attestation.signer.to_json(), "controlled": bool(signed.operator)}
+    return vars(signed.speed_up) | who
 
 
 def _whole(manifest: Manifest | None) -> Json | None:

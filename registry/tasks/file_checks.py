@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from registry.adapters.bundles import Envelope
 from registry.adapters.records import Records
 from registry.adapters.tree import Entry, Mode
-from registry.format import paths
+from registry.format import effort, paths
 from registry.format.canonical import digest_of
-from registry.format.errors import Invalid
+from registry.format.errors import Invalid, Unreadable
 from registry.format.findings import Code, Finding
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
 from registry.format.settings import Settings
-from registry.rules import attestations, corrections
+from registry.rules import attestations
 from registry.rules.references import Reference, operation_of, references
 from registry.rules.trust import Policy
-from registry.rules.values import impossible_statistics
+from registry.rules.validity import own_faults
 
 _FOR_AN_OPERATION = (*WORKLOADS, Kind.IMPLEMENTATION)
 
@@ -33,17 +33,20 @@ class Checked:
 def check_folder(records: Records, folder: str) -> Checked:
     try:
         return check_entries(records, records.tree.walk(folder))
-    except Invalid as error:
-        return Checked(findings=error.at(folder).findings)
+    except Unreadable as error:
+        return Checked(findings=[error.finding_at(folder)])
 
 
 def check_entries(records: Records, entries: Iterable[Entry]) -> Checked:
     checked = Checked()
     for entry in entries:
+        effort.check()
         try:
             _check(records, entry, checked)
         except Invalid as error:
             checked.findings += error.at(entry.path).findings
+        except Unreadable as error:
+            checked.findings.append(error.finding_at(entry.path))
     return checked
 
 
@@ -97,9 +100,7 @@ def _check_manifest(manifest: Manifest, shelf: Kind, digest: str) -> None:
         raise Invalid.one(Code.WRONG_FOLDER, message, f"Move it to {manifest.path}.", "/kind")
     if manifest.digest != digest:
         raise _mismatch(manifest.digest, "/spec")
-    if shelf is Kind.RUN and (findings := impossible_statistics(manifest.spec)):
-        raise Invalid(findings)
-    if shelf is Kind.CORRECTION and (findings := corrections.malformed(manifest)):
+    if findings := own_faults(manifest):
         raise Invalid(findings)
 
 

@@ -12,6 +12,7 @@ from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.ranking import Group
 from registry.rules.references import dig
+from registry.rules.values import direction_of
 from registry.rules.verdict import versions
 from registry.runner.cards import card_name
 from registry.tasks import listing, standing
@@ -25,7 +26,7 @@ GROUPS_A_PAGE, RUNS_A_GROUP, MAX_COMPARED = 10, 10, 8
 
 @dataclass(frozen=True)
 class Table:
-    """One comparison group: ranked runs first, lowest value first."""
+    """One comparison group: ranked runs first, best first."""
 
     workload: str
     key: str
@@ -66,7 +67,11 @@ def _table(
     view: View, key: str, group: Group, rows: list[Row], after: str | None, limit: int
 ) -> Table:
     ranks = standing.ranks(view, group)
-    rows = sorted(rows, key=lambda row: (row.digest not in ranks, row.value or 0, row.digest))
+    direction = direction_of(group.metric)
+    sign = direction.value if direction else 1
+    rows = sorted(
+        rows, key=lambda row: (row.digest not in ranks, sign * (row.value or 0), row.digest)
+    )
     by_digest = {row.digest: row for row in rows}
     found = listing.cut(list(by_digest), after, limit)
     shown = found.of(listing.results(view, map(by_digest.__getitem__, found.items)))
@@ -141,7 +146,9 @@ def _aspects(run: Dossier) -> dict[str, str]:
     return {
         "value": str(run.value or "none"),
         "status": spec["status"] + ("" if run.standing.current else f", {run.standing.state}"),
-        "rank in its group": str(facts.rank or "none"),
+        "rank in its group": str(
+            facts.rank or f"none{f': {facts.unranked}' if facts.unranked else ''}"
+        ),
         "evidence": facts.evidence.label,
         "operation": _title(facts.operation),
         "implementation": _title(facts.implementation),

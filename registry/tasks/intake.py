@@ -8,12 +8,14 @@ moved.
 import logging
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from registry.adapters import files
 from registry.adapters.forges import Forge
 from registry.adapters.index import Index
 from registry.adapters.ledger import Accepted, Ledger
+from registry.format import effort
 from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.tasks import submit
 from registry.tasks.place import Place
@@ -28,6 +30,7 @@ _FAILURES_A_ROUND = 3
 class Limits:
     body_bytes: int = 4 << 20
     records: int = 500
+    cpu_seconds: float = 2  # to read and check it
     requests_an_hour: int = 120  # for one client
     open_for_a_client: int = 60
     open_in_all: int = 600
@@ -59,12 +62,16 @@ class Intake:
             raise OverLimit(f"This address has made {limit} submissions in an hour. Try later.")
 
     def accept(
-        self, client: str, commit: str, given: Files, identity: bytes | None = None
+        self, client: str, commit: str, read: Callable[[], Files], identity: bytes | None = None
     ) -> Receipt | None:
-        """None if the registry has it all already."""
-        if len(given) > self.limits.records:
-            raise BadInput(f"That is over {self.limits.records} records. Use `registry submit`.")
-        submission = submit.prepare(self._index, self._repository, commit, given, identity)
+        """None if the registry has it all already. `read` gives the files, within the CPU limit."""
+        with effort.limited(self.limits.cpu_seconds):
+            given = (identity and submit.sent_before(self._repository, identity)) or read()
+            if len(given) > self.limits.records:
+                raise BadInput(
+                    f"That is over {self.limits.records} records. Use `registry submit`."
+                )
+            submission = submit.prepare(self._index, self._repository, commit, given, identity)
         if submission is None:
             return None
         with files.locked(self._place.lock("submissions")):

@@ -78,10 +78,11 @@ class Selection:
     def runs(self, view: View) -> list[Manifest]:
         digests = [view.run(name).digest for name in self.names]
         if self.level or self.mode or self.host:
-            current = view.records.corrections.standing
             ids = view.queries.external_ids(kernelbench.SOURCE)
             digests += [
-                digest for name, digest in ids if self._has(name) and current(digest).current
+                digest
+                for name, digest in ids
+                if self._has(name) and not standing.why_fallen(view, digest)
             ]
         chosen = list(dict.fromkeys(digests))[self.part]
         if not chosen:
@@ -199,7 +200,9 @@ def read_source(path: Path, licence: str | None = None) -> SourceFile:
 
 
 def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Manifest]:
-    find = view.records.find
+    row, find = view.queries.row(run.digest), view.records.find
+    if row and (fallen := view.records.corrections.fallen_parts(standing.parts_of(view, row))):
+        raise BadInput(f"{run.digest} is not rerun: {fallen[0]}. `registry show` gives the reason.")
     implementation = find(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
     workload = find(run.spec["workloadDigest"], Kind.WORKLOAD_CASE)
     operation = find(operation_of(workload) or "", Kind.OPERATION) if workload else None

@@ -68,6 +68,7 @@ class Result:
     standing: str
     value: Value | None
     rank: int | None
+    unranked: str | None  # why, if it passed and has no rank
     evidence: Level
     disputed: bool
     observed: str
@@ -133,6 +134,7 @@ def results(view: View, found: Iterable[Row]) -> list[Result]:
                 standing=view.records.corrections.standing(run.digest).state,
                 value=primary_value(run.spec),
                 rank=ranks[group].get(run.digest),
+                unranked=None if run.digest in ranks[group] else standing.why_unranked(view, row),
                 evidence=evidence.level,
                 disputed=evidence.disputed,
                 observed=run.spec["observedAt"],

@@ -7,6 +7,7 @@ from registry.adapters.queries import RUNS, Where, terms
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
+from registry.rules.completeness import Caution, damaged
 from registry.rules.evidence import Level
 from registry.rules.naming import MODES
 from registry.tasks import listing, standing
@@ -35,16 +36,21 @@ class Filters:
 class Found:
     runs: Page[Result]
     others: list[Brief]
+    cautions: list[Caution]
 
     def to_json(self) -> Json:
-        return self.runs.to_json("runs") | {"records": [other.to_json() for other in self.others]}
+        return self.runs.to_json("runs") | {
+            "records": [other.to_json() for other in self.others],
+            "cautions": [vars(caution) for caution in self.cautions],
+        }
 
 
 def search(
     view: View, query: str, filters: Filters, after: str | None = None, limit: int = PAGE
 ) -> Found:
     others = [] if after or filters != Filters() else other_matches(view, query)
-    return Found(listing.runs(view, matching_runs(view, query, filters), after, limit), others)
+    runs = listing.runs(view, matching_runs(view, query, filters), after, limit)
+    return Found(runs, others, [*view.shortcomings, *damaged(view.records.damage)])
 
 
 def exact(view: View, query: str) -> list[str]:

@@ -13,8 +13,10 @@ from registry.format.errors import Invalid
 from registry.format.findings import Finding
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
+from registry.format.paths import digest_at
 from registry.format.strict_json import Json
 from registry.rules.changes import returned
+from registry.rules.standing import closed_loops
 from registry.tasks.place import Place
 from registry.tasks.verify import verify_paths
 
@@ -75,18 +77,27 @@ class Batch:
         report = verify_paths(after, [*self.stored.added, *self.stored.present])
         gone = self.records.corrections.withheld & after.corrections.withheld
         report = report.plus(returned(p) for p in self.stored.added if digest_at(p) in gone)
+        added = (after.find(digest_at(path), Kind.CORRECTION) for path in self._corrections())
+        report = report.plus(closed_loops(filter(None, added), after.corrections))
         if report.errors:
             raise Invalid(map(self._at_origin, report.errors))
         self._staged.publish()
         self.stored.warnings = report.findings
 
+    def _corrections(self) -> list[str]:
+        folder = paths.folder_of(Kind.CORRECTION)
+        return [path for path in self.stored.added if path.startswith(folder)]
+
     def _at_origin(self, finding: Finding) -> Finding:
-        origin, address = self._origins.get(finding.path), paths.address_of(finding.path)
-        if origin and address and finding.path in self._staged.paths:
-            return replace(
-                finding, path=f"{origin} ({address.shelf} {paths.short(address.digest)})"
-            )
-        return finding
+        is_new = finding.path in self._staged.paths
+        return at_origin(finding, self._origins.get(finding.path) if is_new else None)
+
+
+def at_origin(finding: Finding, origin: str | None) -> Finding:
+    """Placed in the user's own file, and not at the path that the record would have had."""
+    if origin and (address := paths.address_of(finding.path)):
+        return replace(finding, path=f"{origin} ({address.shelf} {paths.short(address.digest)})")
+    return finding
 
 
 @contextmanager
@@ -110,8 +121,3 @@ def add_files(place: Place, inputs: Iterable[tuple[str | None, Mapping[str, byte
 def replace_file(place: Place, path: str, data: bytes) -> None:
     """For the settings and trust files, which alone may change. The caller holds the write lock."""
     files.write(place.root / path, data, via=place.root)
-
-
-def digest_at(path: str) -> str:
-    address = paths.address_of(path)
-    return address.digest if address else path

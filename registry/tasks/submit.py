@@ -14,11 +14,11 @@ from registry.adapters.tree import MemoryTree
 from registry.format import paths
 from registry.format.canonical import canonical, digest_of
 from registry.format.errors import Invalid
+from registry.format.paths import digest_at
 from registry.format.settings import GITHUB, ForgeAddress
 from registry.tasks import summary
 from registry.tasks.place import Place
 from registry.tasks.review import Review, branch_changes, review
-from registry.tasks.store import digest_at
 
 Files = Mapping[str, bytes | None]  # by path; None deletes a withheld record
 
@@ -105,8 +105,19 @@ def prepare(
     if judged.report.errors:
         raise Invalid(judged.report.errors)
     content = {path: None if data is None else digest_of(data) for path, data in new.items()}
-    name = paths.hex_of(digest_of(identity or canonical(content)))
-    return Submission(new, judged, f"submissions/{name[:24]}")
+    return Submission(new, judged, _branch_for(identity or canonical(content)))
+
+
+def sent_before(repository: Repository, identity: bytes) -> Files | None:
+    """The files on the branch that this identity names, if there is one."""
+    if (commit := repository.ref(f"refs/heads/{_branch_for(identity)}")) is None:
+        return None
+    tree, base = repository.tree(commit), repository.tree(repository.parents(commit)[0])
+    return {path: tree.read(path) for path in tree.differences(base)}
+
+
+def _branch_for(identity: bytes) -> str:
+    return f"submissions/{paths.hex_of(digest_of(identity))[:24]}"
 
 
 def make_branch(place: Place, submission: Submission, *, as_user: bool) -> None:

@@ -44,8 +44,8 @@ def markdown(review: Review) -> str:
     parts += _section(f"Verdicts, by policy {POLICY}", map(_verdict, review.reproductions))
     parts += [CAVEAT] if review.reproductions else []
     parts += _section(
-        "Changes of rank and evidence",
-        (f"`{paths.short(s.digest)}`: {s.what} {s.movement}" for s in review.shifts),
+        "Changes to existing records",
+        (f"`{paths.short(s.digest)}`: {_code(f'{s.what} {s.movement}')}" for s in review.shifts),
     )
     described = {manifest.path: manifest for manifest in review.added}
     added = []

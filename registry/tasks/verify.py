@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from registry.adapters import parallel
 from registry.adapters.records import Records
@@ -14,6 +14,7 @@ from registry.format.findings import Code, Finding, Severity, Status, in_order
 from registry.format.kinds import OWN_KINDS, Kind
 from registry.format.paths import Shelf
 from registry.format.strict_json import Json
+from registry.rules.completeness import excerpt
 from registry.rules.references import Reference, operation_of
 from registry.tasks.file_checks import Checked, check_entries, check_folder
 
@@ -26,6 +27,7 @@ class Report:
     findings: list[Finding]
     files: int = 0
     records: dict[str, int] = field(default_factory=dict)  # the sound ones, by kind
+    excerpt_of: str | None = None
 
     @property
     def status(self) -> Status:
@@ -36,12 +38,13 @@ class Report:
         return [finding for finding in self.findings if finding.severity is Severity.ERROR]
 
     def plus(self, findings: Iterable[Finding]) -> "Report":
-        return Report(in_order([*self.findings, *findings]), self.files, self.records)
+        return replace(self, findings=in_order([*self.findings, *findings]))
 
     def to_json(self) -> Json:
         findings = [finding.to_json() for finding in self.findings]
         counts = {"files": self.files, "records": self.records}
-        return {"status": self.status, "findings": findings, **counts}
+        cautions = [vars(excerpt(self.excerpt_of))] if self.excerpt_of else []
+        return {"status": self.status, "findings": findings, **counts, "cautions": cautions}
 
 
 def verify_all(records: Records, jobs: int = 1, progress: Progress | None = None) -> Report:
@@ -65,7 +68,8 @@ def verify_paths(records: Records, changed: Collection[str]) -> Report:
     wanted = sorted(filter(paths.in_records, changed), key=paths.write_order)
     entries = (records.tree.entry(path) for path in wanted)
     joined = _Join(records)
-    joined.add(check_entries(records, (e for e in entries if e and e.mode is not Mode.FOLDER)))
+    found = (e for e in entries if e and (e.mode is not Mode.FOLDER or paths.address_of(e.path)))
+    joined.add(check_entries(records, found))
     return joined.report()
 
 
@@ -79,11 +83,12 @@ def _layout(records: Records, joined: "_Join") -> tuple[list[Entry], list[str]]:
     for shelf in sorted(shelves, key=lambda entry: _SHELF_ORDER.get(entry.path, -1)):
         try:
             inside = records.tree.entries(shelf.path) if shelf.mode is Mode.FOLDER else [shelf]
-        except Invalid as error:
-            joined.findings += error.at(shelf.path).findings
+        except Unreadable as error:
+            joined.findings.append(error.finding_at(shelf.path))
             continue
-        loose += [entry for entry in inside if entry.mode is not Mode.FOLDER]
-        folders += sorted(entry.path for entry in inside if entry.mode is Mode.FOLDER)
+        shards = {e.path for e in inside if e.mode is Mode.FOLDER and not paths.address_of(e.path)}
+        loose += [entry for entry in inside if entry.path not in shards]
+        folders += sorted(shards)
     return loose, folders
 
 

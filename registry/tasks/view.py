@@ -1,7 +1,7 @@
 """One state of the registry, with its index: what every lookup, page and review reads."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -18,6 +18,8 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Shelf
 from registry.format.text import shorten
+from registry.rules import completeness
+from registry.rules.completeness import Caution
 from registry.tasks.place import Place
 
 Answer = TypeVar("Answer")
@@ -38,8 +40,15 @@ class View:
     queries: Queries
     commit: str | None
     uncommitted: Collection[str] = ()  # paths
+    cautions: Sequence[Caution] = ()  # how this state falls short of the registry at `commit`
     # Answers that cost much and depend only on this state. A server keeps them between requests.
     memo: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def shortcomings(self) -> list[Caution]:
+        """What must be said beside any answer from here."""
+        cut_from = self.records.settings.excerpt_of
+        return [*([completeness.excerpt(cut_from)] if cut_from else []), *self.cautions]
 
     def resolve(self, name: str) -> str:
         """From a digest, bare hex, a prefix of 8 or more, a permalink, or a source's own id."""
@@ -144,10 +153,18 @@ def _opened(place: Place, quick: bool) -> Iterator[View]:
         changed = {entry.path for entry in entries if not committed.entry(entry.path)}
     elif not place.is_bare:
         changed = set(filter(paths.in_records, repository.uncommitted()))
-    if not place.is_bare:  # so that a new baseUrl is used at once
+    deleted: set[str] = set()
+    if not place.is_bare:
+        gone = {path for path in changed if committed.entry(path) and not records.tree.entry(path)}
+        kept = Records(Overlay(committed, records.tree, changed - gone))
+        deleted = {path for path in gone if not kept.is_withheld(paths.digest_at(path))}
+        changed -= deleted
+        # With the settings, so that a new baseUrl is used at once.
         records = Records(Overlay(committed, records.tree, {paths.SETTINGS, *changed}))
+    used = list(filter(completeness.bears_on_others, changed))
+    cautions = completeness.uncommitted(head, deleted=deleted, used=used)
     stored = Index(repository, place.jobs)
     with stored.drafting(head) if changed else stored.reading(head) as db:
         index.update(db, records, changed)
         new = {path for path in changed if not committed.entry(path)}
-        yield View(records, Queries(db), head, new)
+        yield View(records, Queries(db), head, new, cautions)

@@ -100,7 +100,7 @@ def _reproducible(view: View, card: str) -> Iterator[Row]:
     for mode in naming.MODES.values():
         for row in view.queries.all(where.also("mode", mode)):
             profile = profile_of(records.spec(row.protocol, Kind.PROTOCOL), row.benchmark)
-            if profile and records.corrections.standing(row.digest).current:
+            if profile and not records.corrections.why_fallen(standing.parts_of(view, row)):
                 yield row
 
 
@@ -119,7 +119,7 @@ class _Known:
         evidence = standing.evidence(self._view, run) if run else None
         if evidence:
             settled = evidence.level in (Level.VERIFIED, Level.REPLICATED) and not evidence.disputed
-            if settled or any(one.attestation.original for one in evidence.signatures):
+            if settled or any(one.attestation.original for one in evidence.counted):
                 return None
         if row.digest in self._changed:
             return Reason.CODE_CHANGED

@@ -7,7 +7,8 @@ from flask import request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from registry.format.errors import BadInput, Invalid, NotFound, Unreadable
+from registry.format.effort import TooCostly
+from registry.format.errors import BadInput, Invalid, NotFound
 from registry.format.findings import Finding
 from registry.tasks.intake import OverLimit
 from registry.tasks.view import Ambiguous
@@ -33,14 +34,16 @@ class Problem:
 
 def explain(error: Exception) -> Problem:
     match error:
-        case Invalid() if not isinstance(error, Unreadable):
+        case Invalid():
             return Problem(422, "That is not valid.", error.findings[:200])
         case Ambiguous():
             return Problem(404, "That names several records. Choose one.", choices=error.digests)
         case NotFound():
             return Problem(404, str(error))
-        case BadInput() if not isinstance(error, Invalid):
+        case BadInput():
             return Problem(400, str(error))
+        case TooCostly():
+            return Problem(413, str(error))
         case OverLimit():
             return Problem(429, str(error), headers={"Retry-After": "3600"})
         case MethodNotAllowed():

@@ -15,7 +15,7 @@ from registry.format.instants import today
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.paths import Blob
 from registry.format.text import shorten
-from registry.rules.citations import FORMATS, Citation
+from registry.rules.citing.formats import FORMATS, Citation
 from registry.tasks import cite, groups, listing
 from registry.tasks.dossier import Dossier, dossier, sizes_of
 from registry.tasks.dossier_json import dossier_json
@@ -130,6 +130,8 @@ def badge(view: View, found: Dossier) -> Response:
     status = found.manifest.spec.get("status", "passed") if found.manifest else "passed"
     if not found.standing.current:
         state, colour = found.standing.state, _RED
+    elif found.run and found.run.fallen:
+        state, colour = f"{found.run.fallen[0].role} {found.run.fallen[0].standing.state}", _RED
     elif found.run and (found.run.evidence.disputed or status != "passed"):
         state, colour = "disputed" if status == "passed" else status.replace("_", " "), _RED
     else:

@@ -13,6 +13,7 @@ from registry.format.errors import BadInput
 from registry.format.text import count, printable_lines, slug
 from registry.rules import verdict
 from registry.rules.attestations import CAVEAT
+from registry.rules.completeness import excerpt
 from registry.rules.references import dig
 from registry.rules.rerunnable import rerun_command
 from registry.rules.values import measured, primary_value, quantity
@@ -99,6 +100,7 @@ def install(app: Flask) -> None:
         "href": href,
         "permalink": permalink,
         "dig": dig,
+        "excerpt": excerpt,
         "rerun_command": rerun_command,
         "plots": plots,
         "versions": verdict.versions,

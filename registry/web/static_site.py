@@ -22,7 +22,7 @@ from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.instants import today
 from registry.format.paths import Blob
 from registry.format.settings import Settings
-from registry.rules.citations import FORMATS
+from registry.rules.citing.formats import FORMATS
 from registry.tasks import cite
 from registry.tasks.place import Place
 from registry.tasks.verify import require_valid

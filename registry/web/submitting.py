@@ -1,6 +1,7 @@
 """The forms, and the same as JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,12 +10,13 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden
 
 from registry.format.documents import read_json
-from registry.format.errors import BadInput, RegistryError
+from registry.format.errors import BadInput, Invalid, RegistryError
 from registry.format.packet import read_records
 from registry.format.strict_json import Json
-from registry.format.text import decode, shorten
+from registry.format.text import shorten
 from registry.tasks import notes
 from registry.tasks.intake import Receipt
+from registry.tasks.store import at_origin
 from registry.tasks.submit import Files
 from registry.tasks.view import View, with_a_sound_index
 from registry.web import errors, guards
@@ -25,6 +27,12 @@ from registry.web.site import live_site, site
 routes = Blueprint("submitting", __name__)
 NOTE_TYPES = [name for name in notes.NOTE_TYPES if name != "audit"]
 NOTE_FIELDS = ("subject", "type", "text", "author", "measured", "link")
+_LABELS = {  # as on the form
+    "/spec/text": "Your note",
+    "/spec/author": "Your name",
+    "/spec/measuredNs": "Measured time",
+    "/spec/link": "An https link",
+}
 
 
 @routes.get("/submit")
@@ -38,21 +46,13 @@ def records_form() -> ResponseReturnValue:
     kept = {"text": request.form.get("text", "")}
     try:
         _admit()
-        inputs = [
-            (shorten(f.filename, 100), f.read())
-            for f in request.files.getlist("file")
-            if f.filename
-        ]
+        uploads = (upload for upload in request.files.getlist("file") if upload.filename)
+        inputs = [(shorten(str(upload.filename), 100), upload.read()) for upload in uploads]
         if kept["text"].strip():
             inputs.append(("The pasted text", kept["text"].encode()))
-        elif len(inputs) == 1:  # a browser will not refill a file field, so show it as text
-            kept["text"] = decode(inputs[0][1], inputs[0][0])
         if not inputs:
             raise BadInput("There is nothing to submit. Choose a file, or paste a manifest.")
-        given = {
-            path: data for name, raw in inputs for path, data in read_records(raw, name).items()
-        }
-        return _answer(_accept(given))
+        return _answer(_accept_files(inputs, at_their_origin=True))
     except RegistryError as error:
         return _again("submit.html", error, form=kept, limits=site().config.limits)
 
@@ -63,7 +63,9 @@ def note_form(name: str) -> ResponseReturnValue:
     fields = request.form.to_dict()
     try:
         _admit()
-        return _answer(_accept_note(fields | {"subject": subject}))
+        return _answer(_accept_note(fields | {"subject": subject}), subject)
+    except Invalid as error:
+        return _again("note.html", _in_the_forms_words(error, fields), form=fields, subject=subject)
     except RegistryError as error:
         return _again("note.html", error, form=fields, subject=subject)
 
@@ -71,7 +73,7 @@ def note_form(name: str) -> ResponseReturnValue:
 @routes.post("/api/submissions")
 def records_json() -> Response:
     _admit()
-    return as_json(*_receipt_json(_accept(read_records(request.get_data(), "The body"))))
+    return as_json(*_receipt_json(_accept_files([("The body", request.get_data())])))
 
 
 @routes.post("/api/notes")
@@ -92,10 +94,44 @@ def _admit() -> None:
     live_site().intake.admit(guards.client())
 
 
-def _accept(given: Files, identity: bytes | None = None) -> Receipt | None:
+def _accept_files(
+    inputs: list[tuple[str, bytes]], *, at_their_origin: bool = False
+) -> Receipt | None:
+    """A program gets each finding at its record's path, and a person at the file that they sent."""
+    origins: dict[str, str] = {}
+
+    def read() -> Files:
+        given: dict[str, bytes] = {}
+        for name, data in inputs:
+            files = read_records(data, name)
+            given |= files
+            origins.update(dict.fromkeys(files if at_their_origin else (), name))
+        return given
+
+    try:
+        return _accept(read)
+    except Invalid as error:
+        placed = (at_origin(finding, origins.get(finding.path)) for finding in error.findings)
+        raise Invalid(placed) from error
+
+
+def _in_the_forms_words(error: Invalid, fields: Mapping[str, str]) -> Invalid:
+    labels = _LABELS | ({"/spec/text": "What is wrong"} if fields.get("type") == "issue" else {})
+    return Invalid(
+        replace(
+            found,
+            path=labels.get(found.pointer, ""),
+            pointer="",
+            fix="Correct that field." if found.fix.startswith("See schemas/") else found.fix,
+        )
+        for found in error.findings
+    )
+
+
+def _accept(read: Callable[[], Files], identity: bytes | None = None) -> Receipt | None:
     live = live_site()
     return with_a_sound_index(
-        lambda: live.intake.accept(guards.client(), live.commit(), given, identity)
+        lambda: live.intake.accept(guards.client(), live.commit(), read, identity)
     )
 
 
@@ -106,16 +142,18 @@ def _accept_note(fields: Mapping[str, str]) -> Receipt | None:
     subject = site().ask(lambda view: view.resolve(given["subject"]))
     optional = {name: given[name] for name in ("author", "measured", "link")}
     note = notes.note([subject], given["type"], given["text"], datetime.now(UTC), **optional)
+    note = site().ask(lambda view: notes.once(view, note))
     # Without its time, so that a second click finds the first one's pull request.
-    return _accept({note.path: note.stored_bytes()}, notes.timeless(note))
+    return _accept(lambda: {note.path: note.stored_bytes()}, notes.timeless(note))
 
 
 def _status(receipt: Receipt | None) -> int:
     return 200 if receipt is None else 202 if receipt.pending else 201
 
 
-def _answer(receipt: Receipt | None) -> ResponseReturnValue:
-    return site().ask(lambda view: page("receipt.html", view, receipt=receipt)), _status(receipt)
+def _answer(receipt: Receipt | None, subject: str | None = None) -> ResponseReturnValue:
+    text = site().ask(lambda view: page("receipt.html", view, receipt=receipt, subject=subject))
+    return text, _status(receipt)
 
 
 def _again(template: str, error: RegistryError, **context: Any) -> ResponseReturnValue:

@@ -15,6 +15,7 @@ _COLUMNS = (
     *("digest", "title", "implementation", "workload", "card", "status", "standing"),
     *("value", "unit", "statistic", "samples", "interval_low", "interval_high"),
     *("rank", "evidence", "disputed", "observed_at", "comparison_key", "permalink"),
+    "unranked",
 )
 
 
@@ -30,7 +31,7 @@ def as_csv(view: View, results: Page[Result]) -> Response:
         )
         about = r.digest, r.title, r.implementation, r.workload, r.card, r.status, r.standing
         link = f"{base_url(view)}/sha256/{hex_of(r.digest)}"
-        row = *about, *value, r.rank, r.evidence, r.disputed, r.observed, r.key, link
+        row = *about, *value, r.rank, r.evidence, r.disputed, r.observed, r.key, link, r.unranked
         writer.writerow(map(_inert, row))
     response = Response(text.getvalue(), mimetype="text/csv")
     if results.next:

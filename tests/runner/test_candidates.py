@@ -5,11 +5,11 @@ import json
 import pytest
 
 from registry.format.kinds import Kind
+from registry.format.paths import digest_at
 from registry.rules.attestations import statement
 from registry.rules.naming import named
 from registry.runner import cheats, profiles
 from registry.runner.records import timing_fields
-from registry.tasks.store import digest_at
 from tests.support import needs
 from tests.support.builder import PROBLEM, new_key
 from tests.support.measuring import SLOW_SUM, candidate, key_in, measure, status_of

@@ -12,6 +12,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 from registry.adapters.keys import PrivateKey
@@ -250,6 +251,38 @@ class Registry:
         )
         signed = self.attest(by or new_key(), run, job, None if first else original.digest)
         return Rerun(run, job, self.artifact(encode(made["samples"])), signed)
+
+    def measured(self, parts, attempts, job, conditions=None):
+        """An unsigned run of these parts, with these samples stored."""
+        made = assemble(
+            Measurement(
+                "passed", [{"latencyNs": a, "conditions": conditions or {}} for a in attempts]
+            ),
+            job=job,
+            implementation=parts[0].digest,
+            workload=parts[1].digest,
+            profile=profiles.PAIRED,
+            environment={"hardware": cards.hardware(H100), "software": {}},
+            observed_at="2026-09-01T00:00:00Z",
+        )
+        self.artifact(encode(made["samples"]))
+        names = ("protocol", "environment", "run")
+        return self.put(*(naming.named(Kind(made[n]["kind"]), made[n]["spec"]) for n in names))
+
+    def paired(self, by, mean=MS, slow=2 * MS, *, names_baseline=True):
+        """A signed candidate; and unless `slow` is None, the baseline that was timed beside it."""
+        job, own = digest_of(f"job {next(_serial)}".encode()), self.parts()
+        code = SourceFile("mine.py", f"# {mean}".encode())
+        operation = own[1].spec["operationSpecDigest"]
+        mine = self.put(kernelbench.implementation(operation, naming.CANDIDATE, code))
+        self.artifact(code.data)
+        baseline = slow and self.measured(own, [[slow] * 100] * 3, job)
+        totals = {"baselineTotalNs": slow * 100} if slow and names_baseline else {}
+        run = self.measured([mine, own[1]], [[mean] * 100] * 3, job, totals)
+        if baseline:
+            self.attest(by, baseline, job)
+        self.attest(by, run, job, baseline=baseline and baseline.digest)
+        return SimpleNamespace(run=run, baseline=baseline, job=job, parts=own, implementation=mine)
 
     def attest(self, by, run, job, original=None, baseline=None):
         return self.sign(by, attestations.statement(run.digest, job, by.signer, original, baseline))

@@ -4,10 +4,9 @@ import html
 import re
 from types import SimpleNamespace
 
-from registry.format.paths import hex_of
+from registry.format.paths import digest_at, hex_of
 from registry.rules import naming
 from registry.tasks.place import Place
-from registry.tasks.store import digest_at
 from registry.web.app import create_app
 from registry.web.config import Config
 from tests.support.builder import MS, PROBLEM, new_key

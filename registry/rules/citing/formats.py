@@ -4,6 +4,7 @@ Value: 10.0 ms ± 0.02, mean of 100. Digest: sha256:<64 hex>. Commit: <40 hex>.
 """
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -23,12 +24,16 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "·": r"\textperiodcentered{}",
         "×": r"$\times$",
-        "±": r"$\pm$",
-        "µ": r"$\mu$",
     }
 )
+# LaTeX breaks a link only at punctuation, and 64 digits are wider than a column. This lets it break
+# after a digit, with url, hyperref or biblatex. It does nothing where none is loaded.
+_BREAKS = r"""@preamble{"\ifdefined\UrlBreaks\expandafter\def\expandafter\UrlBreaks\expandafter
+  {\UrlBreaks\do\0\do\1\do\2\do\3\do\4\do\5\do\6\do\7\do\8\do\9}\fi
+  \ifcsname c@biburlnumpenalty\endcsname\setcounter{biburlnumpenalty}{100}\fi "}
+"""
+_LONG_NAME = re.compile("(?:sha256:)?[0-9a-f]{40,}")
 
 
 @dataclass(frozen=True)
@@ -61,15 +66,17 @@ class Citation:
 
 def _bibtex(cited: Citation) -> str:
     def escaped(text: str) -> str:
+        """±, µ and the like stay as they are: reference managers mangle LaTeX's names for them."""
         return one_line(text).translate(_LATEX)
 
+    statement = _LONG_NAME.sub(r"\\url{\g<0>}", escaped(cited.statement))
     fields = {
         "title": f"{{{escaped(cited.title)}}}",
         "author": f"{{{escaped(cited.author)}}}",
         "year": (cited.issued or cited.accessed).year,
         # Plain BibTeX styles print neither url nor urldate, so both are also given in words.
         "howpublished": f"{escaped(cited.registry)}, \\url{{{cited.permalink}}}",
-        "note": f"{escaped(cited.statement)} Accessed {cited.accessed}",
+        "note": f"{statement} Accessed {cited.accessed}",
         "url": cited.permalink,
         "urldate": cited.accessed,
     }
@@ -90,7 +97,7 @@ def _csl_json(cited: Citation) -> str:
         "note": cited.statement,
     }
     lines = (f'  "{name}": {json.dumps(value, ensure_ascii=False)}' for name, value in item.items())
-    return "[{\n" + ",\n".join(lines) + "\n}]\n"
+    return "{\n" + ",\n".join(lines) + "\n}"
 
 
 def _ris(cited: Citation) -> str:
@@ -120,12 +127,19 @@ class Format:
     label: str
     file_name: str
     media_type: str
-    write: Callable[[Citation], str]
+    entry: Callable[[Citation], str]
+    whole: str = "{}"  # around all of a file's entries
+    between: str = "\n"
+
+    def write(self, *cited: Citation) -> str:
+        return self.whole.replace("{}", self.between.join(map(self.entry, cited)), 1)
 
 
 FORMATS = {
-    "bibtex": Format("BibTeX", "cite.bib", "text/plain", _bibtex),
-    "csl-json": Format("CSL-JSON", "cite.json", "application/json", _csl_json),
+    "bibtex": Format("BibTeX", "cite.bib", "text/plain", _bibtex, whole="{}" + _BREAKS),
+    "csl-json": Format(
+        "CSL-JSON", "cite.json", "application/json", _csl_json, whole="[{}]\n", between=", "
+    ),
     "ris": Format("RIS", "cite.ris", "application/x-research-info-systems", _ris),
     "text": Format("Text", "cite.txt", "text/plain", _text),
 }

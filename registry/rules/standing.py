@@ -1,0 +1,168 @@
+"""Rule 3: standing is decided once, and reaches all that depends on it.
+
+- A record stands unless a Correction is in force on it. One is until a `reinstate` names it; dates
+  decide nothing.
+- A run stands only while its implementation, workload, operation, protocol and environment do.
+- Only a passed run that stands has a rank, and `why_unranked` is the one place that says so. Ranks,
+  speed-ups, jobs, citations and pages all ask here.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from registry.format.findings import Code, Finding
+from registry.format.kinds import Kind
+from registry.format.manifest import Manifest
+from registry.format.paths import path_of, short
+from registry.rules.values import direction_of
+
+_STATES = {"withhold": "withheld", "retract": "retracted", "supersede": "superseded"}
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: str = "current"  # or withheld, retracted or superseded; the gravest wins
+    reason: str | None = None
+    replacement: str | None = None  # whatever the state, if it was also superseded
+    correction: str | None = None
+
+    @property
+    def current(self) -> bool:
+        return self.state == "current"
+
+    @property
+    def withheld(self) -> bool:
+        return self.state == "withheld"
+
+    def __str__(self) -> str:
+        if self.replacement is None:
+            return self.state
+        also = "" if self.state == "superseded" else f"{self.state}, and "
+        return f"{also}superseded by {self.replacement}"
+
+
+_CURRENT = Standing()
+
+
+@dataclass(frozen=True)
+class RunParts:
+    """The digests of a run and of all that it rests on."""
+
+    run: str
+    implementation: str
+    workload: str
+    protocol: str
+    environment: str
+    operation: str | None  # its workload's; unknown once that is withheld
+    implementation_operation: str | None
+
+
+@dataclass(frozen=True)
+class FallenPart:
+    role: str  # such as "implementation"
+    digest: str
+    standing: Standing
+
+    def __str__(self) -> str:
+        return f"its {self.role}, {short(self.digest)}, was {self.standing.state}"
+
+
+class Corrections:
+    def __init__(self, manifests: Iterable[Manifest]) -> None:
+        self._by_target: dict[str, list[Manifest]] = defaultdict(list)
+        for manifest in sorted(manifests, key=lambda m: (m.spec["createdAt"], m.digest)):
+            self._by_target[manifest.spec["target"]].append(manifest)
+        self.withheld = frozenset(d for d in self._by_target if self.standing(d).withheld)
+
+    def in_force(self, digest: str) -> list[Manifest]:
+        return [
+            correction
+            for correction in self._by_target.get(digest, ())
+            if correction.spec["action"] in _STATES and not self._reinstated(correction.digest)
+        ]
+
+    def standing(self, digest: str) -> Standing:
+        if digest not in self._by_target:
+            return _CURRENT
+        newest = {correction.spec["action"]: correction for correction in self.in_force(digest)}
+        replacement = newest["supersede"].spec["replacement"] if "supersede" in newest else None
+        for action, state in _STATES.items():
+            if found := newest.get(action):
+                return Standing(state, found.spec["reason"], replacement, found.digest)
+        return _CURRENT
+
+    def successors(self, digest: str) -> Iterator[str]:
+        """All that supersedes it, directly or in turn: by the newest Correction first."""
+        pending, seen = self._replacements(digest), set()
+        while pending:
+            if (found := pending.pop()) not in seen:
+                seen.add(found)
+                yield found
+                pending += self._replacements(found)
+
+    def current_replacement(self, digest: str) -> str | None:
+        """The record to use in its place. None if every successor has fallen too."""
+        return next((d for d in self.successors(digest) if self.standing(d).current), None)
+
+    def fallen_parts(self, parts: RunParts) -> list[FallenPart]:
+        roles = ("implementation", "workload", "operation", "protocol", "environment")
+        named = ((role, getattr(parts, role)) for role in roles)
+        corrected = ((role, digest) for role, digest in named if digest in self._by_target)
+        found = (FallenPart(role, digest, self.standing(digest)) for role, digest in corrected)
+        return [part for part in found if not part.standing.current]
+
+    def why_fallen(self, parts: RunParts) -> str | None:
+        """None if the run stands."""
+        if not (own := self.standing(parts.run)).current:
+            return f"it was {own.state}"
+        return next(map(str, self.fallen_parts(parts)), None)
+
+    def _replacements(self, digest: str) -> list[str]:
+        return [m.spec["replacement"] for m in self.in_force(digest) if "replacement" in m.spec]
+
+    def _reinstated(self, correction: str) -> bool:
+        return any(m.spec["action"] == "reinstate" for m in self._by_target.get(correction, ()))
+
+
+def why_unranked(
+    parts: RunParts, corrections: Corrections, *, metric: str, disqualified: bool
+) -> str | None:
+    """Of a passed run. `metric` is the key of its primary value."""
+    if reason := corrections.why_fallen(parts):
+        return reason
+    if parts.operation is None or parts.implementation_operation is None:
+        return "its implementation or its workload is not a valid record here"
+    if parts.operation != parts.implementation_operation:
+        return "its implementation and its workload are for different operations"
+    if disqualified:
+        return "a controlled operator's rerun found it incorrect, or a suspected reward hack"
+    if direction_of(metric) is None:
+        return f"it is not known whether more {metric.partition(':')[0]} is better or worse"
+    return None
+
+
+def malformed(correction: Manifest) -> list[Finding]:
+    spec = correction.spec
+    if "replacement" in spec and spec["action"] != "supersede":
+        message, fix = "Only `supersede` names a replacement.", "Remove it."
+    elif spec.get("replacement") == spec["target"]:
+        message, fix = "A record cannot supersede itself.", "Name the record that replaces it."
+    else:
+        return []
+    return [Finding(Code.INVALID_CORRECTION, message, fix, "/spec/replacement")]
+
+
+def closed_loops(new: Iterable[Manifest], after: Corrections) -> Iterator[Finding]:
+    """Refused in a change, and not by `verify`: a registry may hold such a loop already."""
+    for correction in new:
+        target = correction.spec["target"]
+        in_force = correction in after.in_force(target) and "replacement" in correction.spec
+        if in_force and target in after.successors(correction.spec["replacement"]):
+            yield Finding(
+                Code.INVALID_CORRECTION,
+                f"Its replacement is already superseded by {target}, so neither would be current.",
+                "Run `registry reinstate` on the replacement first.",
+                "/spec/replacement",
+                path_of(Kind.CORRECTION, correction.digest),
+            )
