@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import checking, registries, serving
+from benchmarks import checking, registries, running, serving, submitting
 
 SIZES = (20_000, 200_000, 1_000_000)
 
@@ -34,6 +34,10 @@ def main() -> None:
         "index": lambda: checking.index(seed, sized(1)),
         "pages": lambda: serving.run_pages(sized(1)),
         "cite": lambda: checking.cite(seed, sized(1)),
+        "submissions": lambda: submitting.costliest(folder / "submissions"),
+        "runner": lambda: running.overhead(folder / "runner"),
+        "forking": lambda: running.forking(folder / "runner"),
+        "footprint": lambda: running.footprint(folder / "runner"),
         "soak": lambda: serving.soak(seed, sized(1)),
     }
     if unknown := set(options.only or ()) - parts.keys():
