@@ -13,8 +13,8 @@ from jsonschema import Draft202012Validator
 from benchmarks import registries
 from benchmarks.measuring import Command, in_turn, peak_megabytes, registry, row, seconds
 from registry.adapters import parallel
-from registry.adapters.git import Repository
-from registry.adapters.index import Index
+from registry.adapters.git.repository import Repository
+from registry.adapters.index.database import Index
 from registry.format import manifest, paths, schemas
 from registry.format.kinds import Kind
 

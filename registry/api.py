@@ -12,13 +12,13 @@ from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
 from registry.format.instants import today
 from registry.rules.citing.formats import FORMATS
-from registry.tasks import cite as citing
-from registry.tasks.check import check
-from registry.tasks.dossier import dossier
-from registry.tasks.dossier_json import dossier_json
 from registry.tasks.place import Place
-from registry.tasks.store import add_files
-from registry.tasks.view import ask
+from registry.tasks.reading import cite as citing
+from registry.tasks.reading.dossier import dossier
+from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.view import ask
+from registry.tasks.verifying.check import check
+from registry.tasks.writing.store import add_files
 
 if TYPE_CHECKING:
     from flask import Flask

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registry.adapters.bundles import Envelope
 from registry.adapters.records import Records
+from registry.adapters.signing.bundles import Envelope
 from registry.adapters.tree import FolderTree, MemoryTree, Overlay
 from registry.format import manifest, paths
 from registry.format.errors import BadInput
 from registry.format.packet import pack, read_records
-from registry.tasks.verify import verify_paths
+from registry.tasks.verifying.verify import verify_paths
 from tests.support.builder import new_key
 from tests.support.mutations import damaged_bytes, damaged_json
 from tests.test_add import PROTOCOL

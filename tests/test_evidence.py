@@ -20,9 +20,9 @@ from registry.rules.samples import Samples
 from registry.rules.values import Value
 from registry.rules.verdict import within_band
 from registry.runner import cards, profiles, statistics
-from registry.tasks import standing
 from registry.tasks.place import Place
-from registry.tasks.view import ask
+from registry.tasks.reading import standing
+from registry.tasks.reading.view import ask
 from tests.support import needs
 from tests.support.builder import H100, MS, PROBLEM, new_key
 from tests.support.sigstore_standin import IDENTITY, ISSUER

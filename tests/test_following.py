@@ -8,9 +8,9 @@ from contextlib import closing
 import pytest
 import requests
 
-from registry.adapters import index
-from registry.adapters.git import Repository
-from registry.adapters.index import Index
+from registry.adapters.git.repository import Repository
+from registry.adapters.index import database as index
+from registry.adapters.index.database import Index
 from registry.adapters.records import Records
 from tests.support.builder import MS
 from tests.support.loopback import served

@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from registry.runner import records
-from registry.tasks.intake import Limits
+from registry.tasks.serving.intake import Limits
 from tests.support import killing
 from tests.support.builder import MS, edited, new_key
 from tests.support.forges import GitHub, until

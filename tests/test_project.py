@@ -15,7 +15,7 @@ import pytest
 import requests
 
 from registry.format.findings import Code
-from registry.tasks.init import github_files
+from registry.tasks.writing.init import github_files
 from tests.support import needs
 from tests.support.builder import git
 from tests.support.loopback import served

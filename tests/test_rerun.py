@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from registry.format.errors import RegistryError
 from registry.runner import profiles
-from registry.tasks import attest
+from registry.tasks.measuring import attest
+from registry.tasks.measuring.zipapp import zipapp
 from registry.tasks.place import Place
-from registry.tasks.zipapp import zipapp
 from tests.support.builder import PROBLEM, new_key
 from tests.support.forges import until
 from tests.support.measuring import key_in, measure, only_torch, run_job, status_of, with_forward

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from registry.adapters.git import GitTree
+from registry.adapters.git.repository import GitTree
 from registry.format import paths
 from registry.format.kinds import Kind
-from registry.tasks.notes import correction
+from registry.tasks.writing.notes import correction
 from tests.support.builder import MS, PROBLEM, edited, new_key
 from tests.support.web import HOSTILE
 

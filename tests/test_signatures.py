@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from registry.adapters import keyless
-from registry.adapters.bundles import Envelope, SignatureChecker
+from registry.adapters.signing import keyless
+from registry.adapters.signing.bundles import Envelope, SignatureChecker
 from registry.format import paths
 from registry.format.errors import Invalid
 from tests.support import needs

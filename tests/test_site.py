@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from registry.format.paths import hex_of
-from registry.tasks.zipapp import zipapp
+from registry.tasks.measuring.zipapp import zipapp
 from tests.support.web import HOSTILE, client_of, crawl, link, links_in, pages_of, text_of
 
 CONV3D = "/sha256/bdcab920"

@@ -6,8 +6,8 @@ from itertools import count
 import pytest
 from ruamel.yaml import YAML
 
-from registry.adapters import forges
-from registry.adapters.forges import Patience
+from registry.adapters.git import forges
+from registry.adapters.git.forges import Patience
 from tests.support import killing
 from tests.support.builder import MS, cli, git
 from tests.support.forges import GitHub

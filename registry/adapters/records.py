@@ -5,7 +5,7 @@ names the invalid files that every answer depends on. A damaged Git object raise
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
-from registry.adapters.bundles import Envelope, SignatureChecker
+from registry.adapters.signing.bundles import Envelope, SignatureChecker
 from registry.adapters.tree import Mode, Tree
 from registry.format import effort, paths
 from registry.format import manifest as manifests

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from registry.adapters import files
-from registry.adapters.git import Repository
+from registry.adapters.git.repository import Repository
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.format.paths import MAX_ARTIFACT, hex_of

@@ -9,7 +9,7 @@ from registry.format.instants import today
 from registry.format.paths import short
 from registry.format.text import count, decode
 from registry.rules.citing.formats import FORMATS
-from registry.tasks import cite as citing
+from registry.tasks.reading import cite as citing
 
 
 def cite_options(parser: ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def cite(options: Namespace) -> int:
 
 def _check(options: Namespace) -> int:
     from registry.rules.citing.outcomes import Outcome
-    from registry.tasks.cite_check import check
+    from registry.tasks.reading.cite_check import check
 
     place, texts = place_of(options), read_inputs(options.names, _text)
     checked = check(place, texts, today())

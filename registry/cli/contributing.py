@@ -4,18 +4,18 @@ import sys
 from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime
 
-from registry.adapters.forges import Forge
-from registry.adapters.index import Index
+from registry.adapters.git.forges import Forge
+from registry.adapters.index.database import Index
 from registry.cli.options import DIGEST_HELP, forge_options, json_option, place_of, read_inputs
 from registry.cli.output import print_json, say, warn
 from registry.format.errors import CannotRun
 from registry.format.manifest import Manifest
 from registry.format.packet import read_records
-from registry.tasks import notes
-from registry.tasks import submit as submitting
 from registry.tasks.place import Place
-from registry.tasks.store import adding
-from registry.tasks.view import View, ask
+from registry.tasks.reading.view import View, ask
+from registry.tasks.writing import notes
+from registry.tasks.writing import submit as submitting
+from registry.tasks.writing.store import adding
 
 
 def submit_options(parser: ArgumentParser) -> None:

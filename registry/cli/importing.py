@@ -12,10 +12,11 @@ from registry.format.instants import instant
 from registry.format.text import count
 from registry.rules.naming import MODES
 from registry.runner import profiles
-from registry.tasks.importers import Imported, OwnResults, kernelindex
-from registry.tasks.importers.kernelbench_eval import Evaluation, import_evaluation
-from registry.tasks.importers.kernelbench_source import KernelBench
-from registry.tasks.importers.kernelbench_timings import import_own, import_published
+from registry.tasks.importing import kernelindex
+from registry.tasks.importing.driver import Imported, OwnResults
+from registry.tasks.importing.kernelbench.clone import KernelBench
+from registry.tasks.importing.kernelbench.evaluations import Evaluation, import_evaluation
+from registry.tasks.importing.kernelbench.timings import import_own, import_published
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name, "unknown": "unknown"}
 

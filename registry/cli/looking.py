@@ -15,11 +15,11 @@ from registry.rules.references import dig
 from registry.rules.rerunnable import rerun_command
 from registry.rules.verdict import POLICY
 from registry.runner.cards import card_name
-from registry.tasks import groups, listing
-from registry.tasks import search as searching
-from registry.tasks.dossier import Dossier, RunFacts, dossier, sizes_of
-from registry.tasks.dossier_json import dossier_json
-from registry.tasks.view import View, ask
+from registry.tasks.reading import groups, listing
+from registry.tasks.reading import search as searching
+from registry.tasks.reading.dossier import Dossier, RunFacts, dossier, sizes_of
+from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.view import View, ask
 
 Line = tuple[str, object]
 

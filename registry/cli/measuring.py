@@ -20,12 +20,14 @@ from registry.format.text import count
 from registry.rules.naming import MODES
 from registry.runner import profiles
 from registry.runner.options import Options, add_options, duration
-from registry.tasks import jobs, overview
-from registry.tasks.attest import Attested
+from registry.tasks.measuring import jobs
+from registry.tasks.measuring.attest import Attested
+from registry.tasks.measuring.rerun import Work, detect_card
+from registry.tasks.measuring.zipapp import RUNNER_FILE
 from registry.tasks.place import Place
-from registry.tasks.rerun import Work, detect_card
-from registry.tasks.view import View, ask
-from registry.tasks.zipapp import RUNNER_FILE
+from registry.tasks.reading import overview
+from registry.tasks.reading.view import View, ask
+from registry.tasks.users_code import read_source
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name}
 _FOR_SIGNING = 0.05  # the share of a budget that is kept for signing and submitting
@@ -110,8 +112,8 @@ def measure(options: Namespace) -> int:
         raise CannotRun("A candidate is always timed with a cold L2 cache. Leave --profile out.")
     place, licence = place_of(options), options.license
     # With a candidate, the licence is the candidate's: the problem is often someone else's.
-    problem = jobs.read_source(options.problem, None if options.candidate else licence)
-    candidate = jobs.read_source(options.candidate, licence) if options.candidate else None
+    problem = read_source(options.problem, None if options.candidate else licence)
+    candidate = read_source(options.candidate, licence) if options.candidate else None
     mode, profile = MODES[options.mode], _PROFILES[options.profile or "cold"]
     draft = ask(
         place,
@@ -179,7 +181,7 @@ def _reruns(options: Namespace, place: Place, running: Options, card: str | None
 def _sender(options: Namespace, place: Place) -> Callable[[Attested], str | None]:
     """The forge is settled now, while someone is there to confirm it."""
     from registry.cli.contributing import chosen_forge
-    from registry.tasks import submit
+    from registry.tasks.writing import submit
 
     forge = chosen_forge(options, place)
     if forge:

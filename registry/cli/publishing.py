@@ -18,8 +18,9 @@ from registry.format.canonical import digest_of
 from registry.format.errors import CannotRun
 from registry.format.paths import in_records
 from registry.format.settings import LOOPBACK
-from registry.tasks import excerpts, follow
-from registry.tasks.view import ask_commit
+from registry.tasks.reading import excerpts
+from registry.tasks.reading.view import ask_commit
+from registry.tasks.serving import follow
 from registry.web import static_site
 from registry.web.app import create_app
 from registry.web.config import Config

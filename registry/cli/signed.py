@@ -13,12 +13,12 @@ from registry.format.instants import today
 from registry.format.text import count
 from registry.rules.attestations import CAVEAT, Attestation
 from registry.rules.verdict import Verdict
-from registry.tasks.attest import Attested
-from registry.tasks.dossier import Dossier, dossier
-from registry.tasks.dossier_json import dossier_json
-from registry.tasks.intake import Limits
+from registry.tasks.measuring.attest import Attested
 from registry.tasks.place import Place
-from registry.tasks.view import ask
+from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.view import ask
+from registry.tasks.serving.intake import Limits
 
 _QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's limit on CPU time
 

@@ -8,17 +8,18 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from registry.adapters import files, keys
+from registry.adapters import files
+from registry.adapters.signing import keys
 from registry.cli.options import check_output, json_option
 from registry.cli.output import warn
 from registry.format import packet, paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.text import decode
-from registry.tasks.attest import Attested, KeySigning, Signing, attest
+from registry.tasks.measuring.attest import Attested, KeySigning, Signing, attest
 from registry.tasks.place import Place
 
 if TYPE_CHECKING:
-    from registry.adapters.keyless_signing import Login
+    from registry.adapters.signing.keyless_signing import Login
 
 PASSPHRASE = "REGISTRY_KEY_PASSPHRASE"
 
@@ -69,7 +70,7 @@ def _sign_in(options: Namespace, place: Place) -> Signing:
         data, name = files.read(options.key, paths.MAX_MANIFEST), str(options.key)
         passphrase = _passphrase(name) if keys.is_encrypted(data, name) else None
         return KeySigning(keys.PrivateKey.read(data, name, passphrase))
-    from registry.adapters.keyless_signing import KeylessSigner
+    from registry.adapters.signing.keyless_signing import KeylessSigner
 
     warn(
         "Signing keylessly. The identity that you sign in with, such as your e-mail address, "
@@ -79,7 +80,7 @@ def _sign_in(options: Namespace, place: Place) -> Signing:
 
 
 def _login(options: Namespace, place: Place) -> "Login":
-    from registry.adapters.keyless_signing import Login
+    from registry.adapters.signing.keyless_signing import Login
 
     path = options.trust_config
     config = decode(files.read(path), str(path)) if path else None

@@ -10,8 +10,8 @@ from registry.format.documents import read_manifests
 from registry.format.packet import read_records
 from registry.format.settings import ForgeAddress, Settings
 from registry.format.text import count
-from registry.tasks import init as starting
-from registry.tasks.store import add_files
+from registry.tasks.writing import init as starting
+from registry.tasks.writing.store import add_files
 
 _FILES_HELP = "JSON or YAML: manifests, lists, run pages or submissions; - is stdin"
 

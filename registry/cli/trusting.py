@@ -14,7 +14,7 @@ from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.text import decode
 from registry.rules.trust import Signer, State
-from registry.tasks import trust as trusting
+from registry.tasks.writing import trust as trusting
 
 _CLAIMS = {
     "sourceRepository": "--source-repository",
@@ -120,7 +120,7 @@ def _set_state(options: Namespace) -> None:
 
 
 def _refresh(options: Namespace) -> None:
-    from registry.adapters.keyless import current_root
+    from registry.adapters.signing.keyless import current_root
 
     place, origin = place_of(options), str(options.file or "Sigstore's root")
     data = decode(files.read(options.file), origin).encode() if options.file else current_root()

@@ -9,10 +9,10 @@ from registry.format.errors import CannotRun
 from registry.format.findings import Finding, Severity, Status
 from registry.format.text import count, printable
 from registry.rules.completeness import excerpt
-from registry.tasks import summary
-from registry.tasks.check import check
-from registry.tasks.review import Review
-from registry.tasks.verify import Report
+from registry.tasks.verifying import summary
+from registry.tasks.verifying.check import check
+from registry.tasks.verifying.review import Review
+from registry.tasks.verifying.verify import Report
 
 _EXIT = {Status.VALID: 0, Status.INVALID: 1, Status.NEEDS_MAINTAINER: 3}
 _ANNOTATIONS = {Severity.ERROR: "error", Severity.REVIEW: "warning", Severity.WARNING: "notice"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from registry.adapters.git import Repository
+from registry.adapters.git.repository import Repository
 from registry.adapters.records import Records
 from registry.adapters.tree import FolderTree, Tree
 from registry.format import manifest, paths
@@ -65,7 +65,7 @@ class Place:
     def tree_of(self, commit: str, *, reference: bool = False) -> Tree:
         if not reference:
             return self.git("That").tree(commit)
-        from registry.adapters.git_reference import DulwichTree
+        from registry.adapters.git.reference import DulwichTree
 
         return DulwichTree(self.git("That"), commit)
 

@@ -2,14 +2,14 @@
 
 from flask import Blueprint, Response, request
 
-from registry.adapters.queries import Where
+from registry.adapters.index.queries import Where
 from registry.format.instants import instant, today
 from registry.format.text import slug
-from registry.tasks import groups, listing, overview
-from registry.tasks import search as searching
-from registry.tasks.recent import recent
-from registry.tasks.view import View
-from registry.tasks.wanted import wanted
+from registry.tasks.reading import groups, listing, overview
+from registry.tasks.reading import search as searching
+from registry.tasks.reading.recent import recent
+from registry.tasks.reading.view import View
+from registry.tasks.reading.wanted import wanted
 from registry.web import openapi
 from registry.web.caching import reads
 from registry.web.rendering import as_json, cursor, limit, page, search_terms

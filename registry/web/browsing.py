@@ -3,19 +3,19 @@
 from flask import Blueprint, Response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from registry.adapters.queries import RUNS
+from registry.adapters.index.queries import RUNS
 from registry.format import paths
 from registry.format.errors import NotFound
 from registry.format.instants import today
 from registry.format.kinds import Kind
 from registry.rules.evidence import Level
 from registry.rules.naming import MODES
-from registry.tasks import groups, listing, overview, standing
-from registry.tasks import search as searching
-from registry.tasks.recent import recent
-from registry.tasks.view import View
-from registry.tasks.wanted import wanted
-from registry.tasks.zipapp import RUNNER_FILE, zipapp
+from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
+from registry.tasks.reading import groups, listing, overview, standing
+from registry.tasks.reading import search as searching
+from registry.tasks.reading.recent import recent
+from registry.tasks.reading.view import View
+from registry.tasks.reading.wanted import wanted
 from registry.web import tables
 from registry.web.caching import reads
 from registry.web.rendering import base_url, cursor, page, permalink, search_terms

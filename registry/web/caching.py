@@ -12,7 +12,7 @@ from flask import Response, current_app, make_response, request
 from flask.typing import ResponseReturnValue
 
 from registry.format.instants import today
-from registry.tasks.view import View
+from registry.tasks.reading.view import View
 from registry.web.guards import submissions_open
 from registry.web.site import site
 

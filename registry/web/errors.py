@@ -10,8 +10,8 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from registry.format.effort import TooCostly
 from registry.format.errors import BadInput, Invalid, NotFound
 from registry.format.findings import Finding
-from registry.tasks.intake import OverLimit
-from registry.tasks.view import Ambiguous
+from registry.tasks.reading.view import Ambiguous
+from registry.tasks.serving.intake import OverLimit
 from registry.web.rendering import as_json, page
 from registry.web.site import site
 

@@ -6,8 +6,8 @@ from registry.format.strict_json import Json
 from registry.rules.evidence import Level
 from registry.rules.verdict import Verdict
 from registry.runner import __version__
-from registry.tasks import listing
-from registry.tasks import search as searching
+from registry.tasks.reading import listing
+from registry.tasks.reading import search as searching
 
 TEXT, COUNT, NUMBER, BOOL = ({"type": name} for name in ("string", "integer", "number", "boolean"))
 OBJECT = {"type": "object"}

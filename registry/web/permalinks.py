@@ -7,8 +7,8 @@ from typing import Any
 from flask import Blueprint, Response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from registry.adapters.bundles import Envelope
-from registry.adapters.queries import Where
+from registry.adapters.index.queries import Where
+from registry.adapters.signing.bundles import Envelope
 from registry.format import paths
 from registry.format.errors import NotFound
 from registry.format.instants import today
@@ -16,10 +16,10 @@ from registry.format.kinds import WORKLOADS, Kind
 from registry.format.paths import Blob
 from registry.format.text import shorten
 from registry.rules.citing.formats import FORMATS, Citation
-from registry.tasks import cite, groups, listing
-from registry.tasks.dossier import Dossier, dossier, sizes_of
-from registry.tasks.dossier_json import dossier_json
-from registry.tasks.view import View
+from registry.tasks.reading import cite, groups, listing
+from registry.tasks.reading.dossier import Dossier, dossier, sizes_of
+from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.view import View
 from registry.web import tables
 from registry.web.caching import IMMUTABLE, reads
 from registry.web.rendering import PLAIN, as_json, base_url, cursor, page, permalink

@@ -18,9 +18,9 @@ from registry.rules.references import dig
 from registry.rules.rerunnable import rerun_command
 from registry.rules.values import measured, primary_value, quantity
 from registry.runner.cards import card_name
-from registry.tasks import listing
-from registry.tasks import search as searching
-from registry.tasks.view import View
+from registry.tasks.reading import listing
+from registry.tasks.reading import search as searching
+from registry.tasks.reading.view import View
 from registry.web import guards, plots
 from registry.web.site import site
 

@@ -9,16 +9,16 @@ from typing import TypeVar, cast
 
 from flask import current_app
 
-from registry.adapters import index
-from registry.adapters.forges import Patience
-from registry.adapters.index import Index
-from registry.adapters.queries import Queries
+from registry.adapters.git.forges import Patience
+from registry.adapters.index import database as index
+from registry.adapters.index.database import Index
+from registry.adapters.index.queries import Queries
 from registry.adapters.records import Records
-from registry.tasks import submit
-from registry.tasks.follow import Follower
-from registry.tasks.intake import Intake
 from registry.tasks.place import Place
-from registry.tasks.view import View, with_a_sound_index
+from registry.tasks.reading.view import View, with_a_sound_index
+from registry.tasks.serving.follow import Follower
+from registry.tasks.serving.intake import Intake
+from registry.tasks.writing import submit
 from registry.web.config import Config
 
 Answer = TypeVar("Answer")

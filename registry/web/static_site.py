@@ -15,18 +15,18 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from registry.adapters import files
-from registry.adapters.index import Index
-from registry.adapters.queries import Where
+from registry.adapters.index.database import Index
+from registry.adapters.index.queries import Where
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.instants import today
 from registry.format.paths import Blob
 from registry.format.settings import Settings
 from registry.rules.citing.formats import FORMATS
-from registry.tasks import cite
 from registry.tasks.place import Place
-from registry.tasks.verify import require_valid
-from registry.tasks.view import View
+from registry.tasks.reading import cite
+from registry.tasks.reading.view import View
+from registry.tasks.verifying.verify import require_valid
 from registry.web.app import app_for
 from registry.web.caching import Replies
 from registry.web.config import Config

@@ -14,11 +14,11 @@ from registry.format.errors import BadInput, Invalid, RegistryError
 from registry.format.packet import read_records
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.tasks import notes
-from registry.tasks.intake import Receipt
-from registry.tasks.store import at_origin
-from registry.tasks.submit import Files
-from registry.tasks.view import View, with_a_sound_index
+from registry.tasks.reading.view import View, with_a_sound_index
+from registry.tasks.serving.intake import Receipt
+from registry.tasks.writing import notes
+from registry.tasks.writing.store import at_origin
+from registry.tasks.writing.submit import Files
 from registry.web import errors, guards
 from registry.web.caching import reads
 from registry.web.rendering import as_json, page

@@ -7,8 +7,8 @@ from flask import Response, request
 
 from registry.format.paths import hex_of
 from registry.format.text import one_line
-from registry.tasks.listing import Page, Result
-from registry.tasks.view import View
+from registry.tasks.reading.listing import Page, Result
+from registry.tasks.reading.view import View
 from registry.web.rendering import base_url, href
 
 _COLUMNS = (

@@ -4,7 +4,7 @@ import pytest
 
 from registry.format.kinds import Kind
 from registry.rules.naming import named
-from registry.tasks import dossier_json
+from registry.tasks.reading import dossier_json
 from tests.support.builder import MS, edited, new_key
 
 
@@ -98,7 +98,7 @@ def test_a_field_that_is_added_later_is_covered_with_no_change_to_the_gate(reg, 
     def extended(found):
         return plain(found) | {"talkedAbout": bool(found.notes)}
 
-    monkeypatch.setattr("registry.tasks.consequences.dossier_json", extended)
+    monkeypatch.setattr("registry.tasks.verifying.consequences.dossier_json", extended)
     reg.note(run)
     assert judged(reg) == (["review-shift"], {"talkedAbout"})
 

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from registry.adapters import queries
-from registry.adapters.index import Index
+from registry.adapters.index import queries
+from registry.adapters.index.database import Index
 from registry.format import paths
 from registry.format.errors import Invalid, Unreadable
 from registry.format.kinds import Kind

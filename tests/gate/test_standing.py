@@ -2,7 +2,7 @@
 
 import pytest
 
-from registry.tasks.notes import correction
+from registry.tasks.writing.notes import correction
 from tests.support.builder import MS, edited, new_key
 from tests.support.web import client_of, link, text_of
 

@@ -5,7 +5,7 @@ import subprocess
 
 from registry.runner import main, selftest
 from registry.runner.selftest_kernels import Case
-from registry.tasks.zipapp import zipapp
+from registry.tasks.measuring.zipapp import zipapp
 from tests.support import needs
 from tests.support.measuring import only_torch
 

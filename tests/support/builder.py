@@ -15,7 +15,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
-from registry.adapters.keys import PrivateKey
+from registry.adapters.signing.keys import PrivateKey
 from registry.cli import main
 from registry.format import manifest, paths
 from registry.format.canonical import digest_of
@@ -27,7 +27,7 @@ from registry.rules.kernelbench import SourceFile
 from registry.runner import cards, profiles
 from registry.runner.job import encode
 from registry.runner.records import Measurement, assemble
-from registry.tasks.attest import KeySigning
+from registry.tasks.measuring.attest import KeySigning
 
 H100 = "NVIDIA H100 80GB HBM3"
 MS = 1_000_000

@@ -8,7 +8,10 @@ from functools import wraps
 from itertools import count
 from pathlib import Path
 
-from registry.adapters import files, forges, git_remote, git_write, ledger
+from registry.adapters import files, ledger
+from registry.adapters.git import forges
+from registry.adapters.git import remote as git_remote
+from registry.adapters.git import write as git_write
 from registry.cli import main
 from tests.support.needs import TOP
 

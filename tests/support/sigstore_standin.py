@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from registry.adapters.keyless_signing import KeylessSigner, Login
+from registry.adapters.signing.keyless_signing import KeylessSigner, Login
 from tests.support.loopback import JsonServer
 
 ISSUER = "https://issuer.example.org"

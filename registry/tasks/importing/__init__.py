@@ -1,0 +1,1 @@
+"""Turns other projects' data into records."""

@@ -1,0 +1,1 @@
+"""Reads KernelBench's files. rules/kernelbench says what they mean."""

@@ -1,0 +1,69 @@
+"""A copy of KernelBench, at one commit: a checkout, a bare clone, or a download with no history."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from registry.adapters.git.repository import Repository
+from registry.adapters.tree import FolderTree, Tree
+from registry.format.errors import BadInput, CannotRun
+from registry.format.instants import instant
+from registry.format.manifest import Manifest
+from registry.rules import kernelbench
+from registry.rules.kernelbench import SourceFile
+
+
+@dataclass(frozen=True)
+class KnownProblem:
+    code: SourceFile
+    operation: Manifest
+    workload: Manifest
+
+
+@dataclass
+class KernelBench:
+    tree: Tree
+    commit: str
+    repository: Repository | None
+    _problems: dict[str, KnownProblem] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, folder: Path, revision: str | None) -> "KernelBench":
+        if repository := Repository.at(folder):
+            commit = (not revision and repository.head()) or repository.resolve(revision or "HEAD")
+            found = cls(repository.tree(commit), commit, repository)
+        elif not (folder / "KernelBench").is_dir():
+            raise BadInput(
+                f"{folder} is not a copy of KernelBench. Clone {kernelbench.REPOSITORY}."
+            )
+        elif revision and re.fullmatch("[0-9a-f]{40}", revision):
+            found = cls(FolderTree(folder, file_modes=False), revision, None)
+        else:
+            raise CannotRun(f"{folder} has no Git history. Give its commit, whole, with --rev.")
+        if not found.tree.entries("KernelBench"):
+            raise BadInput(f"{folder} has no KernelBench folder at {found.commit}. Check the path.")
+        return found
+
+    @property
+    def date(self) -> str | None:
+        return instant(self.repository.date_of(self.commit)) if self.repository else None
+
+    def file_names(self, level: int) -> list[str]:
+        return [e.path.rpartition("/")[2] for e in self.tree.entries(f"KernelBench/level{level}")]
+
+    def problem(self, level: int, file_name: str) -> KnownProblem:
+        path = problem_path(level, file_name)
+        if path not in self._problems:
+            data = self.tree.read(path) if re.fullmatch(r"[^/\\\0]+\.py", file_name) else None
+            if not data:
+                raise BadInput(f"there is no problem file of that name at {self.commit[:7]}")
+            code = SourceFile(file_name, data, kernelbench.LICENCE)
+            uri = kernelbench.problem_uri(self.commit, path)
+            self._problems[path] = KnownProblem(
+                code, *kernelbench.problem_manifests(code, uri, level)
+            )
+        return self._problems[path]
+
+
+def problem_path(level: int, file_name: str) -> str:
+    return f"KernelBench/level{level}/{file_name}"

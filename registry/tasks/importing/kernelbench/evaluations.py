@@ -1,0 +1,177 @@
+"""A KernelBench run folder, or its eval_results.json. Error texts hold users' paths, so they decide
+a status and are not stored.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from registry.adapters import files
+from registry.adapters.index.queries import Where, on_shelf
+from registry.format import paths
+from registry.format.documents import read_json
+from registry.format.errors import BadInput, CannotRun
+from registry.format.kinds import Kind
+from registry.format.manifest import Manifest
+from registry.format.paths import Blob
+from registry.format.strict_json import Json
+from registry.format.text import shorten
+from registry.rules import kernelbench
+from registry.rules.naming import CANDIDATE
+from registry.rules.references import dig
+from registry.runner.cards import card_name
+from registry.tasks.importing.driver import Imported, OwnResults
+from registry.tasks.importing.kernelbench.clone import KernelBench, problem_path
+from registry.tasks.place import Place
+from registry.tasks.reading.view import View, ask
+from registry.tasks.users_code import read_source
+from registry.tasks.writing.store import Batch, adding
+
+RESULTS = "eval_results.json"
+Problems = dict[int, tuple[Manifest, Manifest]]  # each one's operation and workload, by its number
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    path: Path
+    level: int
+    commit: str  # of the problems
+    own: OwnResults
+    name: str | None = None
+    clone: Path | None = None
+
+    @property
+    def results(self) -> Path:
+        return self.path / RESULTS if self.path.is_dir() else self.path
+
+    @property
+    def label(self) -> str:
+        results = self.results.absolute()
+        return shorten(
+            self.name or (results.parent.name if results.name == RESULTS else results.stem), 60
+        )
+
+
+def import_evaluation(place: Place, evaluation: Evaluation) -> Imported:
+    entries = list(_entries(evaluation.results))
+    if evaluation.clone:
+        problems = _in_clone(
+            KernelBench.open(evaluation.clone, evaluation.commit), evaluation.level
+        )
+    else:
+        problems = ask(place, lambda view: _in_registry(view, evaluation))
+    if not problems:
+        raise CannotRun(
+            f"There are no level {evaluation.level} problems of KernelBench commit "
+            f"{evaluation.commit} here. Give a clone with --source DIR."
+        )
+    imported, runs = Imported(), []
+    with adding(place, skip_withheld=True) as batch:
+        for key, entry in entries:
+            try:
+                runs.append(_take(batch, evaluation, problems, key, entry, imported))
+            except BadInput as error:
+                imported.skip(f"{evaluation.results}: problem {key}", error)
+        batch.add(*evaluation.own.publications(runs))
+    imported.stored = batch.stored
+    return imported
+
+
+def _entries(path: Path) -> Iterator[tuple[str, Any]]:
+    """Older files have one entry for each problem, and newer ones a list of samples."""
+    document = read_json(files.read(path), str(path), strict=False)
+    if not isinstance(document, dict) or not any(key.isdecimal() for key in document):
+        raise BadInput(f'{path} is not an {RESULTS}, which is {{"1": {{"compiled": …}}}}.')
+    for key, value in document.items():
+        yield from (
+            (key, entry) for entry in (value if value and isinstance(value, list) else [value])
+        )
+
+
+def _take(
+    batch: Batch,
+    evaluation: Evaluation,
+    problems: Problems,
+    key: str,
+    entry: Any,
+    imported: Imported,
+) -> str:
+    sample = _require_shape(entry)
+    if not re.fullmatch("[0-9]{1,6}", key) or int(key) not in problems:
+        raise BadInput(f"level {evaluation.level} has no such problem at that commit")
+    operation, workload = problems[int(key)]
+    status = kernelbench.eval_status(entry)
+    fields, metrics = kernelbench.timing(entry["runtime_stats"]) if status == "passed" else ({}, {})
+    stats = entry["runtime_stats"] if status == "passed" else {}
+    environment = kernelbench.environment(
+        entry["metadata"].get("hardware") or stats.get("hardware")
+    )
+
+    kernel = evaluation.results.with_name(
+        f"level_{evaluation.level}_problem_{key}_sample_{sample}_kernel.py"
+    )
+    present = kernel.is_file() and kernel.stat().st_size
+    code = read_source(kernel, evaluation.own.licence) if present else None
+    version = None if code else f"{evaluation.label}, sample {sample}"
+    parts = [
+        kernelbench.implementation(operation.digest, CANDIDATE, code, version),
+        workload,
+        kernelbench.protocol("kernelbench_eval", "KernelBench evaluation scripts"),
+        environment,
+    ]
+    native: Json = {
+        "source": evaluation.own.source("kernelbench-eval"),
+        "externalId": f"{evaluation.label}/level{evaluation.level}/problem{key}/sample{sample}",
+    } | ({"metrics": metrics} if metrics else {})
+    about = {"status": status, "observedAt": evaluation.own.observed_at, "sourceNative": native}
+    run = kernelbench.run(parts, fields | about)
+    batch.add(operation, *parts, run)
+    if code:
+        batch.put(paths.path_of(Blob.ARTIFACT, code.digest), code.data)
+    imported.cards[card_name(environment.spec["hardware"])] += 1
+    imported.statuses[status] += 1
+    return run.digest
+
+
+def _require_shape(entry: Any) -> int:
+    """Its sample's number."""
+    if not isinstance(entry, dict):
+        raise BadInput("it holds no result")
+    for name, kind in (("compiled", bool), ("correctness", bool), ("metadata", dict)):
+        if type(entry.get(name)) is not kind:
+            raise BadInput(f'its "{name}" is missing or of the wrong type')
+    sample = entry.get("sample_id")
+    if not (isinstance(sample, int | float) and 0 <= sample < 10**6 and sample == int(sample)):
+        raise BadInput('its "sample_id" is missing, or is not a whole number from zero')
+    return int(sample)
+
+
+def _in_clone(source: KernelBench, level: int) -> Problems:
+    found = {}
+    for name in source.file_names(level):
+        if number := re.fullmatch(r"([0-9]+)_.*\.py", name):
+            try:
+                problem = source.problem(level, name)
+            except BadInput:
+                continue
+            found[int(number[1])] = problem.operation, problem.workload
+    return found
+
+
+def _in_registry(view: View, evaluation: Evaluation) -> Problems:
+    commit = re.escape(evaluation.commit.lower()) if len(evaluation.commit) >= 7 else "(?!)"
+    file = problem_path(evaluation.level, "([0-9]+)_")
+    pattern = f"{re.escape(kernelbench.REPOSITORY)}/blob/{commit}[0-9a-f]*/{file}"
+    found = {}
+    for row in view.queries.all(on_shelf(Kind.OPERATION)):
+        operation = view.manifest(row.digest)
+        uri = dig(operation.spec, "reference", "artifact", "uri") if operation else None
+        if operation and (number := re.match(pattern, uri or "")):
+            cases = view.queries.all(
+                Where().also("refers to", row.digest).also("kind", Kind.WORKLOAD_CASE.value)
+            )
+            if len(cases) == 1 and (workload := view.manifest(cases[0].digest)):
+                found[int(number[1])] = operation, workload
+    return found

@@ -1,0 +1,1 @@
+"""Writes jobs, runs them, and signs their results."""

@@ -1,0 +1,141 @@
+"""Signs a result and stores it, once rebuilding.py has made every record in it again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from registry.adapters import files
+from registry.adapters.records import Records
+from registry.adapters.signing.keys import PrivateKey
+from registry.adapters.tree import MemoryTree, Overlay
+from registry.format import paths, schemas
+from registry.format.canonical import digest_of
+from registry.format.documents import read_json
+from registry.format.errors import BadInput, CannotRun, Invalid
+from registry.format.paths import Blob
+from registry.format.strict_json import Json
+from registry.rules import attestations, changes
+from registry.rules.attestations import Attestation
+from registry.rules.trust import Signer
+from registry.runner import job as runner
+from registry.runner.job import Job
+from registry.tasks.measuring.rebuilding import Rebuilder, Unsigned
+from registry.tasks.place import Place
+from registry.tasks.verifying.verify import verify_paths
+from registry.tasks.writing.store import Stored, add_files
+
+
+class Signing(Protocol):
+    @property
+    def signer(self) -> Signer: ...
+    def bundle(self, payload: bytes) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class KeySigning:
+    key: PrivateKey
+
+    @property
+    def signer(self) -> Signer:
+        return Signer(key=self.key.public.digest)
+
+    def bundle(self, payload: bytes) -> bytes:
+        return self.key.bundle(attestations.PAYLOAD_TYPE, payload)
+
+
+@dataclass(frozen=True)
+class Attested:
+    attestations: list[Attestation]  # one for each task; a candidate's names its baseline
+    files: list[dict[str, bytes]]  # for each task, all that another registry needs to take it
+    stored: Stored
+    pending: int  # tasks of the job that have no result yet
+
+
+def attest(
+    place: Place, result_file: Path, job_file: Path, sign_in: Callable[[], Signing]
+) -> Attested:
+    """`sign_in` is called only once the result has passed every check."""
+    place.work_tree()
+    records = place.records()
+    job, document = _read_job(job_file)
+    result = _read(result_file, "result")
+    if result["job"] != job.digest:
+        raise BadInput(f"{result_file} is not a result of {job_file}. Give the job that was run.")
+    if not result["results"]:
+        raise BadInput(f"{result_file} holds no finished run. Run the job again.")
+    try:
+        rebuilder = Rebuilder(job, document, records)
+        tasks = [rebuilder.take(entry) for entry in result["results"]]
+    except Invalid as error:
+        raise error.at(str(result_file)) from None
+    except BadInput as error:
+        raise BadInput(f"{result_file}: {error} Sign the runner's own, unedited result.") from None
+    _check(records, [run for runs in tasks for run in runs])
+
+    signing = sign_in()
+    attested = Attested([], [], Stored(), pending=len(job.tasks) - len(tasks))
+    for runs in tasks:
+        try:
+            signed = [
+                _sign_and_store(place, records, signing, run, attested.stored) for run in runs
+            ]
+        except CannotRun as error:
+            if not attested.attestations:
+                raise
+            done = f"{len(attested.attestations)} of {len(tasks)} results are signed and stored"
+            raise CannotRun(f"{error} {done}, and are not signed again.") from error
+        attested.attestations.append(signed[-1][0])
+        attested.files.append({path: data for _, new in signed for path, data in new.items()})
+    return attested
+
+
+def _sign_and_store(
+    place: Place, records: Records, signing: Signing, run: Unsigned, stored: Stored
+) -> tuple[Attestation, dict[str, bytes]]:
+    """At once, since a keyless signature is already public and a later one may fail."""
+    claim, new = replace(run.claim, signer=signing.signer), dict(run.files)
+    payload = attestations.statement(
+        claim.subject, claim.job, claim.signer, claim.original, claim.baseline
+    )
+    claim = replace(claim, digest=digest_of(payload))
+    if isinstance(signing, KeySigning):
+        new[paths.path_of(Blob.KEY, signing.key.public.digest)] = signing.key.public.pem
+    path = paths.path_of(Blob.ATTESTATION, claim.digest)
+    if (bundle := records.tree.read(path)) is None:
+        if refusals := list(changes.judge_signer(claim, records.policy)):
+            raise Invalid(refusals).at("")
+        bundle = signing.bundle(payload)
+    new[path] = bundle
+    stored.include(add_files(place, [(None, new)]))
+    return claim, new
+
+
+def _read(path: Path, schema: str) -> Json:
+    document = read_json(files.read(path), str(path))
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != f"kernel-registry/{schema}/v1":
+        raise BadInput(f"{path} is not a {schema} file. Use `registry attest RESULT --job JOB`.")
+    try:
+        schemas.require(schema, document)
+    except Invalid as error:
+        raise error.at(str(path)) from None
+    return dict(document)
+
+
+def _read_job(path: Path) -> tuple[Job, Json]:
+    document = _read(path, "job")
+    try:
+        return runner.parse(document, str(path)), document
+    except runner.RunnerError as error:
+        raise BadInput(str(error)) from None
+
+
+def _check(records: Records, runs: list[Unsigned]) -> None:
+    """Before signing, since a keyless signature is public for good."""
+    new = {path: data for run in runs for path, data in run.files.items()}
+    after = Records(Overlay(records.tree, MemoryTree(new), new))
+    findings = verify_paths(after, new).errors
+    findings += [finding for run in runs for finding in attestations.check(run.claim, after)]
+    if findings:
+        raise Invalid(findings)

@@ -1,0 +1,87 @@
+"""Runs a job on this machine, in a process that is given no key and no token."""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from registry.adapters import files
+from registry.format.canonical import canonical, digest_of
+from registry.format.errors import CannotRun
+from registry.format.paths import short
+from registry.runner.cards import card_name
+from registry.runner.options import Options
+from registry.runner.process import allowed_environment
+from registry.runner.results import unfinished_file
+from registry.tasks.measuring.jobs import JOB_FILE, Draft
+from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
+
+
+@dataclass(frozen=True)
+class Work:
+    """A folder with a job and its result. Until it is signed, the same command comes back to it."""
+
+    folder: Path
+
+    @property
+    def job(self) -> Path:
+        return self.folder / JOB_FILE
+
+    @property
+    def result(self) -> Path:
+        return self.folder / "result.json"
+
+    @classmethod
+    def for_job(cls, draft: Draft, python: str, options: Options, parent: Path | None) -> "Work":
+        parent = parent or files.user_folder("state")
+        if parent is None:
+            raise CannotRun("Your home folder cannot be written. Name a folder with --work DIR.")
+        name = short(digest_of(canonical([vars(draft), options.device, python, options.attempts])))
+        folders = (parent.absolute() / f"{name}-{number}" for number in count(1))
+        work = cls(next(folder for folder in folders if not (folder / "signed").exists()))
+        if work.result.exists() or unfinished_file(work.result).exists():
+            files.write(work.folder / RUNNER_FILE, zipapp())  # an earlier release may have begun it
+        else:
+            draft.write(work.folder)
+        return work
+
+    def measure(self, python: str, options: Options, hidden: list[Path]) -> int:
+        """The runner's exit code. It has said what went wrong, if anything did."""
+        arguments = [str(self.job), "--out", str(self.result), *options.arguments()]
+        arguments += [f"--hide={path.absolute()}" for path in hidden]
+        return _run(python, self.folder / RUNNER_FILE, arguments)[0]
+
+    def mark_signed(self) -> None:
+        (self.folder / "signed").touch()
+
+
+def detect_card(python: str, device: str) -> str:
+    """Its name, as a run measured here would give it."""
+    with tempfile.TemporaryDirectory() as folder:
+        files.write(runner := Path(folder, RUNNER_FILE), zipapp(), durable=False)
+        code, printed = _run(python, runner, ["--describe", "--device", device])
+    if code:
+        raise CannotRun("The card could not be detected, for the reason above.")
+    return card_name(json.loads(printed.splitlines()[-1])["hardware"])
+
+
+def _run(python: str, runner: Path, arguments: list[str]) -> tuple[int, bytes]:
+    """The runner's exit code and stdout. Its progress goes to our stderr."""
+    try:
+        child = subprocess.Popen(
+            [python, str(runner), *arguments],
+            env=allowed_environment("HOME", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE"),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+        )
+    except OSError as error:
+        raise CannotRun(f"Cannot start {python}: {error.strerror}. Check --python.") from error
+    try:
+        printed = child.communicate()[0]
+        return child.returncode, printed
+    finally:
+        if child.poll() is None:  # interrupted: let it stop its worker and say how to resume
+            child.terminate()
+            child.wait()

@@ -1,0 +1,1 @@
+"""Answers questions about one state of the registry, and changes nothing."""

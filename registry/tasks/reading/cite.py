@@ -1,0 +1,78 @@
+"""The citation of a record."""
+
+from dataclasses import replace
+from datetime import date
+from urllib.parse import urlsplit
+
+from registry.format import paths
+from registry.format.errors import NotFound
+from registry.format.instants import day_of
+from registry.format.settings import LOOPBACK
+from registry.rules.citing.formats import Citation
+from registry.rules.completeness import Caution
+from registry.tasks.place import Place
+from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.view import View, ask
+
+LOCAL_URL = "http://127.0.0.1:8000"  # where `registry serve` listens by default
+
+
+def cite(place: Place, names: list[str], today: date) -> tuple[list[Citation], list[Caution]]:
+    """One for each record that is named, and what the user should know before citing them."""
+
+    def question(view: View) -> tuple[list[Citation], list[Caution]]:
+        base_url = view.records.settings.base_url or LOCAL_URL
+        found = [dossier(view, digest, today) for digest in dict.fromkeys(map(view.resolve, names))]
+        cautions = [caution for one in found for caution in one.cautions]
+        return [citation(view, one, base_url, today) for one in found], cautions
+
+    try:
+        return ask(place, question, quick=True)
+    except NotFound:
+        return ask(place, question)
+
+
+def is_local(url: str) -> bool:
+    return urlsplit(url).hostname in LOOPBACK
+
+
+def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation:
+    settings = view.records.settings
+    spec = found.manifest.spec if found.manifest else {}
+    published = found.publications[0].publication.spec if found.publications else {}
+    when = spec.get("observedAt") or spec.get("createdAt") or spec.get("published")
+    status = [] if found.standing.current else [_status(found)]
+    status += (
+        [f"{part.role} {part.standing.state}" for part in found.run.fallen] if found.run else []
+    )
+    status += [] if spec.get("status", "passed") == "passed" else [_failure(spec["status"])]
+    status += ["disputed"] if found.run and found.run.evidence.disputed else []
+    return Citation(
+        digest=found.digest,
+        title=found.title,
+        author=published["source"]["name"] if published else _authors(found) or settings.name,
+        registry=settings.name,
+        issued=day_of(when) if when else None,
+        permalink=f"{base_url}/sha256/{paths.hex_of(found.digest)}",
+        commit=found.commit,
+        value=str(found.value) if found.value else None,
+        accessed=today,
+        status=", ".join(status) or None,
+    )
+
+
+def _status(found: Dossier) -> str:
+    replacement = found.replacement or found.standing.replacement
+    return str(replace(found.standing, replacement=replacement and paths.short(replacement)))
+
+
+def _failure(status: str) -> str:
+    return f"did not pass ({status.replace('_', ' ')})"
+
+
+def _authors(found: Dossier) -> str:
+    for manifest in (found.manifest, found.run and found.run.implementation):
+        authors = manifest.metadata.get("authors", []) if manifest else []
+        if names := [author["name"] for author in authors if author.get("name")]:
+            return ", ".join(names)
+    return ""

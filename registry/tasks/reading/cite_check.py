@@ -1,0 +1,163 @@
+"""Checks the citations in some texts against the registry. See rules/citing/outcomes.py."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from registry.adapters.git.repository import Repository
+from registry.adapters.records import Records
+from registry.format import paths
+from registry.format.errors import BadInput, CannotRun
+from registry.format.strict_json import Json
+from registry.rules import completeness
+from registry.rules.citing import outcomes
+from registry.rules.citing.mentions import Mention, mentions
+from registry.rules.citing.outcomes import Objection, Outcome
+from registry.rules.completeness import Caution
+from registry.tasks.place import Place
+from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.view import View, ask, ask_commit
+
+_NO_RECORD = "No valid record has this name. Pull, check the copy, and run `registry verify`."
+
+
+@dataclass(frozen=True)
+class CheckedCitation:
+    file: str
+    line: int
+    cited: str
+    outcome: Outcome
+    detail: str
+
+    def to_json(self) -> Json:
+        return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class CheckedTexts:
+    citations: list[CheckedCitation]
+    cautions: list[Caution]
+
+
+def check(place: Place, texts: list[tuple[str, str]], today: date) -> CheckedTexts:
+    """`texts` are by name. What is not committed can count against a citation, and never for it."""
+    found = [(name, mention) for name, text in texts for mention in mentions(text)]
+
+    def question(view: View) -> CheckedTexts:
+        checker = _Checker(view, place.repository, today)
+        return CheckedTexts([checker.check(*one) for one in found], view.shortcomings)
+
+    here = ask(place, question)
+    if not any(caution.code == completeness.UNCOMMITTED for caution in here.cautions):
+        return here
+    committed = ask_commit(place, None, question).citations
+    pairs = zip(here.citations, committed, strict=True)
+    graver = [
+        then if now.outcome is Outcome.FINE and then.outcome is not Outcome.UNKNOWN else now
+        for now, then in pairs
+    ]
+    return CheckedTexts(graver, here.cautions)
+
+
+class _Checker:
+    def __init__(self, view: View, repository: Repository | None, today: date) -> None:
+        self._view, self._repository, self._today = view, repository, today
+        self._history: dict[str, Records | None] = {}  # by cited commit
+
+    def check(self, file: str, mention: Mention) -> CheckedCitation:
+        names = [*mention.digests, *mention.links]
+        resolved = {name: self._resolve(name) for name in names}
+        known = [paths.hex_of(resolved[n] or n) for n in names if resolved[n] or "-" not in n]
+        digest = resolved[names[0]] if names else None
+        objections = (
+            [Objection(Outcome.UNREADABLE, mention.unreadable)] if mention.unreadable else []
+        )
+        remarks = []
+        if not outcomes.names_agree(known):
+            digest = None
+            objections.append(Objection(Outcome.DISAGREE, f"It names {' and '.join(names)}."))
+        elif digest:
+            found = dossier(self._view, digest, self._today)
+            objections += self._objections(mention, found)
+            remarks = list(self._remarks(mention, found, fine=not objections))
+        elif names:
+            objections.append(Objection(Outcome.UNKNOWN, _NO_RECORD))
+        if mention.unreadable:  # then its parts may not belong together, so none is accused
+            objections = [one for one in objections if one.outcome not in outcomes.ACCUSATIONS]
+        objections = sorted(dict.fromkeys(objections), key=lambda one: one.outcome.place)
+        return CheckedCitation(
+            file=file,
+            line=mention.line,
+            cited=digest or next(iter(names), ""),
+            outcome=objections[0].outcome if objections else Outcome.FINE,
+            detail=" ".join([*(one.detail for one in objections), *remarks]),
+        )
+
+    def _resolve(self, name: str) -> str | None:
+        try:
+            return self._view.resolve(name if "-" in name else f"sha256:{name}")
+        except BadInput:
+            return None
+
+    def _objections(self, mention: Mention, found: Dossier) -> Iterator[Objection]:
+        standing = found.standing
+        for value in () if standing.withheld else mention.values:
+            yield from outcomes.judge_value(value, str(found.value) if found.value else None)
+        for commit in mention.commits if self._has_history else ():
+            yield from self._against_commit(commit, mention, found)
+        if not standing.current:
+            instead = f" Cite {found.replacement} instead." if found.replacement else ""
+            yield Objection(
+                Outcome(standing.state), f"It was {standing}: {standing.reason}{instead}"
+            )
+        for part in found.run.fallen if found.run else ():
+            detail = f"It does not stand, since {part}: {part.standing.reason}"
+            yield Objection(Outcome(part.standing.state), detail)
+        if found.run and found.run.evidence.disputed:
+            yield Objection(Outcome.DISPUTED, "A controlled operator's rerun did not bear it out.")
+        for caution in found.cautions:
+            if caution.code == completeness.DAMAGED:
+                yield Objection(Outcome.NOT_CHECKED, caution.message)
+
+    @property
+    def _has_history(self) -> bool:
+        return bool(self._repository and not self._view.records.settings.excerpt_of)
+
+    def _against_commit(self, cited: str, mention: Mention, found: Dossier) -> Iterator[Objection]:
+        if cited not in self._history:
+            self._history[cited] = self._records_at(cited)
+        if (then := self._history[cited]) is None:
+            fix = "Pull; if it stays so, ask the maintainers."
+            yield Objection(Outcome.FOREIGN_COMMIT, f"Commit {cited} is not in this history. {fix}")
+            return
+        if found.shelf and not then.shelf_of(found.digest, [found.shelf]):
+            yield Objection(Outcome.FOREIGN_COMMIT, f"Commit {cited} does not hold this record.")
+        now = self._view.records.settings.base_url
+        for address in mention.addresses if not any("-" in link for link in mention.links) else ():
+            yield from outcomes.judge_address(address, then.settings.base_url, now)
+
+    def _records_at(self, cited: str) -> Records | None:
+        repository, head = self._repository, self._view.commit
+        assert repository
+        commit = repository.find(cited)
+        if commit is None and repository.is_shallow:
+            raise CannotRun(
+                f"This shallow clone lacks commit {cited}. Run `git fetch --unshallow`."
+            )
+        if commit and commit.startswith(cited) and head and repository.descends(head, commit):
+            return Records(repository.tree(commit))
+        return None
+
+    def _remarks(self, mention: Mention, found: Dossier, *, fine: bool) -> Iterator[str]:
+        if fine:
+            yield f"{found.title}{f': {found.value}' if found.value else ''}."
+        if found.manifest and (status := found.manifest.spec.get("status", "passed")) != "passed":
+            yield f"This run did not pass: {status}."
+        if not fine:
+            return
+        if found.value and not mention.values:
+            yield "It states no value to check."
+        if mention.commits and not self._has_history:
+            yield "The commit was not checked: this folder does not have the registry's history."
+        if self._view.records.settings.excerpt_of:
+            yield "That is only as far as this excerpt knows."

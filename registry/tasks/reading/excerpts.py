@@ -1,0 +1,112 @@
+"""An excerpt of one commit as a ZIP, which unpacks to a registry that verifies offline."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from registry.format import paths
+from registry.format.archive import archive
+from registry.format.errors import CannotRun, NotFound
+from registry.format.findings import Code, Finding
+from registry.format.kinds import OWN_KINDS, Kind
+from registry.rules.attestations import CAVEAT
+from registry.rules.completeness import compare_excerpt
+from registry.rules.references import code_pin, references, samples_pin
+from registry.tasks.place import Place
+from registry.tasks.reading.view import View, ask_commit
+
+_README = """\
+This is an excerpt of the registry "{name}", at commit {commit}.
+It was cut for these records, and holds all that they refer to and all that is said about them:
+
+{digests}
+
+To check it, install kernel-registry and run this here. It needs no network:
+
+    registry verify
+    registry show DIGEST
+
+records/trust is a copy of the trust policy and Sigstore roots at that commit. A signer may have
+been revoked since, and a record corrected: the registry itself has the last word. Ranks here count
+only the runs in this excerpt. With a clone of the registry, this says whether anything was left out
+or altered, and what has changed since:
+
+    registry verify --against CLONE
+
+{caveat}
+"""
+
+
+def bundle(view: View, names: list[str]) -> bytes:
+    if view.records.settings.excerpt_of or view.records.damage:
+        raise CannotRun("A bundle is cut from a whole, valid registry. Use a clone that verifies.")
+    try:
+        chosen = sorted({view.resolve(name) for name in names})
+    except NotFound as error:
+        raise NotFound(f"{error} A bundle holds only what is committed.") from None
+    commit = view.commit
+    settings = replace(view.records.settings, excerpt_of=commit, forge=None)
+    contents = _cut(view, chosen) | {paths.SETTINGS: settings.stored_bytes()}
+    text = _README.format(
+        name=settings.name, commit=commit, digests="\n".join(chosen), caveat=CAVEAT
+    )
+    return archive(
+        contents | {"README.txt": text.encode(), ".gitattributes": b"records/** -text\n"}
+    )
+
+
+def compare(place: Place, clone: Place, revision: str | None) -> Iterator[Finding]:
+    """What the excerpt at `place` lacks or alters of its commit, and what has changed since."""
+    records, repository = place.records(revision), clone.git("--against")
+    commit, head = records.settings.excerpt_of, clone.commit()
+    if commit is None:
+        raise CannotRun(f"{place.root} is no excerpt. Run this in an unpacked bundle.")
+    if not repository.find(commit) and repository.is_shallow:
+        raise CannotRun(f"{clone.root} is shallow. Run `git fetch --unshallow` there.")
+    if not repository.find(commit) or not repository.descends(head, commit):
+        message = f"The excerpt names commit {commit}, which is not an ancestor of {head}."
+        fix = f"Pull in {clone.root}. If it stays so, the excerpt is not of that registry."
+        yield Finding(Code.HISTORY_REWRITTEN, message, fix, path=paths.SETTINGS)
+        return
+    files = (entry for entry in records.tree.walk(paths.RECORDS) if entry.is_file)
+    held = {entry.path: records.tree.load(entry, paths.MAX_ARTIFACT) for entry in files}
+    digests = [address.digest for address in map(paths.address_of, held) if address]
+
+    def cut_again(view: View) -> dict[str, bytes]:
+        settings = replace(view.records.settings, excerpt_of=commit, forge=None)
+        return _cut(view, digests) | {paths.SETTINGS: settings.stored_bytes()}
+
+    then, now = (ask_commit(clone, name, cut_again) for name in (commit, head))
+    yield from compare_excerpt(held, then, now, commit)
+
+
+def _cut(view: View, digests: list[str]) -> dict[str, bytes]:
+    """These records with all that bears on them, and the trust files."""
+    records, contents = view.records, {}
+    pending, seen = list(digests), set()
+    while pending:
+        if (digest := pending.pop()) not in seen:
+            seen.add(digest)
+            pending += _related(view, digest)
+            if (shelf := view.shelf_of(digest)) and not records.is_withheld(digest):
+                contents[paths.path_of(shelf, digest)] = records.stored(shelf, digest) or b""
+    trust = [entry.path for entry in records.tree.walk(paths.TRUST)]
+    return contents | {path: records.tree.read(path) or b"" for path in trust}
+
+
+def _related(view: View, digest: str) -> Iterator[str]:
+    queries = view.queries
+    yield from (
+        row.digest for row in queries.pointing_at(digest, "refers") if row.shelf in OWN_KINDS
+    )
+    for role in ("signs", "reruns"):
+        yield from (row.digest for row in queries.pointing_at(digest, role))
+    row = queries.row(digest)
+    for found in queries.attestations_in([row] if row else []):
+        yield from filter(None, (found.subject, found.original, found.baseline, found.signer.key))
+    if (manifest := view.manifest(digest)) is None:
+        return
+    # A Publication or a Note may name a thousand other runs, which an excerpt is allowed to lack.
+    if manifest.kind not in (Kind.PUBLICATION, Kind.NOTE):
+        yield from (target for _, target, _ in references(manifest))
+    pin = samples_pin(manifest.spec) if manifest.kind is Kind.RUN else code_pin(manifest)
+    yield from filter(None, [pin])

@@ -1,0 +1,170 @@
+"""Results by comparison group, and runs side by side."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date
+
+from registry.adapters.index.queries import RUNS, Where
+from registry.adapters.index.rows import Row
+from registry.format.errors import BadInput, NotFound
+from registry.format.kinds import WORKLOADS, Kind
+from registry.format.manifest import Manifest
+from registry.format.strict_json import Json
+from registry.rules.ranking import Group
+from registry.rules.references import dig
+from registry.rules.values import direction_of
+from registry.rules.verdict import versions
+from registry.runner.cards import card_name
+from registry.tasks.reading import listing, standing
+from registry.tasks.reading.dossier import Dossier, dossier, sizes_of
+from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.listing import Page, Result
+from registry.tasks.reading.view import View
+
+GROUPS_A_PAGE, RUNS_A_GROUP, MAX_COMPARED = 10, 10, 8
+
+
+@dataclass(frozen=True)
+class Table:
+    """One comparison group: ranked runs first, best first."""
+
+    workload: str
+    key: str
+    title: str
+    method: str  # what tells it from another group on the same card
+    results: Page[Result]
+
+    def to_json(self) -> Json:
+        about = {"comparisonKey": self.key, "workload": self.workload, "title": self.title}
+        return about | {"method": self.method} | self.results.to_json("runs")
+
+
+def tables(view: View, where: Where, after: str | None) -> Page[Table]:
+    keyed = _groups(view, where)
+    found = listing.cut(list(keyed), after, GROUPS_A_PAGE)
+    return found.of([_table(view, key, *keyed[key], None, RUNS_A_GROUP) for key in found.items])
+
+
+def table(view: View, workload: str, key: str, after: str | None, limit: int) -> Table:
+    keyed = _groups(view, RUNS.also("workload", workload))
+    if key not in keyed:
+        raise NotFound("No run here has that comparison key.")
+    return _table(view, key, *keyed[key], after, limit)
+
+
+def _groups(view: View, where: Where) -> dict[str, tuple[Group, list[Row]]]:
+    members: dict[Group, list[Row]] = defaultdict(list)
+    for row in view.queries.all(where):
+        if not view.records.is_withheld(row.digest):
+            parts = (row.workload, row.protocol, row.environment, row.metric)
+            members[Group(*map(str, parts))].append(row)
+    specs = {group.workload: view.records.spec(group.workload, *WORKLOADS) for group in members}
+    ordered = sorted(members, key=lambda g: (g.workload, g.environment, g.protocol, g.metric))
+    return {g.key(specs[g.workload]): (g, members[g]) for g in ordered if specs[g.workload]}
+
+
+def _table(
+    view: View, key: str, group: Group, rows: list[Row], after: str | None, limit: int
+) -> Table:
+    ranks = standing.ranks(view, group)
+    direction = direction_of(group.metric)
+    sign = direction.value if direction else 1
+    rows = sorted(
+        rows, key=lambda row: (row.digest not in ranks, sign * (row.value or 0), row.digest)
+    )
+    by_digest = {row.digest: row for row in rows}
+    found = listing.cut(list(by_digest), after, limit)
+    shown = found.of(listing.results(view, map(by_digest.__getitem__, found.items)))
+    sizes = sizes_of(view.records.find(group.workload, *WORKLOADS))
+    title = f"{listing.brief(view, group.environment).title} · {sizes}"
+    protocol = view.records.spec(group.protocol, Kind.PROTOCOL)
+    method = (
+        dig(protocol, "harness", "name"),
+        dig(protocol, "comparability", "family"),
+        _software(view.records.spec(group.environment, Kind.ENVIRONMENT)),
+    )
+    return Table(group.workload, key, title, " · ".join(filter(None, method)), shown)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    runs: list[Dossier]
+    aspects: dict[str, list[str]]  # what each run has, for a table
+    differences: list[str]  # the aspects that put them in different groups
+    winners: list[str]  # none across groups; several when they tie
+
+    @property
+    def comparable(self) -> bool:
+        return not self.differences
+
+    @property
+    def conclusion(self) -> str:
+        if self.differences:
+            return (
+                f"These runs are in different comparison groups, so none wins. They differ in: "
+                f"{', '.join(self.differences)}."
+            )
+        titles = [run.title for run in self.runs if run.digest in self.winners]
+        if len(titles) != 1:
+            return "These runs tie." if titles else "None of these runs has a rank."
+        return f"These runs share a comparison key. {titles[0]} ranks first among them."
+
+    def to_json(self) -> Json:
+        found = {"comparable": self.comparable, "differences": self.differences}
+        runs = [dossier_json(run) for run in self.runs]
+        return found | {"winners": self.winners, "conclusion": self.conclusion, "runs": runs}
+
+
+def compare(view: View, names: list[str], today: date) -> Comparison:
+    digests = list(dict.fromkeys(view.run(name).digest for name in names[: MAX_COMPARED + 1]))
+    if not 2 <= len(digests) <= MAX_COMPARED:
+        raise BadInput(f"Give from 2 to {MAX_COMPARED} different runs to compare.")
+    runs = [dossier(view, digest, today) for digest in digests]
+    facts = [run.run for run in runs if run.run]
+    described = [_aspects(run) for run in runs]
+    aspects = {name: [one[name] for one in described] for name in described[0]}
+    differences = [
+        name
+        for name in ("workload", "protocol", "environment", "metric")
+        if len({getattr(fact.group, name) for fact in facts}) > 1
+    ]
+    if differences:
+        differences += [n for n in ("card", "timing profile") if len(set(aspects[n])) > 1]
+    best = min((fact.rank for fact in facts if fact.rank and not differences), default=None)
+    winners = [digest for digest, f in zip(digests, facts, strict=True) if best and f.rank == best]
+    first = runs[0].value
+    if first and first.number and not differences:
+        ratios = (run.value.number / first.number if run.value else None for run in runs)
+        aspects["against the first"] = ["–" if r is None else f"{r:.3f}×" for r in ratios]
+    return Comparison(runs, aspects, differences, winners)
+
+
+def _aspects(run: Dossier) -> dict[str, str]:
+    facts, spec = run.run, run.manifest.spec if run.manifest else {}
+    assert facts
+    machine = facts.environment.spec if facts.environment else {}
+    return {
+        "value": str(run.value or "none"),
+        "status": spec["status"] + ("" if run.standing.current else f", {run.standing.state}"),
+        "rank in its group": str(
+            facts.rank or f"none{f': {facts.unranked}' if facts.unranked else ''}"
+        ),
+        "evidence": facts.evidence.label,
+        "operation": _title(facts.operation),
+        "implementation": _title(facts.implementation),
+        "workload": sizes_of(facts.workload),
+        "card": card_name(machine["hardware"]) if machine else "withheld",
+        "software": _software(machine) or "not recorded",
+        "protocol": _title(facts.protocol),
+        "timing profile": facts.profile or "unknown",
+        "source": dig(spec, "sourceNative", "source") or "none",
+        "observed": spec["observedAt"][:10],
+    }
+
+
+def _software(environment: Json) -> str:
+    return ", ".join(f"{name} {version}" for name, version in versions(environment).items())
+
+
+def _title(manifest: Manifest | None) -> str:
+    return manifest.title if manifest else "withheld"

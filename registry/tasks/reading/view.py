@@ -1,0 +1,170 @@
+"""One state of the registry, with its index: what every lookup, page and review reads."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from registry.adapters.index import database as index
+from registry.adapters.index.database import Damaged, Index
+from registry.adapters.index.queries import Queries
+from registry.adapters.index.rows import Row
+from registry.adapters.records import Records
+from registry.adapters.tree import Overlay
+from registry.format import paths
+from registry.format.errors import BadInput, NotFound
+from registry.format.kinds import Kind
+from registry.format.manifest import Manifest
+from registry.format.paths import Shelf
+from registry.format.text import shorten
+from registry.rules import completeness
+from registry.rules.completeness import Caution
+from registry.tasks.place import Place
+
+Answer = TypeVar("Answer")
+_DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})(?:…|\.\.\.)?")
+_PERMALINK = re.compile(r"(?:.*/)?sha256/([0-9a-f]{8,64})(?:[./?#].*)?")
+_UPSTREAM_LINK = re.compile(r"https?://.*/(?:serving-)?runs/([^/?#]+?)\.?")
+
+
+class Ambiguous(BadInput):
+    def __init__(self, name: str, digests: list[str]) -> None:
+        super().__init__(f"{name} names several records: {', '.join(digests)}. Give one of them.")
+        self.digests = digests
+
+
+@dataclass(frozen=True)
+class View:
+    records: Records
+    queries: Queries
+    commit: str | None
+    uncommitted: Collection[str] = ()  # paths
+    cautions: Sequence[Caution] = ()  # how this state falls short of the registry at `commit`
+    # Answers that cost much and depend only on this state. A server keeps them between requests.
+    memo: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def shortcomings(self) -> list[Caution]:
+        """What must be said beside any answer from here."""
+        cut_from = self.records.settings.excerpt_of
+        return [*([completeness.excerpt(cut_from)] if cut_from else []), *self.cautions]
+
+    def resolve(self, name: str) -> str:
+        """From a digest, bare hex, a prefix of 8 or more, a permalink, or a source's own id."""
+        name = name.strip()
+        match = _DIGEST.fullmatch(name.lower()) or _PERMALINK.fullmatch(name.lower())
+        found = []
+        if match:
+            prefix = f"sha256:{match[1]}"
+            withheld = (d for d in self.records.corrections.withheld if d.startswith(prefix))
+            found = sorted({*self.queries.starting_with(prefix), *withheld})
+        link = _UPSTREAM_LINK.fullmatch(name)
+        if not found and not (match and ("sha256" in match[0] or len(match[1]) == 64)):
+            found = self.queries.known_as(link[1] if link else name)
+        if len(found) > 1:
+            raise Ambiguous(name, found)
+        if not found and match and (path := self._unindexed(match[1])):
+            raise BadInput(f"{path} is not a valid record. `registry verify` says why.")
+        if not found:
+            raise NotFound(
+                f"No record here is named {shorten(name, 100)!r}. Give a digest, 8 or more of its "
+                "first digits, or a permalink; or search for it."
+            )
+        return found[0]
+
+    def _unindexed(self, prefix: str) -> str | None:
+        shards = (f"{paths.folder_of(kind)}/{prefix[:2]}" for kind in Kind)
+        stored = (entry.path for shard in shards for entry in self.records.tree.entries(shard))
+        return next((path for path in stored if f"/{prefix}" in path), None)
+
+    def shelf_of(self, digest: str) -> Shelf | None:
+        row = self.queries.row(digest)
+        return paths.BY_VALUE[row.shelf] if row else None
+
+    def manifest(self, digest: str) -> Manifest | None:
+        shelf = self.shelf_of(digest)
+        return self.records.find(digest, shelf) if isinstance(shelf, Kind) else None
+
+    def current(self, rows: Iterable[Row]) -> list[Manifest]:
+        """The manifests of those rows that no Correction has touched."""
+        rows = (row for row in rows if self.records.corrections.standing(row.digest).current)
+        return list(filter(None, (self.records.find(row.digest, Kind(row.shelf)) for row in rows)))
+
+    def run(self, name: str) -> Manifest:
+        digest = self.resolve(name)
+        run = None if self.records.is_withheld(digest) else self.records.find(digest, Kind.RUN)
+        if run is None:
+            what = self.shelf_of(digest) if not self.records.is_withheld(digest) else "withheld"
+            raise BadInput(f"{digest} is not a BenchmarkRun ({what}). Give a run's digest.")
+        return run
+
+    def commit_of(self, digest: str) -> str | None:
+        """The commit that a citation of this record can name."""
+        shelf = self.shelf_of(digest)
+        return None if shelf and paths.path_of(shelf, digest) in self.uncommitted else self.commit
+
+
+def ask(place: Place, question: Callable[[View], Answer], *, quick: bool = False) -> Answer:
+    """Of the work tree, with what is not committed yet.
+
+    `quick` looks for uncommitted Corrections only, which saves a scan of the whole work tree.
+    """
+
+    def attempt() -> Answer:
+        with _opened(place, quick) as view:
+            return question(view)
+
+    return with_a_sound_index(attempt)
+
+
+def ask_commit(place: Place, revision: str | None, question: Callable[[View], Answer]) -> Answer:
+    """Of a commit alone: HEAD, unless another is named."""
+    repository = place.git("An export")
+    commit = place.commit(revision)
+
+    def attempt() -> Answer:
+        records = place.records(commit)
+        with Index(repository, place.jobs).reading(commit) as db:
+            return question(View(records, Queries(db), commit))
+
+    return with_a_sound_index(attempt)
+
+
+def with_a_sound_index(attempt: Callable[[], Answer]) -> Answer:
+    try:
+        return attempt()
+    except Damaged:
+        return attempt()
+
+
+@contextmanager
+def _opened(place: Place, quick: bool) -> Iterator[View]:
+    records, repository = place.records(), place.repository
+    head = repository.head() if repository else None
+    if repository is None or head is None:
+        with closing(index.in_memory(records, place.jobs)) as db:
+            yield View(records, Queries(db), records.settings.excerpt_of)
+        return
+    committed = repository.tree(head)
+    changed: set[str] = set()
+    if quick and not place.is_bare:
+        entries = records.tree.walk(paths.folder_of(Kind.CORRECTION))
+        changed = {entry.path for entry in entries if not committed.entry(entry.path)}
+    elif not place.is_bare:
+        changed = set(filter(paths.in_records, repository.uncommitted()))
+    deleted: set[str] = set()
+    if not place.is_bare:
+        gone = {path for path in changed if committed.entry(path) and not records.tree.entry(path)}
+        kept = Records(Overlay(committed, records.tree, changed - gone))
+        deleted = {path for path in gone if not kept.is_withheld(paths.digest_at(path))}
+        changed -= deleted
+        # With the settings, so that a new baseUrl is used at once.
+        records = Records(Overlay(committed, records.tree, {paths.SETTINGS, *changed}))
+    used = list(filter(completeness.bears_on_others, changed))
+    cautions = completeness.uncommitted(head, deleted=deleted, used=used)
+    stored = Index(repository, place.jobs)
+    with stored.drafting(head) if changed else stored.reading(head) as db:
+        index.update(db, records, changed)
+        new = {path for path in changed if not committed.entry(path)}
+        yield View(records, Queries(db), head, new, cautions)

@@ -1,0 +1,1 @@
+"""What a server does besides rendering: it follows main, and takes submissions."""

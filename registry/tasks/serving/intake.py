@@ -1,0 +1,136 @@
+"""The server's side of a submission: limits, a durable branch, and delivery to the forge.
+
+A submission is accepted once its branch exists. Delivery can then fail or be killed any number of
+times, because each of its steps can be repeated. Nothing submitted is executed, and main is never
+moved.
+"""
+
+import logging
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from registry.adapters import files
+from registry.adapters.git.forges import Forge
+from registry.adapters.index.database import Index
+from registry.adapters.ledger import Accepted, Ledger
+from registry.format import effort
+from registry.format.errors import BadInput, CannotRun, RegistryError
+from registry.tasks.place import Place
+from registry.tasks.verifying.review import Review
+from registry.tasks.writing import submit
+from registry.tasks.writing.submit import Files, Submission
+
+log = logging.getLogger("registry")
+_FAILURES_A_ROUND = 3
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 4 << 20
+    records: int = 500
+    cpu_seconds: float = 2  # to read and check it
+    requests_an_hour: int = 120  # for one client
+    open_for_a_client: int = 60
+    open_in_all: int = 600
+    open_days: int = 14  # after this, one that was never merged stops counting
+
+
+class OverLimit(RegistryError):
+    pass
+
+
+@dataclass(frozen=True)
+class Receipt:
+    review: Review
+    branch: str
+    url: str | None
+    pending: bool  # the forge has not taken it yet
+
+
+class Intake:
+    def __init__(self, place: Place, index: Index, forge: Forge | None, limits: Limits) -> None:
+        self._place, self._index, self._forge, self.limits = place, index, forge, limits
+        self._repository = place.git("A submission")
+        self._ledger = Ledger(place.lock("submissions").with_suffix(".sqlite"))
+
+    def admit(self, client: str) -> None:
+        """Before anything is parsed, since parsing and verifying are the cost."""
+        if not self._ledger.admit(client, self.limits.requests_an_hour, 3600):
+            limit = self.limits.requests_an_hour
+            raise OverLimit(f"This address has made {limit} submissions in an hour. Try later.")
+
+    def accept(
+        self, client: str, commit: str, read: Callable[[], Files], identity: bytes | None = None
+    ) -> Receipt | None:
+        """None if the registry has it all already. `read` gives the files, within the CPU limit."""
+        with effort.limited(self.limits.cpu_seconds):
+            given = (identity and submit.sent_before(self._repository, identity)) or read()
+            if len(given) > self.limits.records:
+                raise BadInput(
+                    f"That is over {self.limits.records} records. Use `registry submit`."
+                )
+            submission = submit.prepare(self._index, self._repository, commit, given, identity)
+        if submission is None:
+            return None
+        with files.locked(self._place.lock("submissions")):
+            entry = self._record(client, commit, submission)
+        if self._forge and not entry.url:
+            try:
+                entry = self._deliver(self._forge, entry.branch, patience=20)
+            except CannotRun as error:
+                log.warning("%s is kept, and will be sent again: %s", entry.branch, error)
+        return Receipt(
+            submission.review, entry.branch, entry.url, bool(self._forge and not entry.url)
+        )
+
+    def deliver_pending(self) -> bool:
+        """Whether none is left. One that the forge refuses does not hold up the rest."""
+        if self._forge is None:
+            return True
+        failures = 0
+        waiting = list(filter(self._exists, self._ledger.undelivered()))
+        for entry in random.sample(waiting, len(waiting)):
+            try:
+                self._deliver(self._forge, entry.branch, patience=0)
+            except CannotRun as error:
+                log.warning("%s is still waiting for the forge: %s", entry.branch, error)
+                if (failures := failures + 1) == _FAILURES_A_ROUND:
+                    break
+        return not failures
+
+    def _record(self, client: str, commit: str, submission: Submission) -> Accepted:
+        """The ledger is written first: an entry with no branch counts for nothing."""
+        entry = self._ledger.get(submission.branch)
+        if entry is None or not self._exists(entry):
+            self._require_room(client, commit)
+            witness = max(path for path, data in submission.files.items() if data is not None)
+            text = submission.title, submission.body
+            entry = Accepted(submission.branch, client, time.time(), witness, *text)
+            self._ledger.put(entry)
+            submit.make_branch(self._place, submission, as_user=False)
+        return entry
+
+    def _require_room(self, client: str, commit: str) -> None:
+        main, limits = self._repository.tree(commit), self.limits
+        recent = self._ledger.since(time.time() - limits.open_days * 86400)
+        waiting = [e.client for e in recent if self._exists(e) and not main.entry(e.witness)]
+        fix = "Wait for a maintainer, or use `registry submit`."
+        if waiting.count(client) >= limits.open_for_a_client:
+            raise OverLimit(f"This address has {limits.open_for_a_client} submissions open. {fix}")
+        if len(waiting) >= limits.open_in_all:
+            raise OverLimit(f"This registry has {limits.open_in_all} submissions open. {fix}")
+
+    def _exists(self, entry: Accepted) -> bool:
+        return self._repository.ref(f"refs/heads/{entry.branch}") is not None
+
+    def _deliver(self, forge: Forge, branch: str, patience: float) -> Accepted:
+        """One at a time, as forges ask."""
+        with files.locked(self._place.lock("delivery"), patience):
+            entry = self._ledger.get(branch)
+            assert entry
+            if not entry.url:
+                url = submit.deliver(self._repository, forge, branch, entry.title, entry.body)
+                self._ledger.put(entry := replace(entry, url=url))
+            return entry

@@ -1,0 +1,1 @@
+"""Checks a whole registry, its history, or a proposed change."""
