@@ -9,7 +9,9 @@ from hypothesis import given
 from registry.adapters import sources
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
-from registry.rules import kernelbench, problems
+from registry.rules.kernelbench import manifests as kernelbench
+from registry.rules.kernelbench import problems
+from registry.rules.source_files import SourceFile
 from tests.support.builder import PROBLEM
 from tests.support.loopback import JsonServer
 from tests.support.mutations import damaged_bytes
@@ -55,7 +57,7 @@ def test_what_only_running_would_tell_is_refused_with_its_line(body):
 @given(damaged_bytes(PROBLEM.encode()))
 def test_a_damaged_problem_is_refused_or_gives_a_workload_of_its_operation(data):
     with suppress(BadInput):
-        code = kernelbench.SourceFile("p.py", data)
+        code = SourceFile("p.py", data)
         operation, workload = kernelbench.problem_manifests(code, "urn:p.py", None)
         assert workload.spec["operationSpecDigest"] == operation.digest
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from registry.rules import naming
-from registry.rules.kernelbench import CODE_CHANGED
+from registry.rules.kernelbench.names import CANDIDATE, CODE_CHANGED
+from registry.rules.modes import COMPILED, EAGER
 from registry.runner import profiles
 from registry.runner.options import duration
 from tests.support import needs
@@ -20,7 +20,7 @@ def tasks_in(folder):
 
 def test_runs_come_by_reason_then_cheapest_first_and_changed_code_last(reg, tmp_path):
     changed, noisy = reg.run(MS // 10, std=MS), reg.run(90 * MS, std=20 * MS)
-    slow, quick, compiled = reg.run(9 * MS), reg.run(MS), reg.run(MS, interface=naming.COMPILED)
+    slow, quick, compiled = reg.run(9 * MS), reg.run(MS), reg.run(MS, interface=COMPILED)
     reg.run(card="NVIDIA H100 PCIe")
     reg.note(changed, f"{CODE_CHANGED} It was another program.", "audit")
     assert reg.cli("job", "--wanted", "--card", "h100 hbm3", "--out", tmp_path).ok
@@ -105,11 +105,11 @@ MODAL = {"sourceNative": {"source": "kernelbench", "benchmark": "H100_Modal/leve
 @pytest.mark.parametrize(
     ("interface", "fields", "torch", "disputed"),
     [
-        (naming.EAGER, MODAL, "2.11.0+cu130", False),
-        (naming.COMPILED, MODAL, "2.8.0", False),
-        (naming.EAGER, MODAL, "2.9.1+cu128", True),
-        (naming.EAGER, {}, "2.11.0", True),
-        (naming.CANDIDATE, MODAL, "2.11.0", True),
+        (EAGER, MODAL, "2.11.0+cu130", False),
+        (COMPILED, MODAL, "2.8.0", False),
+        (EAGER, MODAL, "2.9.1+cu128", True),
+        (EAGER, {}, "2.11.0", True),
+        (CANDIDATE, MODAL, "2.11.0", True),
     ],
     ids=["newer", "older", "same minor", "unknown original", "a candidate"],
 )

@@ -2,6 +2,8 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,65 +12,46 @@ from registry.cli.output import print_json, progress, say, warn
 from registry.format.errors import CannotRun
 from registry.format.instants import instant
 from registry.format.text import count
-from registry.rules.naming import MODES
+from registry.rules.conventions import MODES
 from registry.runner import profiles
 from registry.tasks.importing import kernelindex
-from registry.tasks.importing.driver import Imported, OwnResults
+from registry.tasks.importing.driver import run_import
+from registry.tasks.importing.items import Item, OwnResults
+from registry.tasks.importing.kernelbench import evaluations, timings
 from registry.tasks.importing.kernelbench.clone import KernelBench
-from registry.tasks.importing.kernelbench.evaluations import Evaluation, import_evaluation
-from registry.tasks.importing.kernelbench.timings import import_own, import_published
+from registry.tasks.place import Place
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name, "unknown": "unknown"}
 
 
+@dataclass(frozen=True)
+class Importer:
+    """A row of IMPORTERS, which is at the end of this file."""
+
+    summary: str
+    add_options: Callable[[ArgumentParser], None]
+    items: Callable[[Namespace, Place], Iterable[Item]]
+
+
 def import_options(parser: ArgumentParser) -> None:
     sources = parser.add_subparsers(required=True, metavar="SOURCE")
-
-    timings = sources.add_parser("kernelbench", help="baseline timings, from a clone")
-    timings.add_argument("path", type=Path, help="a checkout or a bare clone of KernelBench")
-    timings.add_argument("--rev", help="its commit (default: HEAD)")
-    timings.add_argument("--timings", type=Path, metavar="FILE", help="your own timing file")
-    timings.add_argument("--mode", choices=["eager", "compile"], help="with --timings")
-    timings.add_argument(
-        "--profile",
-        type=lambda name: _PROFILES.get(name, name),
-        choices=list(_PROFILES.values()),
-        help="with --timings: the timing profile; `cold` and `warm` are short for the first two",
-    )
-    _own_options(timings)
-    timings.set_defaults(importer=_kernelbench)
-
-    results = sources.add_parser("kernelbench-eval", help="generated kernels and their results")
-    results.add_argument("path", type=Path, help="a run folder, or its eval_results.json")
-    results.add_argument("--level", type=whole_number(1, 99), help="the problems' level")
-    results.add_argument("--commit", "--rev", help="the KernelBench commit of the problems")
-    results.add_argument("--source", type=Path, metavar="DIR", help="a clone, if they are not here")
-    results.add_argument("--name", help="of this evaluation (default: its folder's)")
-    _own_options(results)
-    results.set_defaults(importer=_evaluation)
-
-    catalog = sources.add_parser("kernelindex", help="a catalog export")
-    catalog.add_argument("path", type=Path, help="a .jsonl.zst file")
-    catalog.add_argument(
-        "--max-size",
-        type=whole_number(1, 1 << 20),
-        default=kernelindex.MAX_UNPACKED >> 20,
-        metavar="MIB",
-        help="the limit on its unpacked size (default %(default)s)",
-    )
-    catalog.set_defaults(importer=_catalog)
-    for source in (timings, results, catalog):
-        json_option(source)
+    for name, importer in IMPORTERS.items():
+        own = sources.add_parser(name, help=importer.summary)
+        importer.add_options(own)
+        json_option(own)
+        own.set_defaults(importer=importer)
 
 
 def import_(options: Namespace) -> int:
-    imported: Imported = options.importer(options)
+    place = place_of(options)
+    with progress("records read") as shown:
+        imported = run_import(place, options.importer.items(options, place), shown)
     stored = imported.stored
     if options.json:
         print_json(imported.to_json())
     else:
-        for entry, reason in imported.skipped:
-            say(f"skipped {entry}: {reason}")
+        for skipped in imported.skipped:
+            say(f"skipped {skipped.entry}: {skipped.reason}")
         for tally in (imported.cards, imported.statuses):
             for name, number in tally.most_common():
                 say(f"{number:>7,}  {name}")
@@ -98,30 +81,71 @@ def _own_options(parser: ArgumentParser) -> None:
     parser.add_argument("--license", "--licence", metavar="NAME", help="its licence, such as MIT")
 
 
-def _kernelbench(options: Namespace) -> Imported:
-    place, source = place_of(options), KernelBench.open(options.path, options.rev)
+def _kernelbench_options(parser: ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, help="a checkout or a bare clone of KernelBench")
+    parser.add_argument("--rev", help="its commit (default: HEAD)")
+    parser.add_argument("--timings", type=Path, metavar="FILE", help="your own timing file")
+    parser.add_argument("--mode", choices=["eager", "compile"], help="with --timings")
+    parser.add_argument(
+        "--profile",
+        type=lambda name: _PROFILES.get(name, name),
+        choices=list(_PROFILES.values()),
+        help="with --timings: the timing profile; `cold` and `warm` are short for the first two",
+    )
+    _own_options(parser)
+
+
+def _kernelbench(options: Namespace, place: Place) -> Iterable[Item]:
+    clone = KernelBench.open(options.path, options.rev)
     if options.timings is None:
         if options.mode or options.profile or options.publisher or options.license:
             raise CannotRun("--mode, --profile, --publisher and --license go with --timings FILE.")
-        return import_published(place, source, options.date)
+        return timings.published(clone, options.date)
     _require(options, options.timings, "date", "mode", "profile")
     if options.license and not options.publisher:
         raise CannotRun("A licence is stated by a Publication. Give --publisher NAME too.")
     own = OwnResults(options.date, options.publisher, options.license)
-    return import_own(place, source, options.timings, MODES[options.mode], options.profile, own)
+    return timings.own_file(
+        clone, options.timings, interface=MODES[options.mode], profile=options.profile, own=own
+    )
 
 
-def _evaluation(options: Namespace) -> Imported:
+def _evaluation_options(parser: ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, help="a run folder, or its eval_results.json")
+    parser.add_argument("--level", type=whole_number(1, 99), help="the problems' level")
+    parser.add_argument("--commit", "--rev", help="the KernelBench commit of the problems")
+    parser.add_argument("--source", type=Path, metavar="DIR", help="a clone, if they are not here")
+    parser.add_argument("--name", help="of this evaluation (default: its folder's)")
+    _own_options(parser)
+
+
+def _evaluation(options: Namespace, place: Place) -> Iterable[Item]:
     _require(options, options.path, "level", "commit", "date")
     own = OwnResults(options.date, options.publisher, options.license)
-    given = options.path, options.level, options.commit, own, options.name, options.source
-    return import_evaluation(place_of(options), Evaluation(*given))
+    evaluation = evaluations.Evaluation(
+        path=options.path,
+        level=options.level,
+        commit=options.commit,
+        own=own,
+        name=options.name,
+        clone=options.source,
+    )
+    return evaluations.evaluated(place, evaluation)
 
 
-def _catalog(options: Namespace) -> Imported:
-    with progress("records read") as shown:
-        limit = options.max_size << 20
-        return kernelindex.import_catalog(place_of(options), options.path, limit, shown)
+def _catalog_options(parser: ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, help="a .jsonl.zst file")
+    parser.add_argument(
+        "--max-size",
+        type=whole_number(1, 1 << 20),
+        default=kernelindex.MAX_UNPACKED >> 20,
+        metavar="MIB",
+        help="the limit on its unpacked size (default %(default)s)",
+    )
+
+
+def _catalog(options: Namespace, place: Place) -> Iterable[Item]:
+    return kernelindex.catalog(options.path, options.max_size << 20)
 
 
 def _require(options: Namespace, path: Path, *names: str) -> None:
@@ -140,3 +164,12 @@ def _moment(text: str) -> str:
         raise ArgumentTypeError(
             "use 2026-03-05, or a time with its zone: 2026-03-05T08:38Z"
         ) from None
+
+
+IMPORTERS = {
+    "kernelbench": Importer("baseline timings, from a clone", _kernelbench_options, _kernelbench),
+    "kernelbench-eval": Importer(
+        "generated kernels and their results", _evaluation_options, _evaluation
+    ),
+    "kernelindex": Importer("a catalog export", _catalog_options, _catalog),
+}

@@ -10,9 +10,9 @@ from registry.format.instants import today
 from registry.format.strict_json import Json
 from registry.format.text import count, one_line
 from registry.rules.attestations import CAVEAT
+from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Level, Reproduction, Signed
 from registry.rules.references import dig
-from registry.rules.rerunnable import rerun_command
 from registry.rules.verdict import POLICY
 from registry.runner.cards import card_name
 from registry.tasks.reading import groups, listing

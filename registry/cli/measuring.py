@@ -17,7 +17,8 @@ from registry.cli.options import DIGEST_HELP, check_output, forge_options, place
 from registry.cli.output import say, warn
 from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.format.text import count
-from registry.rules.naming import MODES
+from registry.rules.conventions import MODES
+from registry.rules.kernelbench.names import BaselineFilter
 from registry.runner import profiles
 from registry.runner.options import Options, add_options, duration
 from registry.tasks.measuring import jobs
@@ -158,13 +159,10 @@ def _require_selection(options: Namespace) -> None:
 
 def _reruns(options: Namespace, place: Place, running: Options, card: str | None) -> jobs.Draft:
     """Those wanted on `card`, if one is given."""
-    chosen = jobs.Selection(
-        options.digests,
-        level=options.level,
-        mode=options.mode,
-        host=options.host,
-        shard=options.shard,
+    baselines = BaselineFilter(
+        level=options.level, interface=MODES.get(options.mode), host=options.host
     )
+    chosen = jobs.Selection(options.digests, baselines, options.shard)
 
     def drafted(view: View) -> tuple[jobs.Draft, list[str]]:
         if card is None:

@@ -10,6 +10,7 @@ from enum import StrEnum
 from fractions import Fraction
 
 from registry.format.strict_json import Json
+from registry.rules.kernelbench.names import PUBLISHED_FAMILY, published_profile
 from registry.rules.references import dig
 from registry.rules.samples import Samples
 from registry.rules.values import is_noisy, primary_field
@@ -20,9 +21,6 @@ BAND = Fraction(5, 100)
 NOISY_BAND = Fraction(25, 100)
 MIN_ATTEMPTS = 3
 
-PUBLISHED_FAMILY = "kernelbench_baseline_timing"
-# The published KernelBench protocol covers two methods. The host says which one a run used.
-HOST_PROFILES = {"H100_Modal": profiles.COLD.name, "H100_PCIe_LambdaLabs": profiles.WARM.name}
 # The software power cap is absent on purpose: it is how an H100 normally runs under load.
 _SLOWDOWNS = {
     "hw_slowdown",
@@ -82,7 +80,7 @@ class Judgement:
 def profile_of(protocol: Json, benchmark: str | None) -> str | None:
     family = dig(protocol, "comparability", "family")
     if family == PUBLISHED_FAMILY:
-        return HOST_PROFILES.get((benchmark or "").partition("/")[0])
+        return published_profile(benchmark)
     return family if family in profiles.PROFILES else None
 
 

@@ -65,7 +65,12 @@ class Inputs:
         sources = {"problem": base64.b64encode(task.problem.source).decode()}
         try:
             reply = self._workers.call(
-                folder, "inputs", time_limit=self._time_limit, sources=sources, file=_FILE
+                folder,
+                "inputs",
+                time_limit=self._time_limit,
+                sources=sources,
+                convention=task.convention,
+                file=_FILE,
             )
             saved = replies.inputs(reply)["saved"] and (folder / _FILE).is_file()
         except (Failure, HostFault):

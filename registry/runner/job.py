@@ -10,6 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from registry.runner import conventions
 from registry.runner.profiles import PROFILES, Profile
 
 JOB_FORMAT = "kernel-registry/job/v1"
@@ -25,7 +26,7 @@ class RunnerError(Exception):
 
 
 @dataclass(frozen=True)
-class Code:
+class PinnedCode:
     digest: str
     name: str
     source: bytes
@@ -47,7 +48,7 @@ class Side:
 
     implementation: str
     mode: str
-    candidate: Code | None = None
+    candidate: PinnedCode | None = None
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,15 @@ class Task:
     title: str
     workload: str
     profile: Profile
-    problem: Code
+    problem: PinnedCode
     run: Side
     baseline: Side | None
     original: str | None
     wanted: str | None = None  # why, if it was picked from the wanted list
+    convention: str = conventions.DEFAULT
 
     @property
-    def codes(self) -> list[Code]:
+    def codes(self) -> list[PinnedCode]:
         return [self.problem, *filter(None, [self.run.candidate])]
 
 
@@ -110,10 +112,10 @@ def parse(document: Any, name: str) -> Job:
 
 
 def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
-    def code(entry: Any) -> Code:
-        return Code(entry["digest"], str(entry["name"]), sources[entry["digest"]])
+    def code(entry: Any) -> PinnedCode:
+        return PinnedCode(entry["digest"], str(entry["name"]), sources[entry["digest"]])
 
-    def side(entry: Any, candidate: Code | None = None) -> Side:
+    def side(entry: Any, candidate: PinnedCode | None = None) -> Side:
         pinned = specs[entry["implementation"]]["source"]["contentDigest"]
         if pinned != (candidate or problem).digest:
             raise ValueError(f"{entry['implementation']} pins other code than the job would run")
@@ -133,6 +135,9 @@ def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
             raise ValueError(f"{original} is a run of something else")
     baseline = side(task["baseline"]) if "baseline" in task else None
     profile = PROFILES[task["profile"]]
+    convention = task.get("convention", conventions.DEFAULT)
+    if convention not in conventions.CONVENTIONS:
+        raise ValueError(f"this release does not know the problem convention {convention!r}")
     return Task(
         title=str(task["title"]),
         workload=task["workload"],
@@ -142,4 +147,5 @@ def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
         baseline=baseline,
         original=original,
         wanted=task.get("wanted"),
+        convention=convention,
     )

@@ -9,7 +9,7 @@ from typing import Any
 from registry.runner import __version__, cards, lab, profiles, results
 from registry.runner.attempts import Progress
 from registry.runner.failures import HostFault
-from registry.runner.job import Code, Job, RunnerError, Side, Task, digest_of
+from registry.runner.job import Job, PinnedCode, RunnerError, Side, Task, digest_of
 from registry.runner.lab import Lab
 from registry.runner.options import Options
 from registry.runner.selftest_kernels import Case, cases
@@ -48,8 +48,8 @@ def _require_replaceable(out: Path) -> None:
 
 
 def _task(case: Case) -> Task:
-    def code(name: str, source: str) -> Code:
-        return Code(digest_of(source.encode()), name, source.encode())
+    def code(name: str, source: str) -> PinnedCode:
+        return PinnedCode(digest_of(source.encode()), name, source.encode())
 
     candidate = code("candidate.py", case.candidate) if case.candidate else None
     return Task(

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-# KernelBench's timings record no software. These are what it pinned when each host was timed.
-_KERNELBENCH_PINS = {"H100_Modal": "2.9.0", "H100_PCIe_LambdaLabs": "2.5.0"}
+from registry.runner import kernelbench
+
 _RELEASE = re.compile(r"[0-9]{1,4}\.[0-9]{1,4}(\.[0-9]{1,4})?")
 
 
@@ -13,10 +13,7 @@ def torch_of(run: dict[str, Any], environment: dict[str, Any]) -> str | None:
     framework = environment.get("software", {}).get("framework", {})
     if framework.get("name") in ("pytorch", "torch"):
         return release_of(framework["version"])
-    source = run.get("sourceNative", {})
-    if source.get("source") != "kernelbench":
-        return None
-    return _KERNELBENCH_PINS.get(source.get("benchmark", "").partition("/")[0])
+    return kernelbench.pinned_torch(run)
 
 
 def release_of(version: str) -> str | None:

@@ -64,6 +64,7 @@ class Stage:
             # The folder and not the file, which the problem's code could have made a link.
             readable=[*readable, *([self.inputs.parent] if self.inputs else [])],
             sources=sources,
+            convention=self.task.convention,
             mode=side.mode if side else "eager",
             inputs=self.inputs and str(self.inputs),
             **request,

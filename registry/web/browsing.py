@@ -8,8 +8,8 @@ from registry.format import paths
 from registry.format.errors import NotFound
 from registry.format.instants import today
 from registry.format.kinds import Kind
+from registry.rules.conventions import MODES
 from registry.rules.evidence import Level
-from registry.rules.naming import MODES
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 from registry.tasks.reading import groups, listing, overview, standing
 from registry.tasks.reading import search as searching

@@ -14,8 +14,8 @@ from registry.format.text import count, printable_lines, slug
 from registry.rules import verdict
 from registry.rules.attestations import CAVEAT
 from registry.rules.completeness import excerpt
+from registry.rules.conventions import rerun_command
 from registry.rules.references import dig
-from registry.rules.rerunnable import rerun_command
 from registry.rules.values import measured, primary_value, quantity
 from registry.runner.cards import card_name
 from registry.tasks.reading import listing

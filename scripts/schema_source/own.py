@@ -94,6 +94,7 @@ _TASK = closed(
     original=DIGEST,
     candidate=_CODE,
     baseline=_SIDE,
+    convention=about("Its problem convention. With none, it is kernelbench.", v.TOKEN),
     wanted=about("Why it was picked from the wanted list. Its code must be confined.", text(500)),
 )
 _MEASURED = closed(

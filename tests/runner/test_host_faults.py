@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from registry.format.kinds import Kind
-from registry.rules import naming
+from registry.rules.modes import COMPILED
 from registry.runner import job as jobs
 from registry.runner import lab, preflight
 from registry.runner import needs as host_needs
@@ -26,7 +26,7 @@ def test_with_no_compiler_a_compiled_run_waits_and_the_others_are_signed(
     reg, tmp_path, monkeypatch
 ):
     hidden = with_forward("return getattr(torch, 'comp' + 'ile')(torch.sin)(x)")
-    runs = [reg.run(interface=naming.COMPILED), reg.run(), reg.run(source=hidden)]
+    runs = [reg.run(interface=COMPILED), reg.run(), reg.run(source=hidden)]
     assert reg.cli("job", *(run.digest for run in runs), "--out", tmp_path).ok
     ran = run_job(tmp_path, "--device", "cpu", env=os.environ | {"PATH": str(tmp_path)})
     assert ran.returncode == 1

@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from registry.rules import naming
+from registry.rules.modes import COMPILED
 from registry.runner.process import Workers
 from tests.support.builder import PROBLEM
 from tests.support.forges import until
@@ -55,7 +55,7 @@ def test_inputs_are_made_once_for_both_modes_and_a_compiled_run_works_confined(r
     runs = [
         reg.run(source=counted),
         reg.run(),
-        reg.run(source=counted, interface=naming.COMPILED),
+        reg.run(source=counted, interface=COMPILED),
     ]
     assert reg.cli("job", *(run.digest for run in runs), "--out", tmp_path).ok
     ran = run_job(tmp_path, "--device", "cpu", "--confine")

@@ -22,8 +22,11 @@ from registry.format.canonical import digest_of
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
-from registry.rules import attestations, kernelbench, naming
-from registry.rules.kernelbench import SourceFile
+from registry.rules import attestations, naming
+from registry.rules.kernelbench import manifests as kernelbench
+from registry.rules.kernelbench.names import CANDIDATE
+from registry.rules.modes import EAGER
+from registry.rules.source_files import SourceFile
 from registry.runner import cards, profiles
 from registry.runner.job import encode
 from registry.runner.records import Measurement, assemble
@@ -184,7 +187,7 @@ class Registry:
     def artifact(self, data):
         return self.write(paths.path_of(Blob.ARTIFACT, digest_of(data)), data)
 
-    def parts(self, source=PROBLEM, interface=naming.EAGER, card=H100, profile=profiles.COLD):
+    def parts(self, source=PROBLEM, interface=EAGER, card=H100, profile=profiles.COLD):
         """An implementation, a workload, a protocol and an environment, with all they need."""
         code = SourceFile("linear_relu.py", source.encode(), "MIT")
         operation, workload = kernelbench.problem_manifests(
@@ -209,7 +212,9 @@ class Registry:
             "timing": timing,
             "measurements": [{"metric": "latency", "statistic": "std", "unit": "ns", "value": std}],
         }
-        return self.put(edited(kernelbench.run(self.parts(**parts), spec), title, **(fields or {})))
+        names = ("implementation", "workload", "protocol", "environment")
+        made = kernelbench.run(**dict(zip(names, self.parts(**parts), strict=True)), fields=spec)
+        return self.put(edited(made, title, **(fields or {})))
 
     def rerun(
         self,
@@ -274,7 +279,7 @@ class Registry:
         job, own = digest_of(f"job {next(_serial)}".encode()), self.parts()
         code = SourceFile("mine.py", f"# {mean}".encode())
         operation = own[1].spec["operationSpecDigest"]
-        mine = self.put(kernelbench.implementation(operation, naming.CANDIDATE, code))
+        mine = self.put(kernelbench.implementation(operation, CANDIDATE, code))
         self.artifact(code.data)
         baseline = slow and self.measured(own, [[slow] * 100] * 3, job)
         totals = {"baselineTotalNs": slow * 100} if slow and names_baseline else {}

@@ -5,7 +5,7 @@ import re
 from types import SimpleNamespace
 
 from registry.format.paths import digest_at, hex_of
-from registry.rules import naming
+from registry.rules.modes import COMPILED
 from registry.tasks.place import Place
 from registry.web.app import create_app
 from registry.web.config import Config
@@ -38,7 +38,7 @@ def showcase(reg):
         std=MS // 5,
         fields={"sourceNative": {"source": "a-lab"}},
     )
-    hostile = reg.run(MS * 2, title=HOSTILE, interface=naming.COMPILED)
+    hostile = reg.run(MS * 2, title=HOSTILE, interface=COMPILED)
     reproduced = reg.rerun(run, (MS + 9000, MS + 20_000, MS + 31_000), by=lab)
     reg.rerun(run, [MS * 3 // 2] * 3)
     reg.rerun(run, card="cpu")

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from registry.runner.failures import Failure
+from registry.runner.conventions import CONVENTIONS
 from registry.runner.profiles import SEED
 from registry.runner.worker import device as devices
 from registry.runner.worker import tensors, weights
@@ -23,11 +23,12 @@ Json = dict[str, Any]
 class Problem:
     def __init__(self, request: Json, device: torch.device) -> None:
         self._request, self._device = request, device
+        self._calls = CONVENTIONS[request["convention"]]
         self._module = _load("problem", request)
 
     def made_on_host(self, value: int) -> list[Any]:
         seed(value)
-        return list(self._module.get_inputs())
+        return self._calls.inputs(self._module)
 
     def timed_inputs(self) -> list[Any]:
         """Those of seed 42, which were made once for the job unless they could not be saved."""
@@ -58,26 +59,23 @@ class Problem:
     def numbers(self) -> list[int | float]:
         """Those that the model is built with."""
         seed(SEED)
-        given = self._module.get_init_inputs()
+        given = self._calls.settings(self._module)
         return [value for value in given if type(value) in (int, float) and math.isfinite(value)]
 
     def model(self, inputs: list[Any]) -> Any:
         """The problem's own. `inputs` size its lazy modules."""
-        built = self._build(self._module.Model, inputs).to(self._device)
+        built = self._build(self._calls.reference(self._module), inputs).to(self._device)
         return torch.compile(built) if self._request["mode"] == "compile" else built
 
     def candidate(self, inputs: list[Any]) -> tuple[Any, weights.Handover]:
-        reference = self._build(self._module.Model, inputs).state_dict()
-        module = _load("candidate", self._request)
-        if not hasattr(module, "ModelNew"):
-            raise Failure("compile_error", "the candidate defines no class named ModelNew")
-        built = self._build(module.ModelNew, inputs)
+        reference = self._build(self._calls.reference(self._module), inputs).state_dict()
+        built = self._build(self._calls.candidate(_load("candidate", self._request)), inputs)
         handover = weights.hand_over(reference, built, self._request["weights"])
         return built.to(self._device), handover
 
     def _build(self, model_class: Any, inputs: list[Any]) -> Any:
         seed(SEED)
-        built = model_class(*self._module.get_init_inputs())
+        built = model_class(*self._calls.settings(self._module))
         if any(map(torch.nn.parameter.is_lazy, built.state_dict().values())):
             first_call(built.to(self._device), inputs)
         return built

@@ -2,7 +2,7 @@
 
 - name: copied wherever a name and its shape agree.
 - seed: nothing is copied. Both were built under one seed, and __init__ may have folded or packed
-  what it drew. This is KernelBench's way.
+  what it drew.
 - order: by name, and then each of the rest from the next unused weight of the same shape.
 """
 

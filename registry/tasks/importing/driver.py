@@ -1,32 +1,30 @@
-"""Other projects' data as records. An entry that cannot be read is listed, and never guessed."""
+"""Stores what an importer yields, all or nothing. It also counts, publishes and shows progress."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 
-from registry.format.errors import BadInput, Invalid
+from registry.format import paths
+from registry.format.canonical import digest_of
+from registry.format.errors import Invalid
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
+from registry.format.paths import Blob
 from registry.format.strict_json import Json
-from registry.format.text import slug
-from registry.rules.naming import named
-from registry.tasks.writing.store import Stored
-
-MAX_LISTED = 1000  # runs in one Publication, subjects in one Note
+from registry.runner.cards import card_name
+from registry.tasks.importing.items import ImportedRun, Item, Listed, Remark, Skipped, in_parts
+from registry.tasks.place import Place
+from registry.tasks.writing.store import Batch, Stored, adding
 
 
 @dataclass
 class Imported:
-    stored: Stored = field(default_factory=Stored)
+    stored: Stored
     cards: Counter[str] = field(default_factory=Counter)
     statuses: Counter[str] = field(default_factory=Counter)
-    skipped: list[tuple[str, str]] = field(default_factory=list)  # the entry, and why
+    skipped: list[Skipped] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-
-    def skip(self, entry: str, error: BadInput) -> None:
-        found = error.findings[0] if isinstance(error, Invalid) else None
-        self.skipped.append((entry, f"{found.pointer}: {found.message}" if found else str(error)))
 
     def to_json(self) -> Json:
         return {
@@ -36,39 +34,55 @@ class Imported:
             "runs": self.statuses.total(),
             "byCard": dict(self.cards),
             "byStatus": dict(self.statuses),
-            "skipped": [{"entry": entry, "reason": reason} for entry, reason in self.skipped],
+            "skipped": [asdict(skipped) for skipped in self.skipped],
             "remarks": self.remarks,
             "warnings": [finding.to_json() for finding in self.stored.warnings],
         }
 
 
-@dataclass(frozen=True)
-class OwnResults:
-    """What a user's own file does not say about itself."""
-
-    observed_at: str
-    publisher: str | None = None
-    licence: str | None = None
-
-    def source(self, otherwise: str) -> str:
-        return slug(self.publisher, 100) if self.publisher else otherwise
-
-    def publications(self, runs: list[str], project: str | None = None) -> Iterator[Manifest]:
-        if self.publisher:
-            spec = {"source": {"name": self.publisher}, "published": self.observed_at[:10]}
-            terms = {"license": self.licence} if self.licence else {}
-            yield from publications(spec | terms, runs, project or self.publisher)
-
-
-def publications(spec: Json, runs: list[str], project: str) -> Iterator[Manifest]:
-    listed = [{"digest": digest, "project": project} for digest in sorted(set(runs))]
-    return in_parts(Kind.PUBLICATION, spec, "runs", listed)
+def run_import(place: Place, items: Iterable[Item], progress: Callable[[int], None]) -> Imported:
+    listed: list[Listed] = []
+    with adding(place, skip_withheld=True) as batch:
+        imported = Imported(batch.stored)
+        for item in items:
+            match item:
+                case ImportedRun():
+                    _take_run(batch, item, imported)
+                case Manifest():
+                    batch.add(item)
+                case Listed():
+                    listed.append(item)
+                case Skipped():
+                    imported.skipped.append(item)
+                case Remark():
+                    imported.remarks.append(item.text)
+            progress(len(batch.stored.added) + len(batch.stored.present))
+        batch.add(*_publications(listed))
+    return imported
 
 
-def in_parts(
-    kind: Kind, spec: Json, name: str, items: list[Json] | list[str]
-) -> Iterator[Manifest]:
-    """As many manifests as it takes to list `items` under `name`."""
-    remaining = iter(items)
-    while part := list(islice(remaining, MAX_LISTED)):
-        yield named(kind, spec | {name: part})
+def _take_run(batch: Batch, item: ImportedRun, imported: Imported) -> None:
+    batch.add(*item.parts, item.run)
+    for data in item.artifacts:
+        batch.put(paths.path_of(Blob.ARTIFACT, digest_of(data)), data)
+    imported.statuses[item.run.spec["status"]] += 1
+    machines = (part for part in item.parts if part.kind is Kind.ENVIRONMENT)
+    imported.cards.update(card_name(machine.spec["hardware"]) for machine in machines)
+
+
+def _publications(listed: list[Listed]) -> Iterator[Manifest]:
+    """In the order of upstream's ids, or else of digests, so that a later import repeats them."""
+    by_terms: dict[str, dict[str, Listed]] = defaultdict(dict)
+    for one in listed:
+        by_terms[json.dumps(one.terms, sort_keys=True)][str(one.upstream_id or one.run)] = one
+    for by_name in by_terms.values():
+        members = [by_name[name] for name in sorted(by_name)]
+        try:
+            yield from in_parts(Kind.PUBLICATION, members[0].terms, "runs", [*map(_entry, members)])
+        except Invalid as error:
+            raise error.at(members[0].origin) from error
+
+
+def _entry(listed: Listed) -> Json:
+    upstream = {"upstreamId": listed.upstream_id} if listed.upstream_id is not None else {}
+    return {"digest": listed.run, "project": listed.project} | upstream

@@ -1,8 +1,7 @@
 """A KernelIndex catalog export: zstd-compressed JSON Lines of {table, row}."""
 
 import io
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -15,11 +14,8 @@ from registry.format.kinds import RUNS, Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.runner.cards import card_name
-from registry.tasks.importing.driver import Imported, in_parts
-from registry.tasks.place import Place
+from registry.tasks.importing.items import ImportedRun, Item, Listed, Skipped
 from registry.tasks.writing.notes import correction
-from registry.tasks.writing.store import Batch, adding
 
 MAX_UNPACKED = 2 << 30
 MAX_LINE = 4 << 20
@@ -55,41 +51,33 @@ class _Row:
     retracted: tuple[str, str] | None
 
 
-def import_catalog(
-    place: Place,
-    path: Path,
-    limit: int = MAX_UNPACKED,
-    progress: Callable[[int], None] | None = None,
-) -> Imported:
+def catalog(path: Path, limit: int = MAX_UNPACKED) -> Iterator[Item]:
     """All or nothing: an export with one wrong digest is not to be trusted with the rest."""
-    imported = Imported()
     rows: dict[str, _Row] = {}
     sources: dict[str, Json] = {}
-    with adding(place, skip_withheld=True) as batch:
-        for number, line in _lines(path, limit):
-            try:
-                table, row = _parse(line)
-                if table == "sources":
-                    sources[row["id"]] = _source(row)
-                elif table in _DIGESTS:
-                    rows[row["id"]] = _take(batch, row, _DIGESTS[table], imported)
-            except Invalid as error:
-                raise error.at(f"{path}, line {number}") from None
-            except BadInput as error:
-                raise BadInput(f"{path}, line {number}: {error}") from None
-            except (KeyError, TypeError, AttributeError) as error:
-                problem = f"it lacks {error}" if isinstance(error, KeyError) else "it is malformed"
-                raise BadInput(f"{path}, line {number}: {problem}. Export it again.") from None
-            if progress:
-                progress(len(rows))
-        if not rows:
-            raise BadInput(f"{path} holds no manifest. Give a KernelIndex catalog export.")
+    for number, line in _lines(path, limit):
         try:
-            batch.add(*_publications(rows, sources), *_corrections(rows, imported))
+            table, row = _parse(line)
+            if table == "sources":
+                sources[row["id"]] = _source(row)
+            elif table in _DIGESTS:
+                main, *parts = _manifests(row, _DIGESTS[table])
+                rows[row["id"]] = _summary(row, main)
+                yield from [ImportedRun(main, parts)] if main.kind in RUNS else [main, *parts]
         except Invalid as error:
-            raise error.at(str(path)) from None
-    imported.stored = batch.stored
-    return imported
+            raise error.at(f"{path}, line {number}") from error
+        except BadInput as error:
+            raise BadInput(f"{path}, line {number}: {error}") from error
+        except (KeyError, TypeError, AttributeError) as error:
+            problem = f"it lacks {error}" if isinstance(error, KeyError) else "it is malformed"
+            raise BadInput(f"{path}, line {number}: {problem}. Export it again.") from error
+    if not rows:
+        raise BadInput(f"{path} holds no manifest. Give a KernelIndex catalog export.")
+    yield from _listed(rows, sources, str(path))
+    try:
+        yield from _corrections(rows)
+    except Invalid as error:
+        raise error.at(str(path)) from error
 
 
 def _lines(path: Path, limit: int) -> Iterator[tuple[int, bytes]]:
@@ -151,7 +139,8 @@ def _source(row: Json) -> Json:
     return {"source": source} | {k: policy[k] for k in ("license", "attribution") if policy.get(k)}
 
 
-def _take(batch: Batch, row: Json, column: str | None, imported: Imported) -> _Row:
+def _manifests(row: Json, column: str | None) -> list[Manifest]:
+    """The row's own first."""
     given = row["manifest"]
     documents = (
         [given[part] for part in ("run", "protocol", "environment")] if "run" in given else [given]
@@ -163,34 +152,30 @@ def _take(batch: Batch, row: Json, column: str | None, imported: Imported) -> _R
             f"this {main.kind} was published as {shorten(str(row[column]), 80)}, and its digest is "
             f"{main.digest}. The export is damaged: download it again."
         )
-    batch.add(*found)
-    if main.kind in RUNS:
-        imported.statuses[main.spec["status"]] += 1
-    if found[-1].kind is Kind.ENVIRONMENT:
-        imported.cards[card_name(found[-1].spec["hardware"])] += 1
+    return found
+
+
+def _summary(row: Json, main: Manifest) -> _Row:
     retracted = row.get("retractedAt")
     reason = row.get("retractionReason") or "Retracted on KernelIndex."
     return _Row(
-        main.digest,
-        main.kind,
-        main.spec.get("name") or main.spec.get("project", {}).get("name"),
-        next((str(row[name]) for name in _TOWARDS_PROJECT if row.get(name)), None),
-        _text(row.get("sourceId")),
-        _text(row.get("publishedAt") or (None if main.kind in RUNS else row.get("createdAt"))),
-        _text(row.get("supersedesId")),
-        (str(retracted), shorten(str(reason), 2000)) if retracted else None,
+        digest=main.digest,
+        kind=main.kind,
+        name=main.spec.get("name") or main.spec.get("project", {}).get("name"),
+        parent=next((str(row[name]) for name in _TOWARDS_PROJECT if row.get(name)), None),
+        source=_text(row.get("sourceId")),
+        date=_text(row.get("publishedAt") or (None if main.kind in RUNS else row.get("createdAt"))),
+        supersedes=_text(row.get("supersedesId")),
+        retracted=(str(retracted), shorten(str(reason), 2000)) if retracted else None,
     )
 
 
-def _publications(rows: dict[str, _Row], sources: dict[str, Json]) -> Iterator[Manifest]:
-    """By source and day, in the order of upstream's ids, so that a later export repeats them."""
-    runs: dict[tuple[str, str], list[Json]] = defaultdict(list)
-    for name, row in sorted(rows.items(), key=lambda item: str(item[0])):
+def _listed(rows: dict[str, _Row], sources: dict[str, Json], origin: str) -> Iterator[Listed]:
+    """There is a Publication for each source and day."""
+    for name, row in rows.items():
         if row.kind in RUNS and row.source in sources and row.date:
-            entry = {"digest": row.digest, "project": _project(rows, row), "upstreamId": name}
-            runs[row.source, row.date[:10]].append(entry)
-    for (source, day), entries in runs.items():
-        yield from in_parts(Kind.PUBLICATION, sources[source] | {"published": day}, "runs", entries)
+            terms = sources[row.source] | {"published": row.date[:10]}
+            yield Listed(row.digest, terms, _project(rows, row), upstream_id=name, origin=origin)
 
 
 def _project(rows: dict[str, _Row], row: _Row) -> str:
@@ -199,7 +184,7 @@ def _project(rows: dict[str, _Row], row: _Row) -> str:
     return row.name or "not stated"
 
 
-def _corrections(rows: dict[str, _Row], imported: Imported) -> Iterator[Manifest]:
+def _corrections(rows: dict[str, _Row]) -> Iterator[Manifest | Skipped]:
     for name, row in rows.items():
         if row.retracted:
             when, reason = row.retracted
@@ -211,9 +196,7 @@ def _corrections(rows: dict[str, _Row], imported: Imported) -> Iterator[Manifest
                     "supersede", old, reason, row.date, replacement=row.digest, author="KernelIndex"
                 )
         elif row.supersedes:
-            imported.skipped.append(
-                (f"what {name} supersedes", "it is not in this export, or has no date")
-            )
+            yield Skipped(f"what {name} supersedes", "it is not in this export, or has no date")
 
 
 def _text(value: object) -> str | None:

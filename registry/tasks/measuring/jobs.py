@@ -15,11 +15,12 @@ from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules import kernelbench, naming, problems
-from registry.rules.kernelbench import SourceFile
-from registry.rules.naming import MODES
+from registry.rules import conventions
+from registry.rules.conventions import Convention, convention_of
+from registry.rules.kernelbench.names import SOURCE, BaselineFilter
+from registry.rules.modes import BASELINES, COMPILED, EAGER
 from registry.rules.references import dig, operation_of
-from registry.rules.rerunnable import rerunnable
+from registry.rules.source_files import SourceFile
 from registry.runner import profiles
 from registry.runner.job import JOB_FORMAT
 from registry.runner.options import Options
@@ -29,7 +30,6 @@ from registry.tasks.reading.view import View
 
 JOB_FILE = "job.json"
 _OVERFILL = 3  # a wanted job holds this many budgets of work, since its costs are only estimates
-_MODES = {naming.EAGER: "eager", naming.COMPILED: "compile", naming.CANDIDATE: "eager"}
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Draft:
 
     def side(self, implementation: Manifest) -> Json:
         self.include(implementation)
-        mode = _MODES[implementation.spec["callable"]["interface"]]
+        mode = "compile" if implementation.spec["callable"]["interface"] == COMPILED else "eager"
         return {"implementation": implementation.digest, "mode": mode}
 
     def write(self, folder: Path) -> None:
@@ -62,12 +62,10 @@ class Draft:
 
 @dataclass(frozen=True)
 class Selection:
-    """Runs by name, and KernelBench baselines by filter."""
+    """Runs by name, and published baselines by filter."""
 
     names: list[str]
-    level: int | None = None
-    mode: str | None = None
-    host: str | None = None
+    baselines: BaselineFilter = field(default_factory=BaselineFilter)
     shard: tuple[int, int] = (1, 1)
 
     @property
@@ -77,12 +75,12 @@ class Selection:
 
     def runs(self, view: View) -> list[Manifest]:
         digests = [view.run(name).digest for name in self.names]
-        if self.level or self.mode or self.host:
-            ids = view.queries.external_ids(kernelbench.SOURCE)
+        if self.baselines:
+            ids = view.queries.external_ids(SOURCE)
             digests += [
                 digest
                 for name, digest in ids
-                if self._has(name) and not standing.why_fallen(view, digest)
+                if self.baselines.picks(name) and not standing.why_fallen(view, digest)
             ]
         chosen = list(dict.fromkeys(digests))[self.part]
         if not chosen:
@@ -91,15 +89,6 @@ class Selection:
                 "and no more shards than there are runs."
             )
         return [view.run(digest) for digest in chosen]
-
-    def _has(self, external_id: str) -> bool:
-        if (found := naming.baseline_id(external_id)) is None:
-            return False
-        return (
-            self.level in (None, found.level)
-            and (self.mode is None or MODES[self.mode] == found.interface)
-            and (self.host or "").lower() in found.host.lower()
-        )
 
 
 def for_reruns(view: View, runs: list[Manifest], source: Path | None) -> Draft:
@@ -136,30 +125,36 @@ def for_wanted(
 def _rerun_task(view: View, draft: Draft, run: Manifest, source: Path | None) -> Json:
     """What it needs is added to the draft, but only once all of it has been found."""
     implementation, workload, operation, environment = _parts(view, run)
+    if (convention := convention_of(implementation, operation)) is None:
+        raise _not_rerunnable(run)
     reference = operation.spec["reference"]["artifact"]
     name = unquote(reference["uri"].rpartition("/")[2]) or "problem.py"
     problem = _source(view, reference["digest"], reference["uri"], name, source)
     try:
-        kernelbench.require_workload_of(problem, workload.spec)
+        convention.require_workload(problem, workload.spec)
     except BadInput as error:
         raise BadInput(f"{run.digest} cannot be rerun. {error}") from error
     task: Json = {"profile": standing.observation(view, run).profile or profiles.COLD.name}
-    if implementation.spec["callable"]["interface"] == naming.CANDIDATE:
+    if implementation.spec["callable"]["interface"] == convention.candidate_interface:
         pinned = implementation.spec["source"]
         name = pinned.get("fileName", "candidate.py")
         task = {
             "candidate": draft.code(_source(view, pinned["contentDigest"], name, name, source)),
-            "baseline": draft.side(_baseline_of(view, run, operation, problem)),
+            "baseline": draft.side(_baseline_of(view, convention, run, operation, problem)),
             "profile": profiles.PAIRED.name,
         }
     draft.include(run, workload, operation, environment)
-    return task | {
-        "title": shorten(listing.brief(view, run.digest).title, 500),
-        "workload": workload.digest,
-        "problem": draft.code(problem),
-        "original": run.digest,
-        "run": draft.side(implementation),
-    }
+    return (
+        task
+        | _naming(convention)
+        | {
+            "title": shorten(listing.brief(view, run.digest).title, 500),
+            "workload": workload.digest,
+            "problem": draft.code(problem),
+            "original": run.digest,
+            "run": draft.side(implementation),
+        }
+    )
 
 
 def for_measuring(
@@ -169,24 +164,27 @@ def for_measuring(
     profile: str,
     candidate: SourceFile | None = None,
     author: str | None = None,
+    convention: Convention = conventions.DEFAULT,
 ) -> Draft:
     draft = Draft()
-    problem, operation, workload = _problem(view, problem)
-    own = _own_implementation(view, operation, interface, problem)
+    problem, operation, workload = _problem(view, convention, problem)
+    own = _own_implementation(view, convention, operation, interface, problem)
     draft.include(operation, workload)
     if operation.spec["reference"]["artifact"]["uri"].startswith("urn:"):
         draft.store.append(problem.digest)
     task = {"workload": workload.digest, "problem": draft.code(problem), "profile": profile}
     measured = own
     if candidate:
-        measured = kernelbench.implementation(operation.digest, naming.CANDIDATE, candidate)
+        measured = convention.implementation(
+            operation.digest, convention.candidate_interface, candidate
+        )
         task |= {"candidate": draft.code(candidate), "baseline": draft.side(own)}
         task["profile"] = profiles.PAIRED.name
         draft.store.append(candidate.digest)
     if author:
         draft.authors[measured.digest] = author
     title = shorten(f"{operation.title} · {measured.title}", 500)
-    draft.tasks.append(task | {"run": draft.side(measured), "title": title})
+    draft.tasks.append(task | _naming(convention) | {"run": draft.side(measured), "title": title})
     return draft
 
 
@@ -198,15 +196,18 @@ def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Man
     workload = find(run.spec["workloadDigest"], Kind.WORKLOAD_CASE)
     operation = find(operation_of(workload) or "", Kind.OPERATION) if workload else None
     environment = find(run.spec["environmentDigest"], Kind.ENVIRONMENT)
-    if (
-        implementation
-        and workload
-        and operation
-        and environment
-        and rerunnable(implementation, operation)
-    ):
+    if implementation and workload and operation and environment:
         return implementation, workload, operation, environment
-    raise BadInput(
+    raise _not_rerunnable(run)
+
+
+def _naming(convention: Convention) -> Json:
+    """The default is left out, so that an earlier release can still sign the job."""
+    return {} if convention is conventions.DEFAULT else {"convention": convention.name}
+
+
+def _not_rerunnable(run: Manifest) -> BadInput:
+    return BadInput(
         f"The runner cannot rerun {run.digest}: it needs a problem in KernelBench's convention, "
         "with pinned source. You can still report a result with `registry note`."
     )
@@ -218,33 +219,36 @@ def _source(view: View, digest: str, uri: str, name: str, folder: Path | None) -
     return SourceFile(name, view.records.artifact(digest) or sources.find(digest, uri, folder))
 
 
-def _baseline_of(view: View, run: Manifest, operation: Manifest, problem: SourceFile) -> Manifest:
+def _baseline_of(
+    view: View, convention: Convention, run: Manifest, operation: Manifest, problem: SourceFile
+) -> Manifest:
     """The implementation that the candidate was first timed against; else the eager one."""
     if speed_up := standing.evidence(view, run).speed_up:
         timed = view.records.spec(speed_up.baseline, Kind.RUN)
         found = view.manifest(timed["implementationDigest"]) if timed else None
-        if found and found.spec["callable"].get("interface") in naming.INTERFACES:
+        if found and found.spec["callable"].get("interface") in BASELINES:
             return found
-    return _own_implementation(view, operation, naming.EAGER, problem)
+    return _own_implementation(view, convention, operation, EAGER, problem)
 
 
 def _pinning(view: View, digest: str, kind: Kind) -> list[Manifest]:
     return view.current(view.queries.pointing_at(digest, "code", kind))
 
 
-def _problem(view: View, problem: SourceFile) -> tuple[SourceFile, Manifest, Manifest]:
+def _problem(
+    view: View, convention: Convention, problem: SourceFile
+) -> tuple[SourceFile, Manifest, Manifest]:
     """A problem that the registry has keeps its operation and workload, under any file name."""
     for data in filter(None, (problem.as_saved, problem.data)):
         for operation in _pinning(view, digest_of(data), Kind.OPERATION):
             known = SourceFile(problem.name, data, problem.licence)
-            workload = kernelbench.workload(operation.digest, problems.read(data, problem.name))
-            return known, operation, workload
+            return known, operation, convention.workload(known, operation.digest)
     uri = f"urn:{problem.digest}/{quote(problem.name)}"
-    return problem, *kernelbench.problem_manifests(problem, uri, None)
+    return problem, *convention.describe(problem, uri)
 
 
 def _own_implementation(
-    view: View, operation: Manifest, interface: str, problem: SourceFile
+    view: View, convention: Convention, operation: Manifest, interface: str, problem: SourceFile
 ) -> Manifest:
     for found in _pinning(view, problem.digest, Kind.IMPLEMENTATION):
         if (operation_of(found), dig(found.spec, "callable", "interface")) == (
@@ -252,4 +256,4 @@ def _own_implementation(
             interface,
         ):
             return found
-    return kernelbench.implementation(operation.digest, interface, problem)
+    return convention.implementation(operation.digest, interface, problem)

@@ -15,11 +15,11 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
-from registry.rules import kernelbench
 from registry.rules.attestations import Attestation
-from registry.rules.kernelbench import SourceFile
+from registry.rules.conventions import CONVENTIONS
 from registry.rules.naming import named
 from registry.rules.references import dig
+from registry.rules.source_files import SourceFile
 from registry.rules.trust import Signer
 from registry.runner import cards, cheats, profiles
 from registry.runner import job as runner
@@ -51,7 +51,8 @@ class Rebuilder:
         task = self._job.tasks[number]
         problem = SourceFile(task.problem.name, task.problem.source)
         try:
-            kernelbench.require_workload_of(problem, self._from_job(task.workload).spec)
+            workload = self._from_job(task.workload).spec
+            CONVENTIONS[task.convention].require_workload(problem, workload)
         except BadInput as error:
             raise BadInput(f"task {number} cannot be signed. {error}") from error
         run = self._run(task, task.run, entry["run"])

@@ -13,12 +13,12 @@ from registry.rules import completeness
 from registry.rules import flags as flagging
 from registry.rules.attestations import Attestation
 from registry.rules.completeness import Caution
+from registry.rules.conventions import convention_of
 from registry.rules.evidence import Evidence, Reproduction
 from registry.rules.flags import Flag
 from registry.rules.naming import workload_title
 from registry.rules.ranking import Group
 from registry.rules.references import code_pin, operation_of
-from registry.rules.rerunnable import rerunnable
 from registry.rules.samples import Samples
 from registry.rules.standing import FallenPart, Standing
 from registry.rules.values import Value, primary_value
@@ -60,7 +60,7 @@ class RunFacts:
 
     @property
     def rerunnable(self) -> bool:
-        return rerunnable(self.implementation, self.operation) and not self.fallen
+        return bool(convention_of(self.implementation, self.operation)) and not self.fallen
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.attestations import CAVEAT, Attestation
+from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Reproduction, Signed
-from registry.rules.rerunnable import rerun_command
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import POLICY
 from registry.tasks.reading.dossier import Dossier, Published, RunFacts

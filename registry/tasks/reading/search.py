@@ -8,8 +8,8 @@ from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
 from registry.rules.completeness import Caution, damaged
+from registry.rules.conventions import MODES
 from registry.rules.evidence import Level
-from registry.rules.naming import MODES
 from registry.tasks.reading import listing, standing
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.view import Ambiguous, View

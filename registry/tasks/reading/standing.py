@@ -11,7 +11,7 @@ from registry.rules import attestations, verdict
 from registry.rules import standing as rules
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp, speed_up, weigh
-from registry.rules.naming import INTERFACES
+from registry.rules.modes import BASELINES
 from registry.rules.ranking import Entrant, Group, dense_ranks
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.samples import Samples
@@ -144,7 +144,7 @@ def observation(view: View, run: Manifest) -> Observation:
     protocol = view.records.spec(run.spec["protocolDigest"], Kind.PROTOCOL)
     environment = view.records.spec(run.spec["environmentDigest"], Kind.ENVIRONMENT)
     code = view.records.spec(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
-    is_baseline = dig(code, "callable", "interface") in INTERFACES
+    is_baseline = dig(code, "callable", "interface") in BASELINES
     return Observation(run.spec, protocol, environment, samples_of(view, run), is_baseline)
 
 

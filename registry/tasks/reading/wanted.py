@@ -10,11 +10,11 @@ from registry.adapters.index.rows import Row
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
-from registry.rules import naming
+from registry.rules.conventions import MODES, rerun_command
 from registry.rules.evidence import Level
-from registry.rules.kernelbench import CODE_CHANGED
+from registry.rules.kernelbench.names import CODE_CHANGED
+from registry.rules.modes import BASELINES, COMPILED
 from registry.rules.references import dig
-from registry.rules.rerunnable import rerun_command
 from registry.rules.verdict import profile_of
 from registry.runner import cost
 from registry.tasks.reading import listing, overview, standing
@@ -77,8 +77,8 @@ def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:
             run.spec,
             view.records.spec(run.spec["workloadDigest"], *WORKLOADS),
             attempts=attempts,
-            compiled=interface == naming.COMPILED,
-            candidate=interface == naming.CANDIDATE,
+            compiled=interface == COMPILED,
+            candidate=interface not in BASELINES,
         )
         priced.append(Priced(run, reason, seconds))
     return sorted(priced, key=lambda one: (_ORDER[one.reason], one.seconds))
@@ -97,7 +97,7 @@ def _reasons(view: View, card: str) -> dict[str, Reason]:
 def _reproducible(view: View, card: str) -> Iterator[Row]:
     """Runs in the runner's convention, with a timing profile that a rerun could match."""
     where, records = overview.on_card(view, card).also("status", "passed"), view.records
-    for mode in naming.MODES.values():
+    for mode in MODES.values():
         for row in view.queries.all(where.also("mode", mode)):
             profile = profile_of(records.spec(row.protocol, Kind.PROTOCOL), row.benchmark)
             if profile and not records.corrections.why_fallen(standing.parts_of(view, row)):

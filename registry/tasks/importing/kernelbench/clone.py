@@ -9,8 +9,9 @@ from registry.adapters.tree import FolderTree, Tree
 from registry.format.errors import BadInput, CannotRun
 from registry.format.instants import instant
 from registry.format.manifest import Manifest
-from registry.rules import kernelbench
-from registry.rules.kernelbench import SourceFile
+from registry.rules.kernelbench import manifests
+from registry.rules.kernelbench.names import LICENCE, REPOSITORY, problem_path
+from registry.rules.source_files import SourceFile
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,7 @@ class KernelBench:
             commit = (not revision and repository.head()) or repository.resolve(revision or "HEAD")
             found = cls(repository.tree(commit), commit, repository)
         elif not (folder / "KernelBench").is_dir():
-            raise BadInput(
-                f"{folder} is not a copy of KernelBench. Clone {kernelbench.REPOSITORY}."
-            )
+            raise BadInput(f"{folder} is not a copy of KernelBench. Clone {REPOSITORY}.")
         elif revision and re.fullmatch("[0-9a-f]{40}", revision):
             found = cls(FolderTree(folder, file_modes=False), revision, None)
         else:
@@ -57,13 +56,9 @@ class KernelBench:
             data = self.tree.read(path) if re.fullmatch(r"[^/\\\0]+\.py", file_name) else None
             if not data:
                 raise BadInput(f"there is no problem file of that name at {self.commit[:7]}")
-            code = SourceFile(file_name, data, kernelbench.LICENCE)
-            uri = kernelbench.problem_uri(self.commit, path)
+            code = SourceFile(file_name, data, LICENCE)
+            uri = manifests.problem_uri(self.commit, path)
             self._problems[path] = KnownProblem(
-                code, *kernelbench.problem_manifests(code, uri, level)
+                code, *manifests.problem_manifests(code, uri, level)
             )
         return self._problems[path]
-
-
-def problem_path(level: int, file_name: str) -> str:
-    return f"KernelBench/level{level}/{file_name}"

@@ -10,24 +10,20 @@ from typing import Any
 
 from registry.adapters import files
 from registry.adapters.index.queries import Where, on_shelf
-from registry.format import paths
 from registry.format.documents import read_json
 from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
-from registry.format.paths import Blob
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules import kernelbench
-from registry.rules.naming import CANDIDATE
+from registry.rules.kernelbench import manifests
+from registry.rules.kernelbench.names import CANDIDATE, REPOSITORY, problem_path
 from registry.rules.references import dig
-from registry.runner.cards import card_name
-from registry.tasks.importing.driver import Imported, OwnResults
-from registry.tasks.importing.kernelbench.clone import KernelBench, problem_path
+from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Skipped
+from registry.tasks.importing.kernelbench.clone import KernelBench
 from registry.tasks.place import Place
 from registry.tasks.reading.view import View, ask
 from registry.tasks.users_code import read_source
-from registry.tasks.writing.store import Batch, adding
 
 RESULTS = "eval_results.json"
 Problems = dict[int, tuple[Manifest, Manifest]]  # each one's operation and workload, by its number
@@ -54,7 +50,7 @@ class Evaluation:
         )
 
 
-def import_evaluation(place: Place, evaluation: Evaluation) -> Imported:
+def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
     entries = list(_entries(evaluation.results))
     if evaluation.clone:
         problems = _in_clone(
@@ -67,16 +63,14 @@ def import_evaluation(place: Place, evaluation: Evaluation) -> Imported:
             f"There are no level {evaluation.level} problems of KernelBench commit "
             f"{evaluation.commit} here. Give a clone with --source DIR."
         )
-    imported, runs = Imported(), []
-    with adding(place, skip_withheld=True) as batch:
-        for key, entry in entries:
-            try:
-                runs.append(_take(batch, evaluation, problems, key, entry, imported))
-            except BadInput as error:
-                imported.skip(f"{evaluation.results}: problem {key}", error)
-        batch.add(*evaluation.own.publications(runs))
-    imported.stored = batch.stored
-    return imported
+    for key, entry in entries:
+        try:
+            found = _run(evaluation, problems, key, entry)
+        except BadInput as error:
+            yield Skipped.because_of(f"{evaluation.results}: problem {key}", error)
+        else:
+            yield found
+            yield from evaluation.own.listed(found.run.digest)
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Any]]:
@@ -90,24 +84,15 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
         )
 
 
-def _take(
-    batch: Batch,
-    evaluation: Evaluation,
-    problems: Problems,
-    key: str,
-    entry: Any,
-    imported: Imported,
-) -> str:
+def _run(evaluation: Evaluation, problems: Problems, key: str, entry: Any) -> ImportedRun:
     sample = _require_shape(entry)
     if not re.fullmatch("[0-9]{1,6}", key) or int(key) not in problems:
         raise BadInput(f"level {evaluation.level} has no such problem at that commit")
     operation, workload = problems[int(key)]
-    status = kernelbench.eval_status(entry)
-    fields, metrics = kernelbench.timing(entry["runtime_stats"]) if status == "passed" else ({}, {})
+    status = manifests.eval_status(entry)
+    fields, metrics = manifests.timing(entry["runtime_stats"]) if status == "passed" else ({}, {})
     stats = entry["runtime_stats"] if status == "passed" else {}
-    environment = kernelbench.environment(
-        entry["metadata"].get("hardware") or stats.get("hardware")
-    )
+    environment = manifests.environment(entry["metadata"].get("hardware") or stats.get("hardware"))
 
     kernel = evaluation.results.with_name(
         f"level_{evaluation.level}_problem_{key}_sample_{sample}_kernel.py"
@@ -115,24 +100,22 @@ def _take(
     present = kernel.is_file() and kernel.stat().st_size
     code = read_source(kernel, evaluation.own.licence) if present else None
     version = None if code else f"{evaluation.label}, sample {sample}"
-    parts = [
-        kernelbench.implementation(operation.digest, CANDIDATE, code, version),
-        workload,
-        kernelbench.protocol("kernelbench_eval", "KernelBench evaluation scripts"),
-        environment,
-    ]
+    implementation = manifests.implementation(operation.digest, CANDIDATE, code, version)
+    protocol = manifests.protocol("kernelbench_eval", "KernelBench evaluation scripts")
     native: Json = {
         "source": evaluation.own.source("kernelbench-eval"),
         "externalId": f"{evaluation.label}/level{evaluation.level}/problem{key}/sample{sample}",
     } | ({"metrics": metrics} if metrics else {})
     about = {"status": status, "observedAt": evaluation.own.observed_at, "sourceNative": native}
-    run = kernelbench.run(parts, fields | about)
-    batch.add(operation, *parts, run)
-    if code:
-        batch.put(paths.path_of(Blob.ARTIFACT, code.digest), code.data)
-    imported.cards[card_name(environment.spec["hardware"])] += 1
-    imported.statuses[status] += 1
-    return run.digest
+    run = manifests.run(
+        implementation=implementation,
+        workload=workload,
+        protocol=protocol,
+        environment=environment,
+        fields=fields | about,
+    )
+    parts = [operation, implementation, workload, protocol, environment]
+    return ImportedRun(run, parts, artifacts=[code.data] if code else [])
 
 
 def _require_shape(entry: Any) -> int:
@@ -163,7 +146,7 @@ def _in_clone(source: KernelBench, level: int) -> Problems:
 def _in_registry(view: View, evaluation: Evaluation) -> Problems:
     commit = re.escape(evaluation.commit.lower()) if len(evaluation.commit) >= 7 else "(?!)"
     file = problem_path(evaluation.level, "([0-9]+)_")
-    pattern = f"{re.escape(kernelbench.REPOSITORY)}/blob/{commit}[0-9a-f]*/{file}"
+    pattern = f"{re.escape(REPOSITORY)}/blob/{commit}[0-9a-f]*/{file}"
     found = {}
     for row in view.queries.all(on_shelf(Kind.OPERATION)):
         operation = view.manifest(row.digest)

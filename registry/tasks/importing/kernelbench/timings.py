@@ -9,15 +9,19 @@ from registry.adapters import files
 from registry.format.documents import MAX_INPUT, read_json
 from registry.format.errors import BadInput, CannotRun
 from registry.format.strict_json import Json
-from registry.rules import kernelbench
-from registry.rules.naming import COMPILED, EAGER, BaselineId
-from registry.rules.verdict import PUBLISHED_FAMILY
+from registry.rules.kernelbench import manifests
+from registry.rules.kernelbench.names import (
+    LICENCE,
+    PUBLISHED_FAMILY,
+    REPOSITORY,
+    SOURCE,
+    BaselineId,
+)
+from registry.rules.modes import COMPILED, EAGER
 from registry.runner.cards import card_name
-from registry.tasks.importing.driver import Imported, OwnResults, publications
+from registry.tasks.importing.items import ImportedRun, Item, Listed, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench.audit import Timing, audit_notes
 from registry.tasks.importing.kernelbench.clone import KernelBench
-from registry.tasks.place import Place
-from registry.tasks.writing.store import Batch, adding
 
 _FILES = {
     "baseline_time_torch.json": EAGER,
@@ -42,90 +46,98 @@ class _File:
     host: str | None  # None where the card stands for it
 
 
-def import_published(place: Place, source: KernelBench, date: str | None) -> Imported:
-    observed_at = source.date or date
+def published(clone: KernelBench, date: str | None) -> Iterator[Item]:
+    """The timings that KernelBench itself holds."""
+    observed_at = clone.date or date
     if observed_at is None:
         raise CannotRun(
             "This copy of KernelBench has no history. Give its commit's time with --date."
         )
-    imported, timings = Imported(), []
-    with adding(place, skip_withheld=True) as batch:
-        for folder in sorted(entry.path for entry in source.tree.entries("results/timing")):
-            for name, interface in _FILES.items():
-                if (data := source.tree.read(path := f"{folder}/{name}", MAX_INPUT)) is not None:
-                    known = (
-                        PUBLISHED_FAMILY,
-                        observed_at,
-                        kernelbench.SOURCE,
-                        folder.rpartition("/")[2],
-                    )
-                    timings += _take(batch, source, _File(path, data, interface, *known), imported)
-        if not timings:
-            raise BadInput(
-                f"KernelBench has no readable timing under results/timing at {source.commit}."
-            )
-        publication = {
-            "source": {
-                "name": "KernelBench baseline timings",
-                "slug": kernelbench.SOURCE,
-                "url": kernelbench.REPOSITORY,
-            },
-            "license": kernelbench.LICENCE,
-            "attribution": _ATTRIBUTION,
-            "revision": source.commit,
-            "published": _PUBLISHED.get(source.commit, observed_at[:10]),
-        }
-        batch.add(*publications(publication, [timing.run for timing in timings], "PyTorch"))
-        if source.repository and not source.repository.is_shallow:
-            batch.add(*audit_notes(source.repository, source.commit, timings))
-        else:
-            imported.remarks.append(
-                "This copy of KernelBench has no history, so no audit notes were written. Import "
-                "from a full clone to add them."
-            )
-    imported.stored = batch.stored
-    return imported
+    timings: list[Timing] = []
+    for file in _published_files(clone, observed_at):
+        yield from _runs(clone, file, timings)
+    if not timings:
+        raise BadInput(
+            f"KernelBench has no readable timing under results/timing at {clone.commit}."
+        )
+    terms = {
+        "source": {"name": "KernelBench baseline timings", "slug": SOURCE, "url": REPOSITORY},
+        "license": LICENCE,
+        "attribution": _ATTRIBUTION,
+        "revision": clone.commit,
+        "published": _PUBLISHED.get(clone.commit, observed_at[:10]),
+    }
+    yield from (Listed(timing.run, terms, "PyTorch") for timing in timings)
+    if clone.repository and not clone.repository.is_shallow:
+        yield from audit_notes(clone.repository, clone.commit, timings)
+    else:
+        yield Remark(
+            "This copy of KernelBench has no history, so no audit notes were written. Import "
+            "from a full clone to add them."
+        )
 
 
-def import_own(
-    place: Place, source: KernelBench, path: Path, interface: str, profile: str, own: OwnResults
-) -> Imported:
-    imported = Imported()
-    known = interface, profile, own.observed_at, own.source("kernelbench-timings"), None
-    with adding(place, skip_withheld=True) as batch:
-        timings = _take(batch, source, _File(str(path), files.read(path), *known), imported)
-        batch.add(*own.publications([timing.run for timing in timings], "PyTorch"))
-    imported.stored = batch.stored
-    return imported
+def own_file(
+    clone: KernelBench, path: Path, *, interface: str, profile: str, own: OwnResults
+) -> Iterator[Item]:
+    """A timing file that the user made with KernelBench's scripts."""
+    file = _File(
+        path=str(path),
+        data=files.read(path),
+        interface=interface,
+        profile=profile,
+        observed_at=own.observed_at,
+        source=own.source("kernelbench-timings"),
+        host=None,
+    )
+    timings: list[Timing] = []
+    yield from _runs(clone, file, timings)
+    for timing in timings:
+        yield from own.listed(timing.run, "PyTorch")
 
 
-def _take(batch: Batch, source: KernelBench, file: _File, imported: Imported) -> list[Timing]:
-    timings = []
-    protocol = kernelbench.protocol(file.profile)
+def _published_files(clone: KernelBench, observed_at: str) -> Iterator[_File]:
+    for folder in sorted(entry.path for entry in clone.tree.entries("results/timing")):
+        for name, interface in _FILES.items():
+            if (data := clone.tree.read(path := f"{folder}/{name}", MAX_INPUT)) is not None:
+                yield _File(
+                    path=path,
+                    data=data,
+                    interface=interface,
+                    profile=PUBLISHED_FAMILY,
+                    observed_at=observed_at,
+                    source=SOURCE,
+                    host=folder.rpartition("/")[2],
+                )
+
+
+def _runs(clone: KernelBench, file: _File, timings: list[Timing]) -> Iterator[Item]:
+    """Each run is also added to `timings`."""
+    protocol = manifests.protocol(file.profile)
     for level, file_name, entry in _entries(file):
         try:
-            fields, metrics = kernelbench.timing(entry)
-            environment = kernelbench.environment(entry.get("hardware"))
-            problem = source.problem(level, file_name)
+            fields, metrics = manifests.timing(entry)
+            environment = manifests.environment(entry.get("hardware"))
+            problem = clone.problem(level, file_name)
             card = card_name(environment.spec["hardware"])
             name = BaselineId(file.host or card.replace("/", " "), file.interface, level, file_name)
             native = {"source": file.source, "externalId": str(name), "metrics": metrics}
             if file.host:
                 native["benchmark"] = file.path.removeprefix("results/timing/")
-            code = kernelbench.implementation(
-                problem.operation.digest, file.interface, problem.code
-            )
-            parts = [code, problem.workload, protocol, environment]
+            code = manifests.implementation(problem.operation.digest, file.interface, problem.code)
             about = {"status": "passed", "observedAt": file.observed_at, "sourceNative": native}
-            run = kernelbench.run(parts, fields | about)
+            run = manifests.run(
+                implementation=code,
+                workload=problem.workload,
+                protocol=protocol,
+                environment=environment,
+                fields=fields | about,
+            )
         except BadInput as error:
-            imported.skip(f"{file.path}: level{level}/{file_name}", error)
+            yield Skipped.because_of(f"{file.path}: level{level}/{file_name}", error)
             continue
-        batch.add(problem.operation, *parts, run)
-        imported.cards[card] += 1
-        imported.statuses["passed"] += 1
         timings.append(Timing(run.digest, file.path, name))
-    return timings
+        yield ImportedRun(run, [problem.operation, code, problem.workload, protocol, environment])
 
 
 def _entries(file: _File) -> Iterator[tuple[int, str, Json]]:

@@ -2,26 +2,21 @@
 
 import json
 import re
-from dataclasses import dataclass
 from fractions import Fraction
 from urllib.parse import quote
 
-from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules import problems
-from registry.rules.naming import CANDIDATE, named
+from registry.rules.kernelbench import problems
+from registry.rules.kernelbench.names import CANDIDATE, PUBLISHED_FAMILY, REPOSITORY
+from registry.rules.naming import named
+from registry.rules.source_files import SourceFile
 from registry.rules.values import impossible_statistics
-from registry.rules.verdict import PUBLISHED_FAMILY
 from registry.runner import cards, statistics
 
-REPOSITORY = "https://github.com/ScalingIntelligence/KernelBench"
-SOURCE = "kernelbench"
-LICENCE = "MIT"
-CODE_CHANGED = "The code changed after it was timed."  # how the audit notes about that begin
 # For each word of a file's name in turn, the first row that matches all of it.
 _FAMILIES = {
     **{name: f".*{name}.*" for name in ("attention", "layernorm", "rmsnorm", "groupnorm")},
@@ -47,18 +42,6 @@ _PUBLISHED_NOTES = (
     "timing host."
 )
 _STATISTICS = ("mean", "std", "min", "max")
-
-
-@dataclass(frozen=True)
-class SourceFile:
-    name: str
-    data: bytes
-    licence: str | None = None
-    as_saved: bytes | None = None  # before its encoding and line endings were made plain
-
-    @property
-    def digest(self) -> str:
-        return digest_of(self.data)
 
 
 def problem_uri(commit: str, path: str) -> str:
@@ -95,7 +78,7 @@ def problem_manifests(code: SourceFile, uri: str, level: int | None) -> tuple[Ma
     return operation, workload(operation.digest, problem)
 
 
-def workload(operation: str, problem: problems.Problem) -> Manifest:
+def workload(operation: str, problem: problems.Signature) -> Manifest:
     spec: Json = {
         "operationSpecDigest": operation,
         "axes": problem.axes,
@@ -189,10 +172,21 @@ def timing(entry: object) -> tuple[Json, Json]:
     return fields, {f"{name}_ms": entry[name] for name in _STATISTICS}
 
 
-def run(parts: list[Manifest], fields: Json) -> Manifest:
-    """From its implementation, workload, protocol and environment, in that order."""
-    names = ("implementationDigest", "workloadDigest", "protocolDigest", "environmentDigest")
-    return named(Kind.RUN, {n: part.digest for n, part in zip(names, parts, strict=True)} | fields)
+def run(
+    *,
+    implementation: Manifest,
+    workload: Manifest,
+    protocol: Manifest,
+    environment: Manifest,
+    fields: Json,
+) -> Manifest:
+    parts = {
+        "implementationDigest": implementation.digest,
+        "workloadDigest": workload.digest,
+        "protocolDigest": protocol.digest,
+        "environmentDigest": environment.digest,
+    }
+    return named(Kind.RUN, parts | fields)
 
 
 def eval_status(entry: Json) -> str:

@@ -11,9 +11,8 @@ from typing import Any
 
 from registry.format.errors import BadInput
 from registry.format.strict_json import MAX_INTEGER
-from registry.format.text import decode
+from registry.rules.source_files import MAX_SOURCE
 
-MAX_SOURCE = 1 << 20
 _MAX_RANK = 64
 _MAKERS = ("rand", "randn", "randint")
 _CASTS = {
@@ -48,7 +47,9 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Signature:
+    """What a problem is called with."""
+
     inputs: tuple[Input, ...]
     axes: dict[str, int]
     scalars: dict[str, int | float]
@@ -58,20 +59,11 @@ class _Unknown(Exception):
     """Only running the file would tell."""
 
 
-def read(source: bytes, name: str) -> Problem:
+def read(source: bytes, name: str) -> Signature:
     try:
-        return _Reader(_parse(source, name), name).problem()
+        return _Reader(_parse(source, name), name).signature()
     except RecursionError:
         raise BadInput(f"{name} nests too deeply to be read. Simplify get_inputs().") from None
-
-
-def as_text(source: bytes, name: str) -> str:
-    """A file that declares another encoding is refused, since it could not be stored as UTF-8."""
-    text = decode(source, name)
-    declared = re.match(r"(?:#.*\n)?[ \t]*#.*?coding[:=][ \t]*([-\w.]+)", text)
-    if declared and not text.isascii() and not re.fullmatch("utf[-_]?8.*", declared[1].lower()):
-        raise BadInput(f"{name} declares the encoding {declared[1]}. Remove that line.")
-    return text
 
 
 def _parse(source: bytes, name: str) -> ast.Module:
@@ -99,7 +91,7 @@ class _Reader:
         for statement in module.body:
             self.bind(statement)
 
-    def problem(self) -> Problem:
+    def signature(self) -> Signature:
         for needed in ("Model", "get_inputs", "get_init_inputs"):
             if needed not in self.defined:
                 raise BadInput(
@@ -114,7 +106,7 @@ class _Reader:
                 f"{self.name}, line {self.defined['get_inputs'].lineno}: get_inputs() {problem}. "
                 "Make each with torch.rand, randn or randint, and give each its own variable."
             )
-        return Problem(inputs, self.axes, dict(self.scalars(constants)))
+        return Signature(inputs, self.axes, dict(self.scalars(constants)))
 
     def bind(self, statement: ast.stmt) -> set[str]:
         """Follows an assignment. A name that anything else may set is no longer known."""

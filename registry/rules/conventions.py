@@ -1,0 +1,57 @@
+"""Problem conventions: how code stands for an operation, and which runs can be timed again.
+
+The table is static, since a verdict must not depend on what is installed. runner/conventions.py has
+the same names, for how a worker builds and calls a problem.
+"""
+
+from typing import Protocol
+
+from registry.format.manifest import Manifest
+from registry.format.paths import short
+from registry.format.strict_json import Json
+from registry.rules.kernelbench.convention import KernelBenchConvention
+from registry.rules.modes import COMPILED, EAGER
+from registry.rules.references import operation_of
+from registry.rules.source_files import SourceFile
+from registry.runner import conventions as in_the_runner
+
+
+class Convention(Protocol):
+    """Nothing here executes a problem. A file that does not follow the convention is BadInput."""
+
+    name: str
+    candidate_interface: str  # of an implementation that is someone's own kernel
+
+    def can_rerun(self, implementation: Manifest, operation: Manifest) -> bool:
+        """Whether both are in this convention, with pinned source."""
+
+    def describe(self, problem: SourceFile, uri: str) -> tuple[Manifest, Manifest]:
+        """The operation and the workload of a problem that the registry does not have yet."""
+
+    def workload(self, problem: SourceFile, operation: str) -> Manifest:
+        """The workload of a problem whose operation is known."""
+
+    def require_workload(self, problem: SourceFile, claimed: Json) -> None:
+        """Raises BadInput unless timing the problem would time the workload with this spec."""
+
+    def implementation(self, operation: str, interface: str, code: SourceFile) -> Manifest:
+        """Of a candidate, or of the problem's own code in one mode."""
+
+
+_ALL: list[Convention] = [KernelBenchConvention()]
+CONVENTIONS = {convention.name: convention for convention in _ALL}
+DEFAULT = CONVENTIONS[in_the_runner.DEFAULT]
+# Interfaces, as users name them.
+MODES = {"eager": EAGER, "compile": COMPILED, "candidate": DEFAULT.candidate_interface}
+
+
+def convention_of(implementation: Manifest | None, operation: Manifest | None) -> Convention | None:
+    """None unless a run of these can be timed again."""
+    if not implementation or not operation or operation_of(implementation) != operation.digest:
+        return None
+    able = (one for one in CONVENTIONS.values() if one.can_rerun(implementation, operation))
+    return next(able, None)
+
+
+def rerun_command(digest: str) -> str:
+    return f"registry rerun {short(digest)}"

@@ -1,0 +1,1 @@
+"""All that the registry knows of KernelBench. The runner's share is runner/kernelbench.py."""
