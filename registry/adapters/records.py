@@ -18,10 +18,10 @@ from registry.format.settings import Settings
 from registry.format.strict_json import Json
 from registry.rules import attestations
 from registry.rules.attestations import Attestation
+from registry.rules.kinds import own_faults
 from registry.rules.samples import Samples
 from registry.rules.standing import Corrections
 from registry.rules.trust import Policy
-from registry.rules.validity import own_faults
 
 
 class Records:

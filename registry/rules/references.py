@@ -1,8 +1,9 @@
 """What a manifest points at. A reference must resolve; a pin names bytes that need not be here."""
 
+from collections.abc import Callable
 from typing import Any
 
-from registry.format.kinds import RUNS, WORKLOADS, Kind
+from registry.format.kinds import RUNS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import SHELVES, Blob, Shelf
 from registry.format.strict_json import Json
@@ -13,47 +14,33 @@ Reference = tuple[str, str, tuple[Shelf, ...]]
 CORRECTABLE: tuple[Shelf, ...] = tuple(kind for kind in Kind if kind is not Kind.CORRECTION)
 WITHHOLDABLE = (*CORRECTABLE, Blob.ARTIFACT, Blob.ATTESTATION)
 
-FIELDS: dict[Kind, dict[str, tuple[Shelf, ...]]] = {
-    Kind.WORKLOAD_CASE: {"operationSpecDigest": (Kind.OPERATION,)},
-    Kind.WORKLOAD_SUITE: {"operationSpecDigest": (Kind.OPERATION,)},
-    Kind.RUN: {
-        "implementationDigest": (Kind.IMPLEMENTATION,),
-        "workloadDigest": WORKLOADS,
-        "protocolDigest": (Kind.PROTOCOL,),
-        "environmentDigest": (Kind.ENVIRONMENT,),
-    },
-    Kind.SERVING_CONFIGURATION: {"stackDigest": (Kind.SERVING_STACK,)},
-    Kind.SERVING_RUN: {
-        "modelDigest": (Kind.MODEL,),
-        "configurationDigest": (Kind.SERVING_CONFIGURATION,),
-        "workloadDigest": (Kind.SERVING_WORKLOAD,),
-    },
-}
-_POINTED = {
-    kind: [(f"/spec/{name}", name, shelves) for name, shelves in fields.items()]
-    for kind, fields in FIELDS.items()
-}
+
+def in_fields(**fields: tuple[Shelf, ...]) -> Callable[[Json], list[Reference]]:
+    """For a kind whose references are these fields of its spec."""
+    pointed = [(f"/spec/{name}", name, shelves) for name, shelves in fields.items()]
+    return lambda spec: [(pointer, spec[name], shelves) for pointer, name, shelves in pointed]
 
 
-def references(manifest: Manifest) -> list[Reference]:
-    kind, spec = manifest.kind, manifest.spec
-    if kind in FIELDS:
-        return [(pointer, spec[name], shelves) for pointer, name, shelves in _POINTED[kind]]
-    if kind is Kind.IMPLEMENTATION:
-        return [("/spec/operation/specDigest", spec["operation"]["specDigest"], (Kind.OPERATION,))]
-    if kind is Kind.PUBLICATION:
-        return [(f"/spec/runs/{i}/digest", r["digest"], RUNS) for i, r in enumerate(spec["runs"])]
-    if kind is Kind.NOTE:
-        return [(f"/spec/subjects/{i}", d, SHELVES) for i, d in enumerate(spec["subjects"])]
-    if kind is Kind.CORRECTION:
-        targets = {"reinstate": (Kind.CORRECTION,), "withhold": WITHHOLDABLE}
-        found: list[Reference] = [
-            ("/spec/target", spec["target"], targets.get(spec["action"], CORRECTABLE))
-        ]
-        if "replacement" in spec:
-            found.append(("/spec/replacement", spec["replacement"], CORRECTABLE))
-        return found
-    return []
+def of_implementation(spec: Json) -> list[Reference]:
+    return [("/spec/operation/specDigest", spec["operation"]["specDigest"], (Kind.OPERATION,))]
+
+
+def of_publication(spec: Json) -> list[Reference]:
+    return [(f"/spec/runs/{i}/digest", run["digest"], RUNS) for i, run in enumerate(spec["runs"])]
+
+
+def of_note(spec: Json) -> list[Reference]:
+    return [(f"/spec/subjects/{i}", digest, SHELVES) for i, digest in enumerate(spec["subjects"])]
+
+
+def of_correction(spec: Json) -> list[Reference]:
+    targets = {"reinstate": (Kind.CORRECTION,), "withhold": WITHHOLDABLE}
+    found: list[Reference] = [
+        ("/spec/target", spec["target"], targets.get(spec["action"], CORRECTABLE))
+    ]
+    if "replacement" in spec:
+        found.append(("/spec/replacement", spec["replacement"], CORRECTABLE))
+    return found
 
 
 def operation_of(manifest: Manifest) -> str | None:

@@ -15,6 +15,7 @@ from registry.format.findings import Code, Finding
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import path_of, short
+from registry.format.strict_json import Json
 from registry.rules.values import direction_of
 
 _STATES = {"withhold": "withheld", "retract": "retracted", "supersede": "superseded"}
@@ -142,8 +143,7 @@ def why_unranked(
     return None
 
 
-def malformed(correction: Manifest) -> list[Finding]:
-    spec = correction.spec
+def correction_faults(spec: Json) -> list[Finding]:
     if "replacement" in spec and spec["action"] != "supersede":
         message, fix = "Only `supersede` names a replacement.", "Remove it."
     elif spec.get("replacement") == spec["target"]:

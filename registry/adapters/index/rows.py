@@ -17,11 +17,11 @@ from registry.format.kinds import RUNS, WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.text import slug
-from registry.rules import naming
+from registry.rules import titles
 from registry.rules.attestations import Attestation
-from registry.rules.references import code_pin, dig, operation_of, references, samples_pin
+from registry.rules.kinds import own_faults, references
+from registry.rules.references import code_pin, dig, operation_of, samples_pin
 from registry.rules.trust import Signer
-from registry.rules.validity import own_faults
 from registry.rules.values import is_noisy, primary_value
 from registry.runner.cards import card_name
 
@@ -119,7 +119,7 @@ def _manifest(manifest: Manifest, links: list[Link]) -> Row:
     if pin := code_pin(manifest):
         links.append((pin, digest, "code"))
     if kind in WORKLOADS:
-        dtypes = " ".join(naming.dtypes(spec))
+        dtypes = " ".join(titles.dtypes(spec))
         return Row(*head, dtypes, dtypes, operation_of(manifest))
     if kind is Kind.IMPLEMENTATION:
         interface = spec["callable"].get("interface")

@@ -9,14 +9,13 @@ from registry.format import paths
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Shelf
-from registry.rules import completeness
+from registry.rules import completeness, titles
 from registry.rules import flags as flagging
 from registry.rules.attestations import Attestation
 from registry.rules.completeness import Caution
 from registry.rules.conventions import convention_of
 from registry.rules.evidence import Evidence, Reproduction
 from registry.rules.flags import Flag
-from registry.rules.naming import workload_title
 from registry.rules.ranking import Group
 from registry.rules.references import code_pin, operation_of
 from registry.rules.samples import Samples
@@ -138,7 +137,7 @@ def title_of(view: View, row: Row) -> str:
 
 
 def sizes_of(workload: Manifest | None) -> str:
-    return workload_title(workload.spec) if workload else "withheld"
+    return titles.of_workload(workload.spec) if workload else "withheld"
 
 
 def publications(view: View, digest: str) -> list[Published]:

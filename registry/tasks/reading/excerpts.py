@@ -10,7 +10,8 @@ from registry.format.findings import Code, Finding
 from registry.format.kinds import OWN_KINDS, Kind
 from registry.rules.attestations import CAVEAT
 from registry.rules.completeness import compare_excerpt
-from registry.rules.references import code_pin, references, samples_pin
+from registry.rules.kinds import references
+from registry.rules.references import code_pin, samples_pin
 from registry.tasks.place import Place
 from registry.tasks.reading.view import View, ask_commit
 

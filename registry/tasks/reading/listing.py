@@ -12,8 +12,8 @@ from registry.format.manifest import Manifest
 from registry.format.paths import BY_VALUE, Shelf, hex_of, kind_name
 from registry.format.strict_json import Json
 from registry.rules.evidence import Level
+from registry.rules.kinds import references
 from registry.rules.ranking import Group
-from registry.rules.references import references
 from registry.rules.values import Value, primary_value
 from registry.tasks.reading import standing
 from registry.tasks.reading.dossier import sizes_of, title_of

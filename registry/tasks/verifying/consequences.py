@@ -26,8 +26,9 @@ from registry.rules import consequences
 from registry.rules.attestations import Attestation
 from registry.rules.changes import Change
 from registry.rules.consequences import Shift
+from registry.rules.kinds import references
 from registry.rules.ranking import Group, dense_ranks
-from registry.rules.references import references, samples_pin
+from registry.rules.references import samples_pin
 from registry.rules.standing import closed_loops
 from registry.tasks.reading import listing, standing
 from registry.tasks.reading.dossier import dossier

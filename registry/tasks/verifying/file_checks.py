@@ -15,9 +15,9 @@ from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
 from registry.format.settings import Settings
 from registry.rules import attestations
-from registry.rules.references import Reference, operation_of, references
+from registry.rules.kinds import own_faults, references
+from registry.rules.references import Reference, operation_of
 from registry.rules.trust import Policy
-from registry.rules.validity import own_faults
 
 _FOR_AN_OPERATION = (*WORKLOADS, Kind.IMPLEMENTATION)
 
