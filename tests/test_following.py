@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -10,6 +11,7 @@ import requests
 
 from registry.adapters.git.repository import Repository
 from registry.adapters.index import database as index
+from registry.adapters.index import tables
 from registry.adapters.index.database import Index
 from registry.adapters.records import Records
 from tests.support.builder import MS
@@ -91,9 +93,19 @@ def test_an_index_rebuilds_itself_for_a_command_and_under_a_server(reg, run, dam
 
 
 def contents(db):
-    records = db.execute("SELECT * FROM records").fetchall()
-    found = db.execute("SELECT count(*) FROM text WHERE text MATCH 'run*'").fetchall()
-    return {row[1:] for row in records}, sorted(db.execute("SELECT * FROM links")), found
+    """With each digest spelled out, since their numbers depend on the order of arrival."""
+    spelled = dict(db.execute("SELECT id, digest FROM digests")) | {None: None}
+    found = {"damaged": sorted(db.execute("SELECT * FROM damaged"))}
+    for table in tables.TABLES:
+        is_digest = ["'digest'" in str(kind) for kind in table.__annotations__.values()]
+        found[table] = Counter(
+            tuple(
+                spelled[cell] if flag else cell for cell, flag in zip(row, is_digest, strict=True)
+            )
+            for row in db.execute(f"SELECT * FROM {table.__name__}")
+        )
+    hits = db.execute("SELECT rowid FROM text WHERE text MATCH 'run*'")
+    return found, {spelled[number] for (number,) in hits}
 
 
 def test_an_index_moved_by_differences_equals_one_built_afresh(shown, tmp_path, monkeypatch):

@@ -84,6 +84,10 @@ def is_root(path: str) -> bool:
     return _ROOT.fullmatch(path) is not None
 
 
+def is_configuration(path: str) -> bool:
+    return path in (SETTINGS, POLICY) or is_root(path)
+
+
 def in_records(path: str) -> bool:
     return path == RECORDS or path.startswith("records/")
 

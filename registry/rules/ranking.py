@@ -23,17 +23,22 @@ class Group:
         metric = value.key if value else "none"
         return cls(run["workloadDigest"], run["protocolDigest"], run["environmentDigest"], metric)
 
-    def key(self, workload: Json) -> str:
+    def key(self, operation: str, correctness: str) -> str:
+        """From the workload's operation, and its `correctness_digest`."""
         parts = {
             "v": 1,
-            "operation": workload["operationSpecDigest"],
+            "operation": operation,
             "workload": self.workload,
             "protocol": self.protocol,
             "environment": self.environment,
-            "correctness": digest_of(canonical({"correctness": workload["correctness"]})),
+            "correctness": correctness,
             "metric": self.metric,
         }
         return digest_of(canonical(parts))
+
+
+def correctness_digest(workload: Json) -> str:
+    return digest_of(canonical({"correctness": workload["correctness"]}))
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,7 @@ from registry.format.paths import path_of, short
 from registry.format.strict_json import Json
 from registry.rules.values import direction_of
 
+PART_ROLES = ("implementation", "workload", "operation", "protocol", "environment")
 _STATES = {"withhold": "withheld", "retract": "retracted", "supersede": "superseded"}
 
 
@@ -74,7 +75,8 @@ class Corrections:
         self._by_target: dict[str, list[Manifest]] = defaultdict(list)
         for manifest in sorted(manifests, key=lambda m: (m.spec["createdAt"], m.digest)):
             self._by_target[manifest.spec["target"]].append(manifest)
-        self.withheld = frozenset(d for d in self._by_target if self.standing(d).withheld)
+        self.fallen = frozenset(d for d in self._by_target if not self.standing(d).current)
+        self.withheld = frozenset(d for d in self.fallen if self.standing(d).withheld)
 
     def in_force(self, digest: str) -> list[Manifest]:
         return [
@@ -107,8 +109,7 @@ class Corrections:
         return next((d for d in self.successors(digest) if self.standing(d).current), None)
 
     def fallen_parts(self, parts: RunParts) -> list[FallenPart]:
-        roles = ("implementation", "workload", "operation", "protocol", "environment")
-        named = ((role, getattr(parts, role)) for role in roles)
+        named = ((role, getattr(parts, role)) for role in PART_ROLES)
         corrected = ((role, digest) for role, digest in named if digest in self._by_target)
         found = (FallenPart(role, digest, self.standing(digest)) for role, digest in corrected)
         return [part for part in found if not part.standing.current]

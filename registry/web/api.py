@@ -2,7 +2,7 @@
 
 from flask import Blueprint, Response, request
 
-from registry.adapters.index.queries import Where
+from registry.adapters.index.conditions import RECORDS, referring_to
 from registry.format.instants import instant, today
 from registry.format.text import slug
 from registry.tasks.reading import groups, listing, overview
@@ -63,7 +63,7 @@ def kind(view: View, name: str) -> Response:
 @routes.get("/api/records/<hex:name>/referrers")
 @reads
 def referrers(view: View, name: str) -> Response:
-    where = Where().also("refers to", view.resolve(name))
+    where = RECORDS.also(referring_to(view.resolve(name)))
     return as_json(listing.records(view, where, cursor(), limit()).to_json("records"))
 
 

@@ -3,15 +3,12 @@
 from flask import Blueprint, Response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from registry.adapters.index.queries import RUNS
+from registry.adapters.index.conditions import RUNS
 from registry.format import paths
-from registry.format.errors import NotFound
 from registry.format.instants import today
 from registry.format.kinds import Kind
-from registry.rules.conventions import MODES
-from registry.rules.evidence import Level
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
-from registry.tasks.reading import groups, listing, overview, standing
+from registry.tasks.reading import groups, listing, overview
 from registry.tasks.reading import search as searching
 from registry.tasks.reading.recent import recent
 from registry.tasks.reading.view import View
@@ -46,15 +43,7 @@ def search(view: View) -> ResponseReturnValue:
     query, filters = search_terms()
     if filters == searching.Filters() and len(named := searching.exact(view, query)) == 1:
         return redirect(permalink(named[0]))
-    facets = view.queries.facets
-    choices = {
-        "card": facets(Kind.ENVIRONMENT),
-        "family": facets(Kind.OPERATION),
-        "dtype": sorted({dtype for found in facets(Kind.WORKLOAD_CASE) for dtype in found.split()}),
-        "mode": list(MODES),
-        "evidence": list(Level),
-        "status": facets(Kind.RUN),
-    }
+    choices = searching.choices(view)
     found = searching.search(view, query, filters, cursor())
     return page(
         "search.html", view, query=query, filters=vars(filters), choices=choices, found=found
@@ -128,13 +117,11 @@ def sources(view: View) -> str:
 @routes.get("/sources/<name>")
 @reads
 def source(view: View, name: str) -> str:
-    if (title := view.queries.sources().get(name)) is None:
-        raise NotFound("No source here has that name.")
-    context = {"title": title, "terms": overview.terms_of(view, name), "query": {"source": name}}
-    where = overview.from_source(name)
-    if view.queries.count(where.also("kind", Kind.SERVING_RUN.value)):
-        return page("records.html", view, listed=listing.records(view, where, cursor()), **context)
-    return page("runs.html", view, runs=listing.runs(view, where, cursor()), **context)
+    found = overview.source(view, name, cursor())
+    context = {"title": found.title, "terms": found.terms, "query": {"source": name}}
+    if found.records:
+        return page("records.html", view, listed=found.records, **context)
+    return page("runs.html", view, runs=found.runs, **context)
 
 
 @routes.get("/signers")
@@ -147,10 +134,7 @@ def signers(view: View) -> str:
 @reads
 def signer(view: View, name: str) -> str:
     known = overview.signer(view, name)
-    rows = listing.rows(view, overview.signed_by(name), cursor())
-    attestations = view.queries.attestations_in(rows.items)
-    listed = [(a, standing.signed(view, a), standing.reproduction(view, a)) for a in attestations]
-    return page("signer.html", view, known=known, listed=rows.of(listed))
+    return page("signer.html", view, known=known, listed=overview.signatures(view, name, cursor()))
 
 
 @routes.get("/wanted")

@@ -7,7 +7,7 @@ from typing import Any
 from flask import Blueprint, Response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from registry.adapters.index.queries import Where
+from registry.adapters.index.conditions import RECORDS, referring_to
 from registry.adapters.signing.bundles import Envelope
 from registry.format import paths
 from registry.format.errors import NotFound
@@ -57,7 +57,7 @@ def record(view: View, found: Dossier) -> ResponseReturnValue:
     }
     if found.run:
         facts = found.run
-        peers = facts.key and groups.table(view, facts.group.workload, facts.key, None, 8)
+        peers = facts.key and groups.table_of(view, facts.group, facts.key, None, 8)
         return page(
             "run.html", view, peers=peers, sizes=sizes_of(facts.workload), form={}, **context
         )
@@ -73,7 +73,7 @@ def record(view: View, found: Dossier) -> ResponseReturnValue:
             "size": len(data),
             "preview": shorten(data[:20_000].decode(errors="replace"), 8000),
         }
-    referrers = listing.records(view, Where().also("refers to", found.digest), limit=10)
+    referrers = listing.records(view, RECORDS.also(referring_to(found.digest)), limit=10)
     return page("record.html", view, referrers=referrers, **context)
 
 
@@ -145,7 +145,7 @@ def badge(view: View, found: Dossier) -> Response:
 @routes.get("/<hex:name>/referrers")
 @of_a_record
 def referrers(view: View, found: Dossier) -> str:
-    listed = listing.records(view, Where().also("refers to", found.digest), cursor())
+    listed = listing.records(view, RECORDS.also(referring_to(found.digest)), cursor())
     return page("records.html", view, title=f"What refers to {found.title}", listed=listed)
 
 

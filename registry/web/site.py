@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from flask import current_app
 
@@ -29,7 +29,7 @@ log = logging.getLogger("registry")
 class _Opened:
     commit: str
     records: Records
-    memo: dict[str, object] = field(default_factory=dict)
+    memo: dict[object, Any] = field(default_factory=dict)
 
 
 class Site:

@@ -15,8 +15,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from registry.adapters import files
+from registry.adapters.index.conditions import RECORDS
 from registry.adapters.index.database import Index
-from registry.adapters.index.queries import Where
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.instants import today
@@ -24,7 +24,7 @@ from registry.format.paths import Blob
 from registry.format.settings import Settings
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
-from registry.tasks.reading import cite
+from registry.tasks.reading import cite, listing
 from registry.tasks.reading.view import View
 from registry.tasks.verifying.verify import require_valid
 from registry.web.app import app_for
@@ -66,7 +66,7 @@ def export(
     base = given or records.settings.base_url or cite.LOCAL_URL
     before = _read_state(folder)
     config = Config(submissions=False, hosts=(urlsplit(base).hostname or "",))
-    site = Site(place, config, commit, Index(repository, place.jobs))
+    site = Site(place, config, commit, Index(repository, place.jobs, pooled=True))
     done, state = Exported(commit, not cite.is_local(base)), dict[str, str]()
     try:
         for name, body in _crawl(site, base):
@@ -115,7 +115,7 @@ def _permalinks(view: View) -> Iterator[str]:
     withheld = view.records.corrections.withheld
     for digest in sorted(withheld):
         yield from (f"/sha256/{paths.hex_of(digest)}{end}" for end in ("", ".json", "/badge.svg"))
-    for row in view.queries.all(Where().also("except", withheld)):
+    for row in view.queries.records(listing.shown(view, RECORDS)):
         endings = ["", ".json", "/badge.svg", *(f"/{form.file_name}" for form in FORMATS.values())]
         endings += [] if row.shelf == Blob.KEY else ["/canonical.json"]
         yield from (f"/sha256/{paths.hex_of(row.digest)}{ending}" for ending in endings)

@@ -1,200 +1,263 @@
-"""The questions that the index answers. Users' text reaches SQL only as bound values."""
+"""The questions that the index answers."""
 
 import json
-import re
 import sqlite3
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any, Literal
 
-from registry.adapters.index.rows import Row, attestation_from
+from registry.adapters.index import conditions
+from registry.adapters.index.answers import Abridged, IndexedRecord, IndexedRun, Published
+from registry.adapters.index.conditions import ID, IDS, LISTED, RUNS, Condition, Where, bindable
 from registry.format.errors import BadInput
-from registry.format.kinds import Kind
-from registry.format.paths import Blob, Shelf
+from registry.format.paths import BY_VALUE
 from registry.rules.attestations import Attestation
 from registry.rules.ranking import Group
+from registry.rules.trust import Signer
 
-MAX_TERMS = 12
-_COLUMNS = ", ".join(f"r.{name}" for name in Row._fields)
-_WITH_FACET = "(SELECT digest FROM records WHERE shelf = '{}' AND facet = ?)"
-_WORKLOADS_OF = "(SELECT digest FROM records WHERE operation IN {})"
-_HITS = "SELECT digest FROM records WHERE id IN (SELECT rowid FROM text WHERE text MATCH ?)"
-_LISTED = "(SELECT value FROM json_each(?))"
-
-# Conditions on a record `r`. Each `?` takes the one value that the condition is given.
-CONDITIONS = {
-    "shelf": "r.shelf = ?",
-    "kind": "+r.shelf = ?",  # the same, where another condition is the better way in
-    "facet": "r.facet = ?",
-    "text": "r.id IN (SELECT rowid FROM text WHERE text MATCH ?)",
-    "among": f"r.digest IN {_LISTED}",
-    "except": f"r.digest NOT IN {_LISTED}",
-    "refers to": "r.id IN (SELECT id FROM records WHERE operation = ? "
-    "UNION SELECT id FROM records WHERE digest IN (SELECT owner FROM links WHERE target = ?))",
-    "either run": f"+r.shelf IN ('{Kind.RUN}', '{Kind.SERVING_RUN}')",
-    # On runs.
-    "run": f"+r.shelf = '{Kind.RUN}' AND r.workload IS NOT NULL",
-    "status": "+r.facet = ?",
-    "implementation": "r.implementation = ?",
-    "workload": "r.workload = ?",
-    "protocol": "r.protocol = ?",
-    "environment": "r.environment = ?",
-    "operation": f"r.workload IN {_WORKLOADS_OF.format('(?)')}",
-    "family": f"r.workload IN {_WORKLOADS_OF.format(_WITH_FACET.format(Kind.OPERATION))}",
-    "mode": f"r.implementation IN {_WITH_FACET.format(Kind.IMPLEMENTATION)}",
-    "cards": "r.environment IN (SELECT digest FROM records "
-    f"WHERE shelf = '{Kind.ENVIRONMENT}' AND facet IN {_LISTED})",
-    "dtype": f"r.workload IN (SELECT digest FROM records WHERE shelf = '{Kind.WORKLOAD_CASE}' "
-    "AND instr(' ' || facet || ' ', ' ' || ? || ' '))",
-    "published by": "r.digest IN (SELECT target FROM links WHERE owner IN (SELECT digest FROM "
-    f"records WHERE shelf = '{Kind.PUBLICATION}' AND source = ?) "
-    "UNION SELECT digest FROM records WHERE source = ?)",
-    # A word may be in the run's own title, or in that of anything it was measured with.
-    "word": f"(r.digest IN ({_HITS}) OR r.implementation IN ({_HITS}) OR r.environment IN ({_HITS})"
-    f" OR r.workload IN ({_HITS}) OR r.workload IN {_WORKLOADS_OF.format(f'({_HITS})')})",
-}
+Role = Literal["id", "subject", "original", "baseline"]  # in an attestation
 
 
-@dataclass(frozen=True)
-class Where:
-    conditions: tuple[tuple[str, Any], ...] = field(default_factory=tuple)
-
-    def also(self, condition: str, value: Any = None) -> "Where":
-        listed = isinstance(value, Collection) and not isinstance(value, str)
-        return Where((*self.conditions, (condition, json.dumps(list(value)) if listed else value)))
-
-    def sql(self) -> tuple[str, list[Any]]:
-        parts = [(CONDITIONS[name], value) for name, value in self.conditions]
-        values = [_bindable(value) for text, value in parts for _ in range(text.count("?"))]
-        return " AND ".join(text for text, _ in parts) or "1", values
+def _spelled(column: str) -> str:
+    return f"(SELECT digest FROM digests WHERE id = {column})"
 
 
-RUNS = Where().also("run")
+def _title(column: str) -> str:
+    return f"(SELECT title FROM records WHERE id = {column} AND shelf != 'artifacts')"
 
 
-def on_shelf(shelf: Shelf) -> Where:
-    return Where().also("shelf", shelf.value)
+_NO_LIMIT = -1
+_ORDER = f"r.title, {_spelled('r.id')}"
+_WAS_RERUN = "EXISTS (SELECT 1 FROM attestations WHERE original = r.id)"
+_RUNS = f"""
+SELECT {_spelled("r.id")}, {_spelled("r.implementation")}, {_spelled("r.workload")},
+    {_spelled("r.protocol")}, {_spelled("r.environment")},
+    {_spelled("w.operation")}, {_spelled("i.operation")},
+    r.title, {_title("w.operation")}, {_title("r.implementation")}, {_title("r.environment")},
+    e.card, w.sizes, w.correctness,
+    r.status, r.source, r.observed_at, r.metric, r.value, r.trials, r.low, r.high, {_WAS_RERUN},
+    r.samples IS NOT NULL OR {_WAS_RERUN}
+        OR EXISTS (SELECT 1 FROM attestations WHERE subject = r.id)
+FROM runs r
+    LEFT JOIN workloads w ON w.id = r.workload
+    LEFT JOIN implementations i ON i.id = r.implementation
+    LEFT JOIN environments e ON e.id = r.environment
+"""
+_ATTESTATIONS = f"""
+SELECT {_spelled("a.id")}, {_spelled("a.subject")}, job, signer,
+    {_spelled("a.original")}, {_spelled("a.baseline")}
+FROM attestations a
+"""
 
 
-def terms(query: str) -> list[str]:
-    """Each word as a quoted prefix, so that nothing a user types is FTS5 syntax."""
-    return [f'"{word}"*' for word in re.findall(r"[^\W_]+", query[:500])[:MAX_TERMS]]
+class Choices(Enum):
+    """A table and a column with few values."""
+
+    CARDS = "environments", "card"
+    FAMILIES = "operations", "family"
+    DTYPES = "workloads", "dtypes"
+    STATUSES = "runs", "status"
+    SIGNER_IDS = "attestations", "signer_id"
+    RUN_SOURCES = "runs", "source"
 
 
 class Queries:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
 
-    def row(self, digest: str) -> Row | None:
-        """An artifact may hold a manifest's identity bytes, and so share its digest."""
-        return next(iter(self._rows("r.digest = ? ORDER BY r.shelf = 'artifacts'", digest)), None)
+    def record(self, digest: str) -> IndexedRecord | None:
+        """The manifest, if an artifact shares its digest."""
+        query = f"SELECT shelf, title FROM records WHERE id = {ID} ORDER BY shelf = 'artifacts'"
+        found = self.db.execute(query, (digest,)).fetchone()
+        return IndexedRecord(digest, BY_VALUE[found[0]], found[1]) if found else None
+
+    def records(self, where: Where) -> list[IndexedRecord]:
+        """By title."""
+        return self._records(f"records r WHERE {where.condition.sql} ORDER BY +{_ORDER}", where)
+
+    def run(self, digest: str) -> IndexedRun | None:
+        found = self.db.execute(f"{_RUNS} WHERE r.id = {ID}", (digest,)).fetchone()
+        return IndexedRun._make(found) if found else None
+
+    def runs(self, where: Where) -> list[IndexedRun]:
+        """In no order."""
+        found = self.db.execute(f"{_RUNS} WHERE {where.condition.sql}", where.condition.values)
+        return list(map(IndexedRun._make, found))
+
+    def runs_named(self, digests: list[str]) -> list[IndexedRun]:
+        """In the order given."""
+        found = {run.digest: run for run in self.runs(RUNS.also(conditions.among(digests)))}
+        return [found[digest] for digest in digests if digest in found]
+
+    def count(self, where: Where) -> int:
+        query = f"SELECT count(*) FROM {where.table} r WHERE {where.condition.sql}"
+        return int(self.db.execute(query, where.condition.values).fetchone()[0])
+
+    def page(
+        self,
+        where: Where,
+        after: str | None = None,
+        limit: int = _NO_LIMIT,
+        *,
+        total: int | None = None,
+    ) -> list[IndexedRecord]:
+        """By title. A page starts after a record, so that additions never shift the next one.
+
+        Where `total` says that many runs match, reading them in order beats sorting the matches.
+        """
+        if after:
+            if (last := self.record(after)) is None:
+                raise BadInput("The record that this page starts after is not here. Start again.")
+            where = where.also(Condition(f"({_ORDER}) > (?, ?)", (last.title, last.digest)))
+        table, order = f"{where.table} r", _ORDER
+        if where.table == RUNS.table:
+            is_dense = total is not None and 4 * total > self.count(RUNS)
+            table, order = (
+                (f"{table} INDEXED BY runs_by_title", order) if is_dense else (table, f"+{order}")
+            )
+        clause = f"{table} WHERE {where.condition.sql} ORDER BY {order} LIMIT {limit:d}"
+        return self._records(clause, where)
+
+    def groups(self, where: Where) -> list[Group]:
+        """Those of some runs, in no order."""
+        parts = ", ".join(_spelled(f"g.{name}") for name in ("workload", "protocol", "environment"))
+        query = (
+            f"SELECT {parts}, metric FROM (SELECT DISTINCT workload, protocol, environment, metric "
+            f"FROM runs r WHERE {where.condition.sql}) g"
+        )
+        return [Group(*row) for row in self.db.execute(query, where.condition.values)]
+
+    def key_parts(self, workloads: Iterable[str]) -> dict[str, tuple[str, str]]:
+        """Each workload's operation and correctness digest."""
+        columns = f"{_spelled('w.id')}, {_spelled('w.operation')}, correctness"
+        found = self.db.execute(
+            f"SELECT {columns} FROM workloads w WHERE id IN {IDS}", (bindable(workloads),)
+        )
+        return {digest: (operation, correctness) for digest, operation, correctness in found}
+
+    def methods(self) -> list[tuple[str, str | None]]:
+        """Each protocol that a run names, with each of the sources' names for a benchmark."""
+        pairs = "SELECT DISTINCT protocol, benchmark FROM runs"
+        return self.db.execute(
+            f"SELECT {_spelled('protocol')}, benchmark FROM ({pairs})"
+        ).fetchall()
 
     def starting_with(self, prefix: str) -> list[str]:
-        query = "SELECT DISTINCT digest FROM records WHERE digest >= ? AND digest < ? LIMIT 5"
+        query = (
+            "SELECT digest FROM digests d WHERE digest >= ? AND digest < ? "
+            "AND EXISTS (SELECT 1 FROM records WHERE id = d.id) LIMIT 5"
+        )
         return self._column(query, prefix, prefix + "g")
 
     def known_as(self, name: str) -> list[str]:
         """Runs with this external id at their source, or this id in a Publication."""
-        query = (
-            "SELECT DISTINCT iif(role = 'alias', owner, role) FROM links "
-            "WHERE target = ? AND (role = 'alias' OR role LIKE 'sha256:%') ORDER BY 1"
-        )
-        return self._column(query, _bindable(name))
+        query = f"SELECT DISTINCT {_spelled('run')} FROM aliases WHERE name = ? ORDER BY 1"
+        return self._column(query, bindable(name))
 
     def external_ids(self, source: str) -> list[tuple[str, str]]:
         query = (
-            "SELECT target, owner FROM links WHERE role = 'alias' "
-            "AND owner IN (SELECT digest FROM records WHERE source = ?) ORDER BY 1, 2"
+            f"SELECT name, {_spelled('run')} FROM aliases JOIN runs USING (id) "
+            "WHERE source = ? ORDER BY 1, 2"
         )
         return self.db.execute(query, (source,)).fetchall()
 
-    def pointing_at(self, target: str, role: str, shelf: Shelf | None = None) -> list[Row]:
-        owners = "r.digest IN (SELECT owner FROM links WHERE target = ? AND role = ?)"
-        rows = self._rows(f"{owners} ORDER BY r.digest", target, role)
-        return [row for row in rows if shelf is None or row.shelf == shelf]
+    def attestations(self, role: Role, *digests: str) -> list[Attestation]:
+        """Those with a good signature that have one of these records in that role."""
+        query = f"{_ATTESTATIONS} WHERE a.{role} IN {IDS} AND signer IS NOT NULL ORDER BY 1"
+        return [
+            Attestation(digest, subject, job, Signer.from_json(json.loads(signer)), *others)
+            for digest, subject, job, signer, *others in self.db.execute(
+                query, (bindable(digests),)
+            )
+        ]
 
-    def attestations(self, target: str, role: str) -> list[Attestation]:
-        return self.attestations_in(self.pointing_at(target, role))
+    def unverified_attestations(self) -> list[str]:
+        return self._column(
+            f"SELECT {_spelled('a.id')} FROM attestations a WHERE signer_id IS NULL"
+        )
 
-    @staticmethod
-    def attestations_in(rows: Iterable[Row]) -> list[Attestation]:
-        """Those whose signature is good."""
-        return [attestation_from(row.digest, row.detail) for row in rows if row.detail]
+    def damaged_files(self) -> list[str]:
+        paths = self._column("SELECT path FROM damaged")
+        return [path.decode(errors="surrogateescape") for path in paths]
 
     def runs_with_evidence(self) -> list[str]:
         """Every other run is merely reported."""
         return self._column(
-            "SELECT target FROM links WHERE role = 'signs' "
-            "UNION SELECT target FROM links WHERE role = 'reruns' "
-            "UNION SELECT owner FROM links WHERE role = 'samples' "
-            "AND EXISTS (SELECT 1 FROM records WHERE digest = target)"
+            "SELECT digest FROM digests WHERE id IN (SELECT subject FROM attestations "
+            "UNION ALL SELECT original FROM attestations UNION ALL SELECT id FROM runs r "
+            "WHERE samples IS NOT NULL AND EXISTS (SELECT 1 FROM records WHERE id = r.samples))"
         )
 
-    def subjects_of_notes(self, types: Iterable[str]) -> list[str]:
+    def notes_about(self, digest: str) -> list[Abridged]:
+        about = f"SELECT id FROM links WHERE target = {ID}"
+        query = f"SELECT {_spelled('n.id')}, says FROM notes n WHERE id IN ({about}) ORDER BY 1"
+        return [
+            Abridged(note, json.loads(says)) for note, says in self.db.execute(query, (digest,))
+        ]
+
+    def notes_of_type(self, types: Iterable[str], opening: str = "") -> list[str]:
+        """Those whose text starts with `opening`."""
         query = (
-            "SELECT DISTINCT target FROM links WHERE owner IN "
-            f"(SELECT digest FROM records WHERE shelf = '{Kind.NOTE}' AND facet IN {_LISTED})"
+            f"SELECT {_spelled('n.id')} FROM notes n WHERE type IN {LISTED} "
+            "AND instr(json_extract(says, '$.text'), ?) = 1"
         )
-        return self._column(query, json.dumps(list(types)))
+        return self._column(query, bindable(types), opening)
 
-    def passed(self, group: Group) -> list[Row]:
-        return self._rows(
-            "r.workload = ? AND r.protocol = ? AND r.environment = ? AND r.metric = ? "
-            "AND +r.facet = 'passed' AND r.value IS NOT NULL",
-            *(group.workload, group.protocol, group.environment, group.metric),
+    def publications_of(self, run: str) -> list[Published]:
+        query = (
+            f"SELECT {_spelled('p.id')}, terms, project, upstream_id FROM listings l "
+            f"JOIN publications p USING (id) WHERE run = {ID} ORDER BY 1, l.rowid"
         )
+        return [
+            Published(Abridged(digest, json.loads(terms)), project, upstream_id)
+            for digest, terms, project, upstream_id in self.db.execute(query, (run,))
+        ]
 
-    def unverified_attestations(self) -> list[str]:
-        return self._column(
-            f"SELECT digest FROM records WHERE shelf = '{Blob.ATTESTATION}' AND facet IS NULL"
-        )
+    def terms(self, publications: list[str]) -> list[Abridged]:
+        """In the order given."""
+        query = f"SELECT {_spelled('p.id')}, terms FROM publications p WHERE id IN {IDS}"
+        found = dict(self.db.execute(query, (bindable(publications),)))
+        return [Abridged(digest, json.loads(found[digest])) for digest in publications]
 
-    def all(self, where: Where) -> list[Row]:
-        condition, values = where.sql()
-        return self._rows(f"{condition} ORDER BY r.title, r.digest", *values)
-
-    def page(self, where: Where, after: str | None, limit: int) -> list[Row]:
-        """By title. A page starts after a record, so that additions never shift the next one."""
-        condition, values = where.sql()
-        if after:
-            if (last := self.row(after)) is None:
-                raise BadInput("The record that this page starts after is not here. Start again.")
-            condition += " AND (r.title, r.digest) > (?, ?)"
-            values += [last.title, last.digest]
-        return self._rows(f"{condition} ORDER BY r.title, r.digest LIMIT ?", *values, limit)
-
-    def count(self, where: Where) -> int:
-        condition, values = where.sql()
-        return int(self._column(f"SELECT count(*) FROM records r WHERE {condition}", *values)[0])
-
-    def facets(self, shelf: Shelf) -> list[str]:
-        query = "SELECT DISTINCT facet FROM records WHERE shelf = ? AND facet != '' ORDER BY 1"
-        return self._column(query, shelf.value)
+    def choices(self, of: Choices) -> list[str]:
+        """By hopping from one value to the next in an index, and not by reading every row."""
+        table, column = of.value
+        least = f"SELECT min({column}) FROM {table} WHERE {column} >"
+        hops = f"{least} '' UNION SELECT ({least} choice) FROM found"
+        found = "SELECT choice FROM found WHERE choice IS NOT NULL"
+        return self._column(f"WITH RECURSIVE found(choice) AS ({hops}) {found}")
 
     def sources(self) -> dict[str, str]:
-        """Each source's name, by its slug."""
-        named = {row.source: row.facet for row in reversed(self.all(on_shelf(Kind.PUBLICATION)))}
-        return {slug: named.get(slug) or slug for slug in self.source_slugs()}
-
-    def source_slugs(self) -> list[str]:
-        """By hopping from one to the next in the index, and not by reading every run."""
-        return self._column(
-            "WITH RECURSIVE found(slug) AS (SELECT min(source) FROM records WHERE source > '' "
-            "UNION SELECT (SELECT min(source) FROM records WHERE source > slug) FROM found) "
-            "SELECT slug FROM found WHERE slug IS NOT NULL"
+        """Each source's name, by its slug. That is as its first Publication by title gives it."""
+        query = (
+            "SELECT source, source_name FROM publications JOIN records r USING (id) "
+            f"ORDER BY r.title DESC, {_spelled('r.id')} DESC"
         )
+        named = dict(self.db.execute(query))
+        serving = self._column("SELECT DISTINCT source FROM servingruns")
+        slugs = filter(None, {*named, *serving, *self.choices(Choices.RUN_SOURCES)})
+        return {slug: named.get(slug) or slug for slug in sorted(slugs)}
+
+    def source_names(self) -> list[str]:
+        """All that Publications call their sources."""
+        return self._column("SELECT DISTINCT source_name FROM publications ORDER BY 1")
+
+    def serving_runs_from(self, source: str) -> int:
+        listed = (
+            "SELECT 1 FROM listings JOIN publications p USING (id) "
+            "WHERE run = r.id AND p.source = ?"
+        )
+        query = f"SELECT count(*) FROM servingruns r WHERE r.source = ? OR EXISTS ({listed})"
+        return int(self._column(query, bindable(source), bindable(source))[0])
 
     def totals(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT shelf, count(*) FROM records GROUP BY shelf"))
 
-    def _rows(self, condition: str, *values: object) -> list[Row]:
-        found = self.db.execute(f"SELECT {_COLUMNS} FROM records r WHERE {condition}", values)
-        return list(map(Row._make, found))
+    def _records(self, clause: str, where: Where) -> list[IndexedRecord]:
+        shelf = "'BenchmarkRun'" if where.table == RUNS.table else "r.shelf"
+        query = f"SELECT {_spelled('r.id')}, {shelf}, r.title FROM {clause}"
+        found = self.db.execute(query, where.condition.values)
+        return [IndexedRecord(digest, BY_VALUE[shelf], title) for digest, shelf, title in found]
 
     def _column(self, query: str, *values: object) -> list[Any]:
         return [value for (value,) in self.db.execute(query, values)]
-
-
-def _bindable(value: Any) -> Any:
-    """A command line can hold bytes that are not UTF-8, which SQLite would refuse."""
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -1,167 +1,211 @@
-"""What the index keeps of one file. A row never depends on another record, so files can be added
-in any order; whatever joins two records is worked out when it is asked for.
-"""
+"""What the index keeps of each kind of record."""
 
 import json
 import re
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
+from registry.adapters.index import tables
+from registry.adapters.index.tables import Rows
 from registry.adapters.records import Records
 from registry.adapters.signing.bundles import Envelope
-from registry.adapters.tree import Entry
+from registry.adapters.tree import Entry, Mode
 from registry.format import effort, paths
 from registry.format.canonical import digest_of
 from registry.format.errors import Invalid
-from registry.format.kinds import RUNS, WORKLOADS, Kind
+from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
-from registry.format.paths import Blob
+from registry.format.paths import Address, Blob
+from registry.format.strict_json import Json
 from registry.format.text import slug
 from registry.rules import titles
-from registry.rules.attestations import Attestation
 from registry.rules.kinds import own_faults, references
-from registry.rules.references import code_pin, dig, operation_of, samples_pin
-from registry.rules.trust import Signer
+from registry.rules.ranking import correctness_digest
+from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.values import is_noisy, primary_value
 from registry.runner.cards import card_name
 
+Row = tuple[Any, ...]
 _WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
-class Row(NamedTuple):
-    digest: str
-    shelf: str
-    title: str
-    words: str = ""  # searched, beside the title
-    # What it is filtered by: a family, dtypes, an interface, a card, a source, a status, a signer.
-    facet: str | None = None
-    operation: str | None = None
-    detail: str | None = None  # an attestation whose signature is good, as JSON
-    implementation: str | None = None
-    workload: str | None = None
-    protocol: str | None = None
-    environment: str | None = None
-    metric: str | None = None
-    value: float | None = None
-    low: int | None = None
-    high: int | None = None
-    source: str | None = None
-    benchmark: str | None = None  # the source's name for it
-    noisy: int = 0
-
-
-# (what it points at or answers to, the record's digest, the role of the link). In a Publication's
-# link from an upstream id, the role is the digest of the run that has that id.
-Link = tuple[str, str, str]
-Rows = tuple[list[tuple[Any, ...]], list[Link]]
-
-
 def rows_in_folder(records: Records, folder: str) -> Rows:
-    return rows_of(records, records.tree.entries(folder))
+    return rows_of(records, records.tree.walk(folder))
 
 
 def rows_of(records: Records, entries: Iterable[Entry]) -> Rows:
-    """A file that is not a valid record is left out. Plain tuples cross processes faster."""
-    rows: list[tuple[Any, ...]] = []
-    links: list[Link] = []
+    """A file that is not a valid record is left out, and listed as damaged."""
+    rows = Rows()
     for entry in entries:
         effort.check()
         address = paths.address_of(entry.path)
-        if address is None or not entry.is_file:
-            continue
-        shelf, digest = address.shelf, address.digest
-        try:
-            if shelf is Blob.ATTESTATION:
-                rows.append(tuple(_attestation(records, entry, digest, links)))
-            elif isinstance(shelf, Blob):
-                name = f"{paths.kind_name(shelf)} {paths.short(digest)}"
-                rows.append(tuple(Row(digest, shelf.value, name)))
-            else:
-                manifest = records.reader(records.tree.load(entry, paths.MAX_MANIFEST))
-                if (
-                    manifest.digest == digest
-                    and manifest.kind is shelf
-                    and not own_faults(manifest)
-                ):
-                    rows.append(tuple(_manifest(manifest, links)))
-        except Invalid:
-            continue
-    return rows, links
+        if address and entry.is_file and (found := _of_file(records, entry, address)):
+            for row in found:
+                rows.add(row)
+        elif address or not (entry.mode is Mode.FOLDER or _is_no_record(records, entry.path)):
+            rows.damaged.append(entry.path)
+    return rows
 
 
-def attestation_from(digest: str, detail: str) -> Attestation:
-    subject, job, signer, original, baseline = json.loads(detail)
-    return Attestation(digest, subject, job, Signer.from_json(signer), original, baseline)
+def _is_no_record(records: Records, path: str) -> bool:
+    return paths.is_configuration(path) or records.tree.ignores(path)
 
 
-def _attestation(records: Records, entry: Entry, digest: str, links: list[Link]) -> Row:
-    row = Row(digest, Blob.ATTESTATION.value, f"Attestation {paths.short(digest)}")
+def _of_file(records: Records, entry: Entry, address: Address) -> list[Row]:
+    shelf, digest = address
+    if isinstance(shelf, Blob):
+        listed = tables.Records(digest, shelf.value, f"{paths.kind_name(shelf)} {digest[7:19]}")
+        is_signed = shelf is Blob.ATTESTATION
+        return [listed, _attestation(records, entry, digest)] if is_signed else [listed]
+    try:
+        manifest = records.reader(records.tree.load(entry, paths.MAX_MANIFEST))
+    except Invalid:
+        return []
+    is_valid = manifest.digest == digest and manifest.kind is shelf and not own_faults(manifest)
+    return list(ROWS[shelf](manifest)) if is_valid else []
+
+
+def _attestation(records: Records, entry: Entry, digest: str) -> Row:
     try:
         envelope = Envelope.read(records.tree.load(entry, paths.MAX_MANIFEST))
         if digest_of(envelope.payload) != digest:
-            return row
+            return tables.Attestations(digest)
         found = records.open_attestation(envelope)
     except Invalid:
-        return row  # with no detail, it counts for nothing, and is tried again when keys change
-    roles = {"signs": found.subject, "reruns": found.original, "baseline": found.baseline}
-    links += [(target, digest, role) for role, target in roles.items() if target]
-    detail = [found.subject, found.job, found.signer.with_claims(), found.original, found.baseline]
-    return row._replace(facet=found.signer.id, detail=json.dumps(detail))
+        return tables.Attestations(digest)  # it is tried again when the keys change
+    return tables.Attestations(
+        id=digest,
+        subject=found.subject,
+        original=found.original,
+        baseline=found.baseline,
+        job=found.job,
+        signer_id=found.signer.id,
+        signer=json.dumps(found.signer.with_claims()),
+    )
 
 
-def _manifest(manifest: Manifest, links: list[Link]) -> Row:
-    kind, digest, spec = manifest.kind, manifest.digest, manifest.spec
-    head = digest, kind._value_, manifest.title
-    if kind in RUNS and _is_alias(external := dig(spec, "sourceNative", "externalId")):
-        links.append((external, digest, "alias"))
-    if kind is Kind.RUN:
-        return _run(head, manifest, links)
-    if pin := code_pin(manifest):
-        links.append((pin, digest, "code"))
-    if kind in WORKLOADS:
-        dtypes = " ".join(titles.dtypes(spec))
-        return Row(*head, dtypes, dtypes, operation_of(manifest))
-    if kind is Kind.IMPLEMENTATION:
-        interface = spec["callable"].get("interface")
-        return Row(*head, interface or "", interface, operation_of(manifest))
-    if kind is Kind.OPERATION:
-        return Row(*head, f"{spec['family']} {_WORD_STARTS.sub(' ', head[2])}", spec["family"])
-    if kind is Kind.ENVIRONMENT:
-        return Row(*head, card_name(spec["hardware"]), card_name(spec["hardware"]))
-
-    links += [(target, digest, "refers") for _, target, _ in references(manifest)]
-    if kind is Kind.PUBLICATION:
-        named = (run for run in spec["runs"] if _is_alias(run.get("upstreamId")))
-        links += [(run["upstreamId"], digest, run["digest"]) for run in named]
-        source = spec["source"]
-        return Row(*head, facet=source["name"], source=source.get("slug") or slug(source["name"]))
-    source = dig(spec, "sourceNative", "source")
-    return Row(*head, facet=spec.get("type") or spec.get("status"), source=source)
+def _record(manifest: Manifest, words: str = "") -> Row:
+    return tables.Records(manifest.digest, manifest.kind.value, manifest.title, words)
 
 
-def _is_alias(name: str | None) -> bool:
-    """One that is spelled as a digest would pass for a link to that record."""
-    return bool(name and not name.startswith("sha256:"))
+def _linked(manifest: Manifest) -> Iterator[Row]:
+    yield _record(manifest)
+    yield from (tables.Links(manifest.digest, target) for _, target, _ in references(manifest))
 
 
-def _run(head: tuple[str, str, str], run: Manifest, links: list[Link]) -> Row:
-    spec = run.spec
-    if pin := samples_pin(spec):
-        links.append((pin, run.digest, "samples"))
-    value = primary_value(spec)
+def _alias(stated_by: Manifest, run: str, name: str | None) -> Iterator[Row]:
+    if name and not name.startswith("sha256:"):  # that would pass for a link to another record
+        yield tables.Aliases(id=stated_by.digest, run=run, name=name)
+
+
+def _operation(manifest: Manifest) -> Iterator[Row]:
+    family = manifest.spec["family"]
+    yield _record(manifest, f"{family} {_WORD_STARTS.sub(' ', manifest.title)}")
+    yield tables.Operations(id=manifest.digest, code=code_pin(manifest), family=family)
+
+
+def _workload(manifest: Manifest) -> Iterator[Row]:
+    spec = manifest.spec
+    dtypes = " ".join(titles.dtypes(spec))
+    yield _record(manifest, dtypes)
+    yield tables.Workloads(
+        id=manifest.digest,
+        operation=spec["operationSpecDigest"],
+        dtypes=dtypes,
+        sizes=titles.of_workload(spec),
+        correctness=correctness_digest(spec),
+    )
+
+
+def _implementation(manifest: Manifest) -> Iterator[Row]:
+    interface = manifest.spec["callable"].get("interface")
+    yield _record(manifest, interface or "")
+    yield tables.Implementations(
+        id=manifest.digest,
+        operation=manifest.spec["operation"]["specDigest"],
+        code=code_pin(manifest),
+        interface=interface,
+    )
+
+
+def _environment(manifest: Manifest) -> Iterator[Row]:
+    card = card_name(manifest.spec["hardware"])
+    yield _record(manifest, card)
+    yield tables.Environments(id=manifest.digest, card=card)
+
+
+def _run(manifest: Manifest) -> Iterator[Row]:
+    spec, value = manifest.spec, primary_value(manifest.spec)
+    native = spec.get("sourceNative", {})
     low, high = value.interval if value and value.interval else (None, None)
-    return Row(
-        *head,
-        facet=spec["status"],
+    yield _record(manifest)
+    yield from _alias(manifest, manifest.digest, native.get("externalId"))
+    yield tables.Runs(
+        id=manifest.digest,
         implementation=spec["implementationDigest"],
         workload=spec["workloadDigest"],
         protocol=spec["protocolDigest"],
         environment=spec["environmentDigest"],
+        samples=samples_pin(spec),
+        status=spec["status"],
+        source=native.get("source"),
+        noisy=int(is_noisy(spec)),
+        title=manifest.title,
+        benchmark=native.get("benchmark"),
+        observed_at=spec["observedAt"],
         metric=value.key if value else "none",
         value=value.number if value else None,
+        trials=value.samples if value else None,
         low=low,
         high=high,
-        source=dig(spec, "sourceNative", "source"),
-        benchmark=dig(spec, "sourceNative", "benchmark"),
-        noisy=int(is_noisy(spec)),
     )
+
+
+def _serving_run(manifest: Manifest) -> Iterator[Row]:
+    yield from _linked(manifest)
+    yield from _alias(manifest, manifest.digest, dig(manifest.spec, "sourceNative", "externalId"))
+    yield tables.ServingRuns(manifest.digest, dig(manifest.spec, "sourceNative", "source"))
+
+
+def _publication(manifest: Manifest) -> Iterator[Row]:
+    digest, source = manifest.digest, manifest.spec["source"]
+    yield _record(manifest)
+    yield tables.Publications(
+        id=digest,
+        source=source.get("slug") or slug(source["name"]),
+        source_name=source["name"],
+        terms=_without(manifest.spec, "runs"),
+    )
+    for run in manifest.spec["runs"]:
+        upstream_id = run.get("upstreamId")
+        yield tables.Listings(digest, run["digest"], run["project"], upstream_id)
+        yield from _alias(manifest, run["digest"], upstream_id)
+
+
+def _note(manifest: Manifest) -> Iterator[Row]:
+    yield from _linked(manifest)
+    yield tables.Notes(manifest.digest, manifest.spec["type"], _without(manifest.spec, "subjects"))
+
+
+def _without(spec: Json, long_list: str) -> str:
+    return json.dumps({name: value for name, value in spec.items() if name != long_list})
+
+
+ROWS: dict[Kind, Callable[[Manifest], Iterator[Row]]] = {
+    Kind.OPERATION: _operation,
+    Kind.WORKLOAD_CASE: _workload,
+    Kind.WORKLOAD_SUITE: _workload,
+    Kind.PROJECT: _linked,
+    Kind.IMPLEMENTATION: _implementation,
+    Kind.PROTOCOL: _linked,
+    Kind.ENVIRONMENT: _environment,
+    Kind.RUN: _run,
+    Kind.MODEL: _linked,
+    Kind.SERVING_STACK: _linked,
+    Kind.SERVING_CONFIGURATION: _linked,
+    Kind.SERVING_WORKLOAD: _linked,
+    Kind.SERVING_RUN: _serving_run,
+    Kind.PUBLICATION: _publication,
+    Kind.NOTE: _note,
+    Kind.CORRECTION: _linked,
+}

@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from registry.adapters import files, sources
+from registry.adapters.index.conditions import pinning
 from registry.format import strict_json
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
@@ -189,8 +190,8 @@ def for_measuring(
 
 
 def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Manifest]:
-    row, find = view.queries.row(run.digest), view.records.find
-    if row and (fallen := view.records.corrections.fallen_parts(standing.parts_of(view, row))):
+    row, find = view.queries.run(run.digest), view.records.find
+    if row and (fallen := view.records.corrections.fallen_parts(row.parts)):
         raise BadInput(f"{run.digest} is not rerun: {fallen[0]}. `registry show` gives the reason.")
     implementation = find(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
     workload = find(run.spec["workloadDigest"], Kind.WORKLOAD_CASE)
@@ -231,16 +232,12 @@ def _baseline_of(
     return _own_implementation(view, convention, operation, EAGER, problem)
 
 
-def _pinning(view: View, digest: str, kind: Kind) -> list[Manifest]:
-    return view.current(view.queries.pointing_at(digest, "code", kind))
-
-
 def _problem(
     view: View, convention: Convention, problem: SourceFile
 ) -> tuple[SourceFile, Manifest, Manifest]:
     """A problem that the registry has keeps its operation and workload, under any file name."""
     for data in filter(None, (problem.as_saved, problem.data)):
-        for operation in _pinning(view, digest_of(data), Kind.OPERATION):
+        for operation in view.current(Kind.OPERATION, pinning(digest_of(data))):
             known = SourceFile(problem.name, data, problem.licence)
             return known, operation, convention.workload(known, operation.digest)
     uri = f"urn:{problem.digest}/{quote(problem.name)}"
@@ -250,7 +247,7 @@ def _problem(
 def _own_implementation(
     view: View, convention: Convention, operation: Manifest, interface: str, problem: SourceFile
 ) -> Manifest:
-    for found in _pinning(view, problem.digest, Kind.IMPLEMENTATION):
+    for found in view.current(Kind.IMPLEMENTATION, pinning(problem.digest)):
         if (operation_of(found), dig(found.spec, "callable", "interface")) == (
             operation.digest,
             interface,

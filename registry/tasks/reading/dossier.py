@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
-from registry.adapters.index.rows import Row
+from registry.adapters.index.answers import Abridged, IndexedRun, Published
 from registry.format import paths
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
-from registry.format.paths import Shelf
+from registry.format.paths import Blob, Shelf
 from registry.rules import completeness, titles
 from registry.rules import flags as flagging
 from registry.rules.attestations import Attestation
@@ -22,17 +22,11 @@ from registry.rules.samples import Samples
 from registry.rules.standing import FallenPart, Standing
 from registry.rules.values import Value, primary_value
 from registry.tasks.reading import standing
+from registry.tasks.reading.ranks import ranking
 from registry.tasks.reading.view import View
 
 MAX_NOTES = 100  # the rest are in the paged list of what refers to a record
 _GRAVITY = {"audit": 0, "issue": 1, "could_not_reproduce": 2, "regression_observed": 3}
-
-
-@dataclass(frozen=True)
-class Published:
-    publication: Manifest
-    project: str
-    upstream_id: str | None
 
 
 @dataclass(frozen=True)
@@ -75,7 +69,7 @@ class Dossier:
     cautions: list[Caution]
     manifest: Manifest | None = None
     value: Value | None = None
-    notes: tuple[Manifest, ...] = ()
+    notes: tuple[Abridged, ...] = ()
     note_count: int = 0
     publications: tuple[Published, ...] = ()
     run: RunFacts | None = None
@@ -89,11 +83,12 @@ class Dossier:
 def dossier(view: View, digest: str, today: date) -> Dossier:
     records = view.records
     state = records.corrections.standing(digest)
-    row = None if state.withheld else view.queries.row(digest)
+    row = None if state.withheld else view.queries.record(digest)
+    indexed = view.queries.run(digest) if row and row.shelf is Kind.RUN else None
     found = Dossier(
         digest=digest,
-        shelf=paths.BY_VALUE[row.shelf] if row else None,
-        title=title_of(view, row) if row else "Withheld record",
+        shelf=row.shelf if row else None,
+        title=(indexed or row).title if row else "Withheld record",
         commit=view.commit_of(digest),
         permalink=f"{records.settings.base_url or ''}/sha256/{paths.hex_of(digest)}",
         standing=state,
@@ -103,9 +98,11 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
     )
     if row is None:
         return found
-    manifest = view.manifest(digest)
-    notes = sorted(_referrers(view, digest, Kind.NOTE), key=_note_order)
-    run = _run_facts(view, manifest, row, today) if manifest and manifest.kind is Kind.RUN else None
+    manifest = records.find(digest, row.shelf) if isinstance(row.shelf, Kind) else None
+    about_it = view.queries.notes_about(digest)
+    notes = sorted((note for note in about_it if view.stands(note.digest)), key=_note_order)
+    run = _run_facts(view, manifest, indexed, today) if manifest and indexed else None
+    signed = view.queries.attestations("id", digest) if row.shelf is Blob.ATTESTATION else []
     if run:
         damage = completeness.damaged([*records.damage, *standing.unsound(view, digest)])
         found = replace(found, cautions=[*_run_cautions(view, run), *view.shortcomings, *damage])
@@ -117,7 +114,7 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         note_count=len(notes),
         publications=tuple(publications(view, digest)),
         run=run,
-        attestation=next(iter(view.queries.attestations_in([row])), None),
+        attestation=next(iter(signed), None),
     )
 
 
@@ -126,35 +123,18 @@ def value_of(manifest: Manifest | None) -> Value | None:
     return primary_value(manifest.spec) if manifest and is_run else None
 
 
-def title_of(view: View, row: Row) -> str:
-    """A measured run has no title of its own, since its spec does not name what it measured."""
-    if not row.title.startswith("run-") or not row.implementation or not row.workload:
-        return row.title
-    workload = view.queries.row(row.workload)
-    parts = [workload and workload.operation, row.implementation, row.environment]
-    found = (view.queries.row(digest) for digest in parts if digest)
-    return " · ".join(part.title for part in found if part) or row.title
-
-
 def sizes_of(workload: Manifest | None) -> str:
     return titles.of_workload(workload.spec) if workload else "withheld"
 
 
 def publications(view: View, digest: str) -> list[Published]:
-    found = [
-        Published(publication, entry["project"], entry.get("upstreamId"))
-        for publication in _referrers(view, digest, Kind.PUBLICATION)
-        for entry in publication.spec["runs"]
-        if entry["digest"] == digest
-    ]
+    found = (
+        one for one in view.queries.publications_of(digest) if view.stands(one.publication.digest)
+    )
     return sorted(found, key=lambda published: published.publication.spec["published"])
 
 
-def _referrers(view: View, digest: str, kind: Kind) -> list[Manifest]:
-    return view.current(view.queries.pointing_at(digest, "refers", kind))
-
-
-def _note_order(note: Manifest) -> tuple[int, str]:
+def _note_order(note: Abridged) -> tuple[int, str]:
     """The gravest first, so that no number of remarks can push one of those off the list."""
     return _GRAVITY.get(note.spec["type"], len(_GRAVITY)), note.spec["createdAt"]
 
@@ -183,13 +163,13 @@ def _sentence(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _run_facts(view: View, run: Manifest, row: Row, today: date) -> RunFacts:
+def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> RunFacts:
     def part(digest: str | None, *kinds: Kind) -> Manifest | None:
         return view.records.find(digest, *kinds) if digest else None
 
-    spec, group = run.spec, Group.of(run.spec)
+    spec, group = run.spec, indexed.group
     workload = part(spec["workloadDigest"], *WORKLOADS)
-    ranks, evidence = standing.ranks(view, group), standing.evidence(view, run)
+    ranks, evidence = ranking(view, group).ranks, standing.evidence(view, run)
     seen = standing.observation(view, run)
     rerun_of = (standing.reproduction(view, signed.attestation) for signed in evidence.counted)
     return RunFacts(
@@ -199,11 +179,11 @@ def _run_facts(view: View, run: Manifest, row: Row, today: date) -> RunFacts:
         environment=part(spec["environmentDigest"], Kind.ENVIRONMENT),
         operation=part(operation_of(workload) if workload else None, Kind.OPERATION),
         group=group,
-        key=group.key(workload.spec) if workload else None,
+        key=indexed.key if workload else None,
         rank=ranks.get(run.digest),
         ranked=len(ranks),
-        unranked=standing.why_unranked(view, row),
-        fallen=view.records.corrections.fallen_parts(standing.parts_of(view, row)),
+        unranked=standing.why_unranked(view, indexed),
+        fallen=view.records.corrections.fallen_parts(indexed.parts),
         evidence=evidence,
         fresh=evidence.fresh_on(today),
         profile=seen.profile,

@@ -1,5 +1,6 @@
 """A dossier as JSON. Programs rely on these names: fields may be added, and never changed."""
 
+from registry.adapters.index.answers import Abridged, Published
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.attestations import CAVEAT, Attestation
@@ -7,7 +8,7 @@ from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Reproduction, Signed
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import POLICY
-from registry.tasks.reading.dossier import Dossier, Published, RunFacts
+from registry.tasks.reading.dossier import Dossier, RunFacts
 
 
 def dossier_json(found: Dossier) -> Json:
@@ -117,9 +118,8 @@ def _whole(manifest: Manifest | None) -> Json | None:
     return manifest.to_json() if manifest else None
 
 
-def _flat(manifest: Manifest) -> Json:
-    """Without a Note's subjects, of which there may be a thousand."""
-    return {"digest": manifest.digest} | {k: v for k, v in manifest.spec.items() if k != "subjects"}
+def _flat(record: Manifest | Abridged) -> Json:
+    return {"digest": record.digest} | record.spec
 
 
 def _publication(found: Published) -> Json:

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from registry.adapters.index.conditions import RECORDS, of_kinds, referring_to
 from registry.format import paths
 from registry.format.archive import archive
 from registry.format.errors import CannotRun, NotFound
 from registry.format.findings import Code, Finding
-from registry.format.kinds import OWN_KINDS, Kind
+from registry.format.kinds import Kind
 from registry.rules.attestations import CAVEAT
 from registry.rules.completeness import compare_excerpt
 from registry.rules.kinds import references
 from registry.rules.references import code_pin, samples_pin
 from registry.tasks.place import Place
+from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.view import View, ask_commit
 
 _README = """\
@@ -96,18 +98,17 @@ def _cut(view: View, digests: list[str]) -> dict[str, bytes]:
 
 def _related(view: View, digest: str) -> Iterator[str]:
     queries = view.queries
+    comments = of_kinds(*(kind for kind in Kind if KINDS[kind].is_comment))
     yield from (
-        row.digest for row in queries.pointing_at(digest, "refers") if row.shelf in OWN_KINDS
+        row.digest for row in queries.records(RECORDS.also(referring_to(digest) & comments))
     )
-    for role in ("signs", "reruns"):
-        yield from (row.digest for row in queries.pointing_at(digest, role))
-    row = queries.row(digest)
-    for found in queries.attestations_in([row] if row else []):
+    about_it = [*queries.attestations("subject", digest), *queries.attestations("original", digest)]
+    yield from (found.digest for found in about_it)
+    for found in queries.attestations("id", digest):
         yield from filter(None, (found.subject, found.original, found.baseline, found.signer.key))
     if (manifest := view.manifest(digest)) is None:
         return
-    # A Publication or a Note may name a thousand other runs, which an excerpt is allowed to lack.
-    if manifest.kind not in (Kind.PUBLICATION, Kind.NOTE):
+    if KINDS[manifest.kind].brings_references:
         yield from (target for _, target, _ in references(manifest))
     pin = samples_pin(manifest.spec) if manifest.kind is Kind.RUN else code_pin(manifest)
     yield from filter(None, [pin])

@@ -1,24 +1,22 @@
 """Results by comparison group, and runs side by side."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
-from registry.adapters.index.queries import RUNS, Where
-from registry.adapters.index.rows import Row
+from registry.adapters.index.conditions import RUNS, Where, in_groups, measured_with
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.ranking import Group
 from registry.rules.references import dig
-from registry.rules.values import direction_of
 from registry.rules.verdict import versions
 from registry.runner.cards import card_name
-from registry.tasks.reading import listing, standing
+from registry.tasks.reading import listing
 from registry.tasks.reading.dossier import Dossier, dossier, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.listing import Page, Result
+from registry.tasks.reading.ranks import ranking
 from registry.tasks.reading.view import View
 
 GROUPS_A_PAGE, RUNS_A_GROUP, MAX_COMPARED = 10, 10, 8
@@ -40,41 +38,39 @@ class Table:
 
 
 def tables(view: View, where: Where, after: str | None) -> Page[Table]:
+    """Of these runs alone, each with its rank in its whole group."""
     keyed = _groups(view, where)
     found = listing.cut(list(keyed), after, GROUPS_A_PAGE)
-    return found.of([_table(view, key, *keyed[key], None, RUNS_A_GROUP) for key in found.items])
+    shown = []
+    for key in found.items:
+        chosen = {row.digest for row in view.queries.page(where.also(in_groups([keyed[key]])))}
+        order = [digest for digest in ranking(view, keyed[key]).order if digest in chosen]
+        shown.append(_table(view, keyed[key], key, listing.cut(order, None, RUNS_A_GROUP)))
+    return found.of(shown)
 
 
 def table(view: View, workload: str, key: str, after: str | None, limit: int) -> Table:
-    keyed = _groups(view, RUNS.also("workload", workload))
+    keyed = _groups(view, RUNS.also(measured_with("workload", [workload])))
     if key not in keyed:
         raise NotFound("No run here has that comparison key.")
-    return _table(view, key, *keyed[key], after, limit)
+    return table_of(view, keyed[key], key, after, limit)
 
 
-def _groups(view: View, where: Where) -> dict[str, tuple[Group, list[Row]]]:
-    members: dict[Group, list[Row]] = defaultdict(list)
-    for row in view.queries.all(where):
-        if not view.records.is_withheld(row.digest):
-            parts = (row.workload, row.protocol, row.environment, row.metric)
-            members[Group(*map(str, parts))].append(row)
-    specs = {group.workload: view.records.spec(group.workload, *WORKLOADS) for group in members}
-    ordered = sorted(members, key=lambda g: (g.workload, g.environment, g.protocol, g.metric))
-    return {g.key(specs[g.workload]): (g, members[g]) for g in ordered if specs[g.workload]}
+def _groups(view: View, where: Where) -> dict[str, Group]:
+    """By comparison key."""
+    found = view.queries.groups(listing.shown(view, where))
+    workloads = {group.workload for group in found} - view.records.corrections.withheld
+    parts = view.queries.key_parts(workloads)
+    found.sort(key=lambda group: (group.workload, group.environment, group.protocol, group.metric))
+    return {group.key(*parts[group.workload]): group for group in found if group.workload in parts}
 
 
-def _table(
-    view: View, key: str, group: Group, rows: list[Row], after: str | None, limit: int
-) -> Table:
-    ranks = standing.ranks(view, group)
-    direction = direction_of(group.metric)
-    sign = direction.value if direction else 1
-    rows = sorted(
-        rows, key=lambda row: (row.digest not in ranks, sign * (row.value or 0), row.digest)
-    )
-    by_digest = {row.digest: row for row in rows}
-    found = listing.cut(list(by_digest), after, limit)
-    shown = found.of(listing.results(view, map(by_digest.__getitem__, found.items)))
+def table_of(view: View, group: Group, key: str, after: str | None, limit: int) -> Table:
+    return _table(view, group, key, listing.cut(ranking(view, group).order, after, limit))
+
+
+def _table(view: View, group: Group, key: str, found: Page[str]) -> Table:
+    shown = found.of(listing.results(view, found.items))
     sizes = sizes_of(view.records.find(group.workload, *WORKLOADS))
     title = f"{listing.brief(view, group.environment).title} · {sizes}"
     protocol = view.records.spec(group.protocol, Kind.PROTOCOL)

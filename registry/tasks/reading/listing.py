@@ -1,33 +1,25 @@
 """Pages of records and of runs."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from registry.adapters.index.queries import RUNS, Where, on_shelf
-from registry.adapters.index.rows import Row
+from registry.adapters.index.answers import IndexedRecord, IndexedRun
+from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, measured_with, on_shelf
 from registry.format.errors import BadInput, NotFound
-from registry.format.kinds import WORKLOADS, Kind
+from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import BY_VALUE, Shelf, hex_of, kind_name
 from registry.format.strict_json import Json
 from registry.rules.evidence import Level
 from registry.rules.kinds import references
-from registry.rules.ranking import Group
-from registry.rules.values import Value, primary_value
+from registry.rules.values import Value
 from registry.tasks.reading import standing
-from registry.tasks.reading.dossier import sizes_of, title_of
 from registry.tasks.reading.dossier_json import value_json
+from registry.tasks.reading.kinds import KINDS
+from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.view import View
 
 PAGE, MAX_PAGE = 50, 1000
-_PARTS: dict[Shelf | None, str] = {
-    Kind.OPERATION: "operation",
-    Kind.IMPLEMENTATION: "implementation",
-    Kind.PROTOCOL: "protocol",
-    Kind.ENVIRONMENT: "environment",
-    **dict.fromkeys(WORKLOADS, "workload"),
-}
 Item = TypeVar("Item")
 Other = TypeVar("Other")
 
@@ -81,79 +73,99 @@ class Result:
 
 
 def brief(view: View, digest: str) -> Brief:
-    row = None if view.records.is_withheld(digest) else view.queries.row(digest)
+    row = None if view.records.is_withheld(digest) else view.queries.record(digest)
     if row is None:
         return Brief(digest, "", "withheld" if view.records.is_withheld(digest) else "not here")
-    return _brief(view, row)
+    return briefs(view, [row])[0]
+
+
+def briefs(view: View, found: list[IndexedRecord]) -> list[Brief]:
+    digests = [record.digest for record in found if record.shelf is Kind.RUN]
+    titles = {run.digest: run.title for run in view.queries.runs_named(digests)} if digests else {}
+    return [
+        Brief(digest, kind_name(shelf), titles.get(digest, title) if shelf is Kind.RUN else title)
+        for digest, shelf, title in found
+    ]
 
 
 def records(view: View, where: Where, after: str | None = None, limit: int = PAGE) -> Page[Brief]:
     found = rows(view, where, after, limit)
-    return found.of([_brief(view, row) for row in found.items])
+    return found.of(briefs(view, found.items))
 
 
 def runs(view: View, where: Where, after: str | None = None, limit: int = PAGE) -> Page[Result]:
     found = rows(view, where, after, limit)
-    return found.of(results(view, found.items))
+    return found.of(results(view, [row.digest for row in found.items]))
 
 
-def rows(view: View, where: Where, after: str | None = None, limit: int = PAGE) -> Page[Row]:
+def rows(
+    view: View, where: Where, after: str | None = None, limit: int = PAGE
+) -> Page[IndexedRecord]:
     where = shown(view, where)
-    found = view.queries.page(where, after and f"sha256:{hex_of(after)}", limit + 1)
+    total, last = view.queries.count(where), after and f"sha256:{hex_of(after)}"
+    found = view.queries.page(where, last, limit + 1, total=total) if total or after else []
     following = hex_of(found[limit - 1].digest) if len(found) > limit else None
-    return Page(found[:limit], view.queries.count(where), following)
+    return Page(found[:limit], total, following)
 
 
 def cut(names: list[str], after: str | None, limit: int) -> Page[str]:
     """A page of a list that is already in order. A digest's cursor is its bare hex."""
-    cursors = list(map(hex_of, names))
-    if after and after not in cursors:
-        raise BadInput("The entry that this page starts after is no longer listed. Start again.")
-    end = (start := cursors.index(after) + 1 if after else 0) + limit
-    return Page(names[start:end], len(names), cursors[end - 1] if end < len(names) else None)
+    start = 0
+    if after:
+        cursors = list(map(hex_of, names))
+        if after not in cursors:
+            raise no_longer_listed()
+        start = cursors.index(after) + 1
+    end = start + limit
+    return Page(names[start:end], len(names), hex_of(names[end - 1]) if end < len(names) else None)
 
 
-def results(view: View, found: Iterable[Row]) -> list[Result]:
-    ranks: dict[Group, dict[str, int]] = {}
-    table = []
-    for row in found:
-        if (run := view.records.find(row.digest, Kind.RUN)) is None:
-            continue
-        if (group := Group.of(run.spec)) not in ranks:
-            ranks[group] = standing.ranks(view, group)
-        workload = view.records.find(group.workload, *WORKLOADS)
-        environment, evidence = view.queries.row(group.environment), standing.evidence(view, run)
-        table.append(
-            Result(
-                digest=run.digest,
-                title=title_of(view, row),
-                implementation=brief(view, run.spec["implementationDigest"]).title,
-                workload=sizes_of(workload),
-                card=(environment and environment.facet) or "withheld",
-                status=run.spec["status"],
-                standing=view.records.corrections.standing(run.digest).state,
-                value=primary_value(run.spec),
-                rank=ranks[group].get(run.digest),
-                unranked=None if run.digest in ranks[group] else standing.why_unranked(view, row),
-                evidence=evidence.level,
-                disputed=evidence.disputed,
-                observed=run.spec["observedAt"],
-                key=group.key(workload.spec) if workload else None,
-            )
-        )
-    return table
+def no_longer_listed() -> BadInput:
+    return BadInput("The entry that this page starts after is no longer listed. Start again.")
+
+
+def results(view: View, digests: list[str]) -> list[Result]:
+    found = [
+        run for run in view.queries.runs_named(digests) if not view.records.is_withheld(run.digest)
+    ]
+    groups = rankings(view, (run.group for run in found))
+    return [_result(view, run, groups[run.group].ranks.get(run.digest)) for run in found]
+
+
+def _result(view: View, run: IndexedRun, rank: int | None) -> Result:
+    is_withheld = view.records.is_withheld
+    manifest = view.records.find(run.digest, Kind.RUN) if run.has_evidence else None
+    evidence = standing.evidence(view, manifest) if manifest else None
+    implementation = "withheld" if is_withheld(run.implementation) else run.implementation_title
+    return Result(
+        digest=run.digest,
+        title=run.title,
+        implementation=implementation or "not here",
+        workload=(None if is_withheld(run.workload) else run.sizes) or "withheld",
+        card=run.card or "withheld",
+        status=run.status,
+        standing=view.records.corrections.standing(run.digest).state,
+        value=run.value,
+        rank=rank,
+        unranked=None if rank else standing.why_unranked(view, run),
+        evidence=evidence.level if evidence else Level.REPORTED,
+        disputed=bool(evidence and evidence.disputed),
+        observed=run.observed_at,
+        key=None if is_withheld(run.workload) else run.key,
+    )
 
 
 def runs_of(view: View, digest: str) -> Where:
     """The runs that were measured with this record."""
     shelf = view.shelf_of(digest)
-    return RUNS.also(_PARTS[shelf], digest) if shelf in _PARTS else RUNS.also("among", [])
+    part = KINDS[shelf].part_of_a_run if isinstance(shelf, Kind) else None
+    return RUNS.also(measured_with(part, [digest]) if part else among([]))
 
 
 def named_by(manifest: Manifest | None) -> Where:
     """A Publication's runs, or a Note's subjects."""
-    return Where().also(
-        "among", [target for _, target, _ in references(manifest)] if manifest else []
+    return RECORDS.also(
+        among(target for _, target, _ in (references(manifest) if manifest else ()))
     )
 
 
@@ -170,8 +182,4 @@ def of_kind(view: View, shelf: Shelf, after: str | None, limit: int = PAGE) -> P
 
 def shown(view: View, where: Where) -> Where:
     withheld = view.records.corrections.withheld
-    return where.also("except", withheld) if withheld else where
-
-
-def _brief(view: View, row: Row) -> Brief:
-    return Brief(row.digest, kind_name(BY_VALUE[row.shelf]), title_of(view, row))
+    return where.also(~among(withheld)) if withheld else where

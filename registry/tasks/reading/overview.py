@@ -3,17 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from registry.adapters.index.queries import RUNS, Where, on_shelf
+from registry.adapters.index import conditions
+from registry.adapters.index.answers import Abridged
+from registry.adapters.index.conditions import RECORDS, RUNS, Where, on_shelf
+from registry.adapters.index.queries import Choices
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
-from registry.format.manifest import Manifest
 from registry.format.paths import SHELVES, Blob, hex_of
 from registry.format.strict_json import Json
 from registry.format.text import shorten, slug
-from registry.rules.evidence import Level
+from registry.rules.attestations import Attestation
+from registry.rules.evidence import Level, Reproduction, Signed
 from registry.rules.trust import Signer
 from registry.tasks.reading import listing, standing
-from registry.tasks.reading.listing import Page
+from registry.tasks.reading.listing import Brief, Page, Result
 from registry.tasks.reading.view import View
 
 
@@ -41,8 +44,25 @@ class KnownSigner:
         return dict(vars(self)) | named
 
 
+@dataclass(frozen=True)
+class Source:
+    title: str
+    terms: list[Abridged]
+    runs: Page[Result] | None = None
+    records: Page[Brief] | None = None  # in their place, if some are serving runs
+
+
+@dataclass(frozen=True)
+class Signature:
+    """An attestation, with what it counts for."""
+
+    attestation: Attestation
+    signed: Signed | None
+    rerun: Reproduction | None
+
+
 def status(view: View) -> Json:
-    totals = view.queries.totals()
+    totals = view.remembered("totals", view.queries.totals)
     levels = Counter(standing.levels(view).values())
     levels[Level.REPORTED] = totals.get(Kind.RUN, 0) - levels.total()
     return {
@@ -60,7 +80,7 @@ def cards(view: View, after: str | None = None, limit: int = listing.PAGE) -> Pa
 
 
 def cards_by_slug(view: View) -> dict[str, str]:
-    return {slug(name): name for name in reversed(view.queries.facets(Kind.ENVIRONMENT))}
+    return {slug(name): name for name in reversed(view.queries.choices(Choices.CARDS))}
 
 
 def card_called(view: View, name: str) -> str:
@@ -77,37 +97,51 @@ def card_called(view: View, name: str) -> str:
 
 
 def card_names(view: View, name: str) -> list[str]:
-    found = [card for card in view.queries.facets(Kind.ENVIRONMENT) if slug(card) == name]
+    found = [card for card in view.queries.choices(Choices.CARDS) if slug(card) == name]
     if not found:
         raise NotFound("No run here names that card.")
     return found
 
 
 def on_card(view: View, name: str) -> Where:
-    return RUNS.also("cards", card_names(view, name))
+    return RUNS.also(conditions.on_cards(card_names(view, name)))
 
 
 def sources(view: View, after: str | None = None, limit: int = listing.PAGE) -> Page[Named]:
     names = view.queries.sources()
     found = listing.cut(list(names), after, limit)
-    return found.of([Named(s, names[s], view.queries.count(from_source(s))) for s in found.items])
+    return found.of([Named(s, names[s], _runs_from(view, s)) for s in found.items])
 
 
-def from_source(name: str) -> Where:
-    """Its runs, of either kind."""
-    return Where().also("published by", name).also("either run")
+def _runs_from(view: View, source: str) -> int:
+    kernel_runs = view.queries.count(RUNS.also(conditions.from_source(source)))
+    return kernel_runs + view.queries.serving_runs_from(source)
 
 
-def terms_of(view: View, name: str) -> list[Manifest]:
+def source(view: View, name: str, after: str | None) -> Source:
+    if (title := view.queries.sources().get(name)) is None:
+        raise NotFound("No source here has that name.")
+    terms = _terms_of(view, name)
+    if view.queries.serving_runs_from(name):
+        mixed = listing.records(view, RECORDS.also(conditions.either_run_from(name)), after)
+        return Source(title, terms, records=mixed)
+    return Source(
+        title, terms, runs=listing.runs(view, RUNS.also(conditions.from_source(name)), after)
+    )
+
+
+def _terms_of(view: View, source: str) -> list[Abridged]:
     """One Publication for each set of terms under which the source has published."""
-    rows = view.queries.page(on_shelf(Kind.PUBLICATION).also("published by", name), None, 20)
-    found = view.current(rows)
+    first = view.queries.page(
+        on_shelf(Kind.PUBLICATION).also(conditions.publication_of(source)), None, 20
+    )
+    found = view.queries.terms([row.digest for row in first if view.stands(row.digest)])
     return list({(m.spec.get("license"), m.spec.get("attribution")): m for m in found}.values())
 
 
 def signers(view: View, after: str | None = None, limit: int = listing.PAGE) -> Page[KnownSigner]:
     listed = [entry.signer.id for entry in view.records.policy.entries]
-    every = dict.fromkeys(map(hex_of, [*listed, *view.queries.facets(Blob.ATTESTATION)]))
+    every = dict.fromkeys(map(hex_of, [*listed, *view.queries.choices(Choices.SIGNER_IDS)]))
     found = listing.cut(list(every), after, limit)
     return found.of([signer(view, name) for name in found.items])
 
@@ -121,10 +155,22 @@ def signer(view: View, name: str) -> KnownSigner:
     for entry in view.records.policy.entries:
         if entry.signer.id == digest:
             return KnownSigner(entry.signer, entry.operator, entry.state, number)
-    for found in view.queries.attestations_in(view.queries.page(where, None, 1)):
+    first = [row.digest for row in view.queries.page(where, None, 1)]
+    for found in view.queries.attestations("id", *first):
         return KnownSigner(Signer.from_json(found.signer.to_json()), None, "community", number)
     raise NotFound("No signer here has that id.")
 
 
 def signed_by(name: str) -> Where:
-    return on_shelf(Blob.ATTESTATION).also("facet", f"sha256:{name}")
+    return on_shelf(Blob.ATTESTATION).also(conditions.signed_by(f"sha256:{name}"))
+
+
+def signatures(view: View, name: str, after: str | None) -> Page[Signature]:
+    rows = listing.rows(view, signed_by(name), after)
+    found = view.queries.attestations("id", *(row.digest for row in rows.items))
+    return rows.of(
+        [
+            Signature(one, standing.signed(view, one), standing.reproduction(view, one))
+            for one in found
+        ]
+    )

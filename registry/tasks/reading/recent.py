@@ -8,15 +8,13 @@ from itertools import islice
 from registry.adapters.git.repository import Repository
 from registry.format import paths
 from registry.format.kinds import Kind
-from registry.format.paths import Blob, Shelf
+from registry.format.paths import Address, Blob, Shelf
 from registry.tasks.reading import listing, standing
-from registry.tasks.reading.dossier import value_of
+from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.view import View
 
-_NEWS: tuple[Shelf, ...] = (
-    *(Kind.CORRECTION, Blob.ATTESTATION, Kind.NOTE),
-    *(Kind.PUBLICATION, Kind.RUN, Kind.SERVING_RUN),
-)
+_FIRST: list[Shelf] = [Kind.CORRECTION, Blob.ATTESTATION, Kind.NOTE, Kind.PUBLICATION]
+_NEWS = [*_FIRST, *(kind for kind in Kind if KINDS[kind].news and kind not in _FIRST)]
 _COMMITS, _OF_A_KIND = 100, 20  # so that one large import does not crowd out all else
 
 
@@ -43,27 +41,36 @@ def _news(view: View, repository: Repository) -> Iterator[News]:
             for path in islice(tree.differences(before, paths.folder_of(shelf)), _OF_A_KIND):
                 address = paths.address_of(path)
                 new = address and not (before and before.entry(path))
-                if address and new and (told := _tell(view, address.digest)):
-                    yield News(address.digest, *told, repository.date_of(commit))
+                if (
+                    address
+                    and new
+                    and (news := _news_of(view, address, repository.date_of(commit)))
+                ):
+                    yield news
         commit = parent
 
 
-def _tell(view: View, digest: str) -> tuple[str, str] | None:
-    row = None if view.records.is_withheld(digest) else view.queries.row(digest)
-    if row is None:
+def _news_of(view: View, address: Address, when: datetime) -> News | None:
+    shelf, digest = address
+    if view.records.is_withheld(digest):
         return None
-    for attestation in view.queries.attestations_in([row]):
+    if not isinstance(shelf, Kind):
+        return _rerun(view, digest, when)
+    manifest, summary = view.records.find(digest, shelf), KINDS[shelf].news
+    if manifest is None or summary is None:
+        return None
+    title = listing.brief(view, digest).title
+    if shelf is Kind.CORRECTION:
+        target = listing.brief(view, manifest.spec["target"])
+        name = target.title if target.kind else paths.short(target.digest)
+        title = f"Correction, {manifest.spec['action']}: {name}"
+    return News(digest, title, summary(manifest.spec), when)
+
+
+def _rerun(view: View, digest: str, when: datetime) -> News | None:
+    for attestation in view.queries.attestations("id", digest):
         if found := standing.reproduction(view, attestation):
             original = listing.brief(view, attestation.original or "").title
-            verdict = found.judgement.verdict.replace("_", " ")
-            return f"Rerun, {verdict}: {original}", f"Signed by {attestation.signer}."
-    if (manifest := view.manifest(digest)) is None:
-        return None
-    spec, title = manifest.spec, listing.brief(view, digest).title
-    if manifest.kind is Kind.CORRECTION:
-        target = listing.brief(view, spec["target"])
-        name = target.title if target.kind else paths.short(target.digest)
-        return f"Correction, {spec['action']}: {name}", spec["reason"]
-    if manifest.kind is Kind.PUBLICATION:
-        return title, f"{len(spec['runs']):,} runs."
-    return title, spec.get("text") or str(value_of(manifest) or spec["status"])
+            title = f"Rerun, {found.judgement.verdict.replace('_', ' ')}: {original}"
+            return News(digest, title, f"Signed by {attestation.signer}.", when)
+    return None

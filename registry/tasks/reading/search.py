@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, fields
 
-from registry.adapters.index.queries import RUNS, Where, terms
-from registry.adapters.index.rows import Row
+from registry.adapters.index import conditions
+from registry.adapters.index.answers import IndexedRecord
+from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, terms
+from registry.adapters.index.queries import Choices
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
@@ -11,10 +13,9 @@ from registry.rules.completeness import Caution, damaged
 from registry.rules.conventions import MODES
 from registry.rules.evidence import Level
 from registry.tasks.reading import listing, standing
+from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.view import Ambiguous, View
-
-_ALSO_SEARCHED = (Kind.OPERATION, Kind.PROJECT, Kind.MODEL, Kind.SERVING_RUN)
 
 
 @dataclass(frozen=True)
@@ -66,34 +67,37 @@ def exact(view: View, query: str) -> list[str]:
 def matching_runs(view: View, query: str, filters: Filters) -> Where:
     where = RUNS
     if named := exact(view, query):
-        where = where.also("among", named)
+        where = where.also(among(named))
     elif query.strip() and not terms(query):
-        where = where.also("among", [])
+        where = where.also(among([]))
     else:
         for term in terms(query):
-            where = where.also("word", term)
-    for name in ("family", "dtype", "status"):
-        if value := getattr(filters, name):
-            where = where.also(name, value.lower())
+            where = where.also(conditions.with_word(term))
+    if filters.family:
+        where = where.also(conditions.in_family(filters.family.lower()))
+    if filters.dtype:
+        where = where.also(conditions.with_dtype(filters.dtype.lower()))
+    if filters.status:
+        where = where.also(conditions.with_status(filters.status.lower()))
     if filters.mode:
-        where = where.also("mode", MODES.get(filters.mode, filters.mode))
+        where = where.also(conditions.with_interface(MODES.get(filters.mode, filters.mode)))
     if filters.source:
-        where = where.also("published by", filters.source)
+        where = where.also(conditions.from_source(filters.source))
     if filters.card:
-        where = where.also("cards", cards_like(view, filters.card))
+        where = where.also(conditions.on_cards(cards_like(view, filters.card)))
     if filters.evidence:
         if filters.evidence not in list(Level):
             raise BadInput(f"The evidence level must be one of {', '.join(Level)}.")
         levels = standing.levels(view)
         chosen = [digest for digest, level in levels.items() if level == filters.evidence]
         reported = filters.evidence == Level.REPORTED
-        where = where.also("except", levels) if reported else where.also("among", chosen)
+        where = where.also(~among(levels) if reported else among(chosen))
     return where
 
 
 def cards_like(view: View, text: str) -> list[str]:
     """The card of that name, or else all whose names hold its words: `h100` gives each H100."""
-    cards = view.queries.facets(Kind.ENVIRONMENT)
+    cards = view.queries.choices(Choices.CARDS)
     words = set(text.lower().replace("-", " ").split())
     close = [card for card in cards if words <= set(card.lower().replace("-", " ").split())]
     return [text] if text in cards else close
@@ -104,8 +108,23 @@ def other_matches(view: View, query: str, limit: int = 8) -> list[Brief]:
     if named := exact(view, query):
         found = [listing.brief(view, digest) for digest in named]
         return [record for record in found if record.kind != Kind.RUN]
-    rows: list[Row] = []
-    for kind in _ALSO_SEARCHED if terms(query) else ():
-        where = Where().also("text", " ".join(terms(query))).also("kind", kind.value)
-        rows += view.queries.page(listing.shown(view, where), None, limit)
-    return [listing.brief(view, row.digest) for row in rows[:limit]]
+    kinds = [kind for kind in Kind if KINDS[kind].searched]
+    rows: list[IndexedRecord] = []
+    for kind in kinds if terms(query) else ():
+        if len(rows) < limit:
+            where = RECORDS.also(conditions.matching(query)).also(conditions.of_kinds(kind))
+            rows += view.queries.page(listing.shown(view, where), None, limit)
+    return listing.briefs(view, rows[:limit])
+
+
+def choices(view: View) -> dict[str, list[str]]:
+    """What each filter can be set to."""
+    offered = view.queries.choices
+    return {
+        "card": offered(Choices.CARDS),
+        "family": offered(Choices.FAMILIES),
+        "dtype": sorted({dtype for found in offered(Choices.DTYPES) for dtype in found.split()}),
+        "mode": list(MODES),
+        "evidence": list(Level),
+        "status": offered(Choices.STATUSES),
+    }

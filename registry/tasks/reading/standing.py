@@ -1,8 +1,6 @@
-"""Gathers what the rules need in order to rank a run and weigh its evidence."""
+"""Gathers what the rules need in order to weigh a run's evidence, and to let it rank."""
 
-from typing import cast
-
-from registry.adapters.index.rows import Row
+from registry.adapters.index.answers import IndexedRun
 from registry.format.errors import Invalid
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
@@ -12,68 +10,35 @@ from registry.rules import standing as rules
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp, speed_up, weigh
 from registry.rules.modes import BASELINES
-from registry.rules.ranking import Entrant, Group, dense_ranks
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.samples import Samples
-from registry.rules.standing import RunParts
-from registry.rules.values import direction_of
 from registry.rules.verdict import Observation
 from registry.tasks.reading.view import View
 
 
-def entrants(view: View, group: Group) -> list[Entrant]:
-    direction = direction_of(group.metric)
-    return [
-        Entrant(row.digest, direction.value * (row.value or 0), _interval(row), bool(row.source))
-        for row in view.queries.passed(group)
-        if direction and not why_unranked(view, row)
-    ]
-
-
-def why_unranked(view: View, row: Row) -> str | None:
+def why_unranked(view: View, run: IndexedRun) -> str | None:
     """None for a run that has a rank, and for one that did not pass."""
-    if row.facet != "passed":
+    if run.status != "passed":
         return None
     return rules.why_unranked(
-        parts_of(view, row),
+        run.parts,
         view.records.corrections,
-        metric=str(row.metric),
-        disqualified=_disqualified(view, row.digest),
-    )
-
-
-def parts_of(view: View, row: Row) -> RunParts:
-    def operation(digest: str | None) -> str | None:
-        found = view.queries.row(digest) if digest else None
-        return found.operation if found else None
-
-    return RunParts(
-        run=row.digest,
-        implementation=str(row.implementation),
-        workload=str(row.workload),
-        protocol=str(row.protocol),
-        environment=str(row.environment),
-        operation=operation(row.workload),
-        implementation_operation=operation(row.implementation),
+        metric=run.metric,
+        disqualified=run.was_rerun and _disqualified(view, run.digest),
     )
 
 
 def why_fallen(view: View, digest: str) -> str | None:
     """None if this run stands."""
-    row = view.queries.row(digest)
-    if row is None:
+    if (run := view.queries.run(digest)) is None:
         return "it was withheld" if view.records.is_withheld(digest) else "it is not here"
-    return view.records.corrections.why_fallen(parts_of(view, row))
-
-
-def ranks(view: View, group: Group) -> dict[str, int]:
-    return dense_ranks(entrants(view, group))
+    return view.records.corrections.why_fallen(run.parts)
 
 
 def evidence(view: View, run: Manifest) -> Evidence:
     records, queries = view.records, view.queries
-    own = (signed(view, found) for found in queries.attestations(run.digest, "signs"))
-    reruns = (reproduction(view, found) for found in queries.attestations(run.digest, "reruns"))
+    own = (signed(view, found) for found in queries.attestations("subject", run.digest))
+    reruns = (reproduction(view, found) for found in queries.attestations("original", run.digest))
     code = records.find(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
     reproducible = bool(
         code
@@ -89,13 +54,13 @@ def evidence(view: View, run: Manifest) -> Evidence:
 
 def levels(view: View) -> dict[str, Level]:
     """Of every run that is more than reported."""
-    if "levels" not in view.memo:
+
+    def weigh_all() -> dict[str, Level]:
         runs = (view.records.find(digest, Kind.RUN) for digest in view.queries.runs_with_evidence())
         found = {run.digest: evidence(view, run).level for run in runs if run}
-        view.memo["levels"] = {
-            d: level for d, level in found.items() if level is not Level.REPORTED
-        }
-    return cast(dict[str, Level], view.memo["levels"])
+        return {digest: level for digest, level in found.items() if level is not Level.REPORTED}
+
+    return view.remembered("levels", weigh_all)
 
 
 def signed(view: View, attestation: Attestation) -> Signed | None:
@@ -121,7 +86,7 @@ def signed(view: View, attestation: Attestation) -> Signed | None:
 def unsound(view: View, run: str) -> list[str]:
     """Paths of the attestations that do or may concern this run, and cannot be checked."""
     records, queries = view.records, view.queries
-    about = [found for role in ("signs", "reruns") for found in queries.attestations(run, role)]
+    about = [*queries.attestations("subject", run), *queries.attestations("original", run)]
     digests = [found.digest for found in about if attestations.check(found, records)]
     digests += queries.unverified_attestations()
     return [path_of(Blob.ATTESTATION, d) for d in digests if not records.is_withheld(d)]
@@ -166,12 +131,8 @@ def _speed_up(view: View, run: Manifest, samples: Samples, digest: str | None) -
     return speed_up(run, samples, baseline, theirs, protocol)
 
 
-def _interval(row: Row) -> tuple[int, int] | None:
-    return None if row.low is None or row.high is None else (row.low, row.high)
-
-
 def _disqualified(view: View, digest: str) -> bool:
-    reruns = view.queries.attestations(digest, "reruns")
+    reruns = view.queries.attestations("original", digest)
     controlled = any(view.records.policy.operator_of(rerun.signer) for rerun in reruns)
     run = view.records.find(digest, Kind.RUN) if controlled else None
     return bool(run and evidence(view, run).disqualified)

@@ -1,15 +1,15 @@
 """One state of the registry, with its index: what every lookup, page and review reads."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from registry.adapters.index import database as index
-from registry.adapters.index.database import Damaged, Index
+from registry.adapters.index.conditions import RECORDS, Condition, of_kinds
+from registry.adapters.index.database import Damaged, Index, in_memory
+from registry.adapters.index.filling import update
 from registry.adapters.index.queries import Queries
-from registry.adapters.index.rows import Row
 from registry.adapters.records import Records
 from registry.adapters.tree import Overlay
 from registry.format import paths
@@ -42,13 +42,23 @@ class View:
     uncommitted: Collection[str] = ()  # paths
     cautions: Sequence[Caution] = ()  # how this state falls short of the registry at `commit`
     # Answers that cost much and depend only on this state. A server keeps them between requests.
-    memo: dict[str, object] = field(default_factory=dict)
+    memo: dict[object, Any] = field(default_factory=dict)
 
     @property
     def shortcomings(self) -> list[Caution]:
         """What must be said beside any answer from here."""
         cut_from = self.records.settings.excerpt_of
         return [*([completeness.excerpt(cut_from)] if cut_from else []), *self.cautions]
+
+    def remembered(self, key: object, work: Callable[[], Answer]) -> Answer:
+        if key not in self.memo:
+            self.memo[key] = work()
+        answer: Answer = self.memo[key]
+        return answer
+
+    def stands(self, digest: str) -> bool:
+        """Whether no Correction is in force on it."""
+        return self.records.corrections.standing(digest).current
 
     def resolve(self, name: str) -> str:
         """From a digest, bare hex, a prefix of 8 or more, a permalink, or a source's own id."""
@@ -79,17 +89,18 @@ class View:
         return next((path for path in stored if f"/{prefix}" in path), None)
 
     def shelf_of(self, digest: str) -> Shelf | None:
-        row = self.queries.row(digest)
-        return paths.BY_VALUE[row.shelf] if row else None
+        found = self.queries.record(digest)
+        return found.shelf if found else None
 
     def manifest(self, digest: str) -> Manifest | None:
         shelf = self.shelf_of(digest)
         return self.records.find(digest, shelf) if isinstance(shelf, Kind) else None
 
-    def current(self, rows: Iterable[Row]) -> list[Manifest]:
-        """The manifests of those rows that no Correction has touched."""
-        rows = (row for row in rows if self.records.corrections.standing(row.digest).current)
-        return list(filter(None, (self.records.find(row.digest, Kind(row.shelf)) for row in rows)))
+    def current(self, kind: Kind, condition: Condition) -> list[Manifest]:
+        """Those that stand, by digest."""
+        found = self.queries.records(RECORDS.also(condition).also(of_kinds(kind)))
+        digests = sorted(filter(self.stands, (record.digest for record in found)))
+        return list(filter(None, (self.records.find(digest, kind) for digest in digests)))
 
     def run(self, name: str) -> Manifest:
         digest = self.resolve(name)
@@ -143,7 +154,7 @@ def _opened(place: Place, quick: bool) -> Iterator[View]:
     records, repository = place.records(), place.repository
     head = repository.head() if repository else None
     if repository is None or head is None:
-        with closing(index.in_memory(records, place.jobs)) as db:
+        with closing(in_memory(records, place.jobs)) as db:
             yield View(records, Queries(db), records.settings.excerpt_of)
         return
     committed = repository.tree(head)
@@ -165,6 +176,6 @@ def _opened(place: Place, quick: bool) -> Iterator[View]:
     cautions = completeness.uncommitted(head, deleted=deleted, used=used)
     stored = Index(repository, place.jobs)
     with stored.drafting(head) if changed else stored.reading(head) as db:
-        index.update(db, records, changed)
+        update(db, records, changed)
         new = {path for path in changed if not committed.entry(path)}
         yield View(records, Queries(db), head, new, cautions)

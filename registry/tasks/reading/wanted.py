@@ -1,20 +1,28 @@
 """The runs on a card that most need a rerun."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
-from typing import cast
 
-from registry.adapters.index.queries import on_shelf
-from registry.adapters.index.rows import Row
+from registry.adapters.index.conditions import (
+    NOISY,
+    Where,
+    among,
+    measured_with,
+    subject_of,
+    timed_by,
+    with_interface,
+    with_status,
+)
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
+from registry.format.paths import hex_of
 from registry.format.strict_json import Json
 from registry.rules.conventions import MODES, rerun_command
 from registry.rules.evidence import Level
 from registry.rules.kernelbench.names import CODE_CHANGED
 from registry.rules.modes import BASELINES, COMPILED
 from registry.rules.references import dig
+from registry.rules.standing import PART_ROLES
 from registry.rules.verdict import profile_of
 from registry.runner import cost
 from registry.tasks.reading import listing, overview, standing
@@ -60,16 +68,34 @@ class Priced:
 
 def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) -> Page[Wanted]:
     """`card` is a card's slug."""
-    reasons = _reasons(view, card)
-    found = listing.cut(list(reasons), after, limit)
-    results = listing.results(view, filter(None, map(view.queries.row, found.items)))
-    return found.of([Wanted(result, reasons[result.digest].value) for result in results])
+    every, queues = _queues(view, card)
+    last = after and f"sha256:{after}"
+    if last:
+        holds_it = (view.queries.count(where.also(among([last]))) for _, where in queues)
+        if (start := next((n for n, holds in enumerate(holds_it) if holds), None)) is None:
+            raise listing.no_longer_listed()
+        queues = queues[start:]
+    total = view.remembered(("wanted", card), lambda: view.queries.count(every))
+    reasons: dict[str, Reason] = {}
+    for reason, where in queues:
+        if len(reasons) <= limit:
+            # Most runs have the reason that nobody has rerun them.
+            about = total if reason in (Reason.NOISY, Reason.NEVER_RERUN) else None
+            found = view.queries.page(where, last, limit + 1 - len(reasons), total=about)
+            reasons |= {row.digest: reason for row in found}
+            last = None
+    digests = list(reasons)[:limit]
+    following = hex_of(digests[-1]) if len(reasons) > limit else None
+    listed = [Wanted(one, reasons[one.digest].value) for one in listing.results(view, digests)]
+    return Page(listed, total, following)
 
 
 def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:
     """All the wanted runs: by reason, and within each by what a rerun would cost."""
     priced = []
-    for digest, reason in _reasons(view, card).items():
+    queues = _queues(view, card)[1]
+    found = ((row.digest, why) for why, where in queues for row in view.queries.page(where))
+    for digest, reason in found:
         run = view.run(digest)
         code = view.records.spec(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
         interface = dig(code, "callable", "interface")
@@ -84,49 +110,66 @@ def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:
     return sorted(priced, key=lambda one: (_ORDER[one.reason], one.seconds))
 
 
-def _reasons(view: View, card: str) -> dict[str, Reason]:
-    """By digest, most wanted first."""
-    if (key := f"wanted {card}") not in view.memo:
-        known = _Known(view)
-        found = ((row.digest, known.reason_for(row)) for row in _reproducible(view, card))
-        listed = [(digest, reason) for digest, reason in found if reason]
-        view.memo[key] = dict(sorted(listed, key=lambda item: _ORDER[item[1]]))
-    return cast(dict[str, Reason], view.memo[key])
+def _queues(view: View, card: str) -> tuple[Where, list[tuple[Reason, Where]]]:
+    """All the wanted runs; and the same in parts, most wanted first, each to be read by title."""
+    signed = view.remembered("signed", lambda: _Signed.of(view))
+    runs = _reproducible(view, card).also(~among(signed.settled))
+    audits = filter(view.stands, view.queries.notes_of_type(["audit"], opening=CODE_CHANGED))
+    # A run has the first reason that fits it.
+    fitting = {
+        Reason.CODE_CHANGED: subject_of(audits),
+        Reason.DISPUTED: among(signed.disputed),
+        Reason.QUESTIONED: subject_of(view.queries.notes_of_type(_DOUBTS)),
+        Reason.NOISY: NOISY,
+        Reason.UNCONFIRMED: among(signed.rerun),
+    }
+    by_reason, rest = {}, runs
+    for reason, fits in fitting.items():
+        by_reason[reason], rest = rest.also(fits), rest.also(~fits)
+    by_reason[Reason.NEVER_RERUN] = rest
+    return runs.also(with_interface(*MODES.values())), [
+        (reason, by_reason[reason].also(with_interface(interface)))
+        for reason in Reason
+        for interface in MODES.values()
+    ]
 
 
-def _reproducible(view: View, card: str) -> Iterator[Row]:
-    """Runs in the runner's convention, with a timing profile that a rerun could match."""
-    where, records = overview.on_card(view, card).also("status", "passed"), view.records
-    for mode in MODES.values():
-        for row in view.queries.all(where.also("mode", mode)):
-            profile = profile_of(records.spec(row.protocol, Kind.PROTOCOL), row.benchmark)
-            if profile and not records.corrections.why_fallen(standing.parts_of(view, row)):
-                yield row
+def _reproducible(view: View, card: str) -> Where:
+    """Passed runs that stand, with a timing profile that a rerun could match."""
+    where = overview.on_card(view, card).also(with_status("passed"))
+    unknown = [
+        (protocol, benchmark)
+        for protocol, benchmark in view.remembered("methods", view.queries.methods)
+        if not profile_of(view.records.spec(protocol, Kind.PROTOCOL), benchmark)
+    ]
+    if unknown:
+        where = where.also(~timed_by(unknown))
+    if fallen := view.records.corrections.fallen:
+        where = where.also(~among(fallen))
+        for part in PART_ROLES:
+            where = where.also(~measured_with(part, fallen))
+    return where
 
 
-class _Known:
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._signed = set(view.queries.runs_with_evidence())
-        self._questioned = set(view.queries.subjects_of_notes(_DOUBTS))
-        audits = view.current(view.queries.all(on_shelf(Kind.NOTE).also("facet", "audit")))
-        changes = (note for note in audits if note.spec["text"].startswith(CODE_CHANGED))
-        self._changed = {digest for note in changes for digest in note.spec["subjects"]}
+@dataclass
+class _Signed:
+    """The runs whose evidence decides whether they are wanted."""
 
-    def reason_for(self, row: Row) -> Reason | None:
-        """None if it is settled, or is itself a rerun."""
-        run = self._view.records.find(row.digest, Kind.RUN) if row.digest in self._signed else None
-        evidence = standing.evidence(self._view, run) if run else None
-        if evidence:
+    settled: list[str] = field(default_factory=list)  # or itself a rerun
+    disputed: list[str] = field(default_factory=list)
+    rerun: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, view: View) -> "_Signed":
+        found = cls()
+        runs = (view.records.find(digest, Kind.RUN) for digest in view.queries.runs_with_evidence())
+        for run in filter(None, runs):
+            evidence = standing.evidence(view, run)
             settled = evidence.level in (Level.VERIFIED, Level.REPLICATED) and not evidence.disputed
             if settled or any(one.attestation.original for one in evidence.counted):
-                return None
-        if row.digest in self._changed:
-            return Reason.CODE_CHANGED
-        if evidence and evidence.disputed:
-            return Reason.DISPUTED
-        if row.digest in self._questioned:
-            return Reason.QUESTIONED
-        if row.noisy:
-            return Reason.NOISY
-        return Reason.UNCONFIRMED if evidence and evidence.reproductions else Reason.NEVER_RERUN
+                found.settled.append(run.digest)
+            elif evidence.disputed:
+                found.disputed.append(run.digest)
+            elif evidence.reproductions:
+                found.rerun.append(run.digest)
+        return found

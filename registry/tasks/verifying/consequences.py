@@ -9,7 +9,10 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from registry.adapters.index import database as index
+from registry.adapters.index.conditions import RECORDS, measured_with, pinning
+from registry.adapters.index.conditions import RUNS as ALL_RUNS
+from registry.adapters.index.filling import update
+from registry.adapters.index.queries import Role
 from registry.adapters.records import Records
 from registry.adapters.signing.bundles import Envelope
 from registry.adapters.tree import Overlay
@@ -27,16 +30,17 @@ from registry.rules.attestations import Attestation
 from registry.rules.changes import Change
 from registry.rules.consequences import Shift
 from registry.rules.kinds import references
-from registry.rules.ranking import Group, dense_ranks
+from registry.rules.ranking import Group
 from registry.rules.references import samples_pin
 from registry.rules.standing import closed_loops
 from registry.tasks.reading import listing, standing
 from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.view import View
 
 _DIGEST = re.compile(rb"sha256:[0-9a-f]{64}")
-_ROLES = ("signs", "reruns", "baseline")
+_ROLES: tuple[Role, ...] = ("subject", "original", "baseline")
 # A maintainer who is asked about a rank or a date is not being asked about the whole file.
 _NARROW = (Code.REVIEW_RANK, Code.REVIEW_DATE)
 
@@ -74,7 +78,7 @@ class Consequences:
         pins = {samples_pin(run.spec) for run in self.added if run.kind is Kind.RUN}
         for shelf, digest in self._addresses:
             if shelf is Blob.ARTIFACT:
-                pinned = digest in pins or self._old.queries.pointing_at(digest, "samples")
+                pinned = digest in pins or _runs_with_samples(self._old, digest)
                 is_samples = bool(pinned) and self._are_samples(digest)
                 yield from allowed.judge_artifact(
                     paths.path_of(shelf, digest), is_samples=is_samples
@@ -86,7 +90,7 @@ class Consequences:
         runs = [*filter(None, (old.records.find(digest, Kind.RUN) for digest in touched))]
         new_runs = [manifest for manifest in self.added if manifest.kind is Kind.RUN]
         groups = dict.fromkeys(Group.of(run.spec) for run in [*runs, *new_runs])
-        ranks = {group: standing.ranks(old, group) for group in groups}
+        ranks = {group: found.ranks for group, found in rankings(old, groups).items()}
         before = _known(old, touched)
 
         every = {change.path for change in self._changes}
@@ -98,16 +102,15 @@ class Consequences:
         if seen and seen != every:
             tree = Overlay(old.records.tree, new.records.tree, seen)
             records = Records(tree, new.records.reader, trust=old.records.tree)
-            index.update(old.queries.db, records, seen)
+            update(old.queries.db, records, seen)
             middle = _known(View(records, old.queries, old.commit), touched)
-        index.update(new.queries.db, new.records, every - seen if middle is not before else every)
+        update(new.queries.db, new.records, every - seen if middle is not before else every)
         after = _known(new, touched)
 
         vouched = {run.digest: self._vouched_for(run) for run in new_runs}
-        for group, was in ranks.items():
-            entrants = standing.entrants(new, group)
-            self.findings += allowed.judge_ranks(entrants, vouched)
-            now = dense_ranks(entrants)
+        for group, ranking in rankings(new, groups).items():
+            self.findings += allowed.judge_ranks(ranking.entrants, vouched)
+            was, now = ranks[group], ranking.ranks
             moved = [d for d in was | now if d not in vouched and was.get(d) != now.get(d)]
             self.shifts += [
                 Shift(digest, "rank", was.get(digest), now.get(digest)) for digest in moved
@@ -136,10 +139,10 @@ class Consequences:
         for attestation in self._attestations:
             named.update(_runs_in([attestation]))
         for _, digest in self._addresses:
-            pinning = (queries.pointing_at(digest, role) for role in ("samples", "code"))
-            named.update(row.digest for rows in pinning for row in rows)
+            named.update(_runs_with_samples(old, digest))
+            named.update(row.digest for row in queries.records(RECORDS.also(pinning(digest))))
         named.update(self._corrected())
-        signed = (queries.attestations(digest, role) for digest in set(named) for role in _ROLES)
+        signed = [queries.attestations(role, *named) for role in _ROLES]
         named.update(run for attestations in signed for run in _runs_in(attestations))
         shelves = ((digest, old.shelf_of(digest)) for digest in sorted(named))
         return {digest: paths.path_of(shelf, digest) for digest, shelf in shelves if shelf}
@@ -151,10 +154,9 @@ class Consequences:
             undone = self._new.records.spec(correction.spec["target"], Kind.CORRECTION)
             target: str = (undone or correction.spec)["target"]
             yield target
-            yield from (row.digest for row in old.queries.all(listing.runs_of(old, target)))
-            yield from (row.digest for row in old.queries.pointing_at(target, "samples"))
-            if row := old.queries.row(target):
-                yield from _runs_in(old.queries.attestations_in([row]))
+            yield from (row.digest for row in old.queries.runs(listing.runs_of(old, target)))
+            yield from _runs_with_samples(old, target)
+            yield from _runs_in(old.queries.attestations("id", target))
 
     def _vouched_files(self) -> set[str]:
         """Controlled operators' attestations, and all that those cannot be checked without."""
@@ -215,7 +217,7 @@ class _Base:
         return self._records.is_withheld(digest) or bool(self._records.shelf_of(digest, RUNS))
 
     def has_code(self, digest: str) -> bool:
-        return bool(self._queries.pointing_at(digest, "code"))
+        return bool(self._queries.count(RECORDS.also(pinning(digest))))
 
     def source_names(self) -> list[str]:
         return self._sources
@@ -225,7 +227,13 @@ class _Base:
 
     @cached_property
     def _sources(self) -> list[str]:
-        return [*self._queries.source_slugs(), *self._queries.facets(Kind.PUBLICATION)]
+        return [*self._queries.sources(), *self._queries.source_names()]
+
+
+def _runs_with_samples(view: View, digest: str) -> list[str]:
+    return [
+        run.digest for run in view.queries.runs(ALL_RUNS.also(measured_with("samples", [digest])))
+    ]
 
 
 def _known(view: View, digests: Iterable[str]) -> dict[str, Json]:

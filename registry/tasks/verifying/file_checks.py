@@ -52,7 +52,7 @@ def check_entries(records: Records, entries: Iterable[Entry]) -> Checked:
 
 def _check(records: Records, entry: Entry, checked: Checked) -> None:
     address = paths.address_of(entry.path)
-    if address is None and not _is_configuration(entry.path):
+    if address is None and not paths.is_configuration(entry.path):
         if records.tree.ignores(entry.path):
             return
         raise Invalid.one(
@@ -77,10 +77,6 @@ def _check(records: Records, entry: Entry, checked: Checked) -> None:
     _check_manifest(manifest, shelf, digest)
     operation = operation_of(manifest) if shelf in _FOR_AN_OPERATION else None
     checked.records.append((shelf, digest, operation, references(manifest)))
-
-
-def _is_configuration(path: str) -> bool:
-    return path in (paths.SETTINGS, paths.POLICY) or paths.is_root(path)
 
 
 def _check_configuration(path: str, data: bytes) -> None:

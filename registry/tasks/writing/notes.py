@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from registry.adapters import files
+from registry.adapters.index.conditions import referring_to
 from registry.format import paths
 from registry.format.authoring import nanoseconds
 from registry.format.canonical import canonical
@@ -47,7 +48,7 @@ def note(
 
 def once(view: View, made: Manifest) -> Manifest:
     """The stored Note that differs only in its time, if any: a command is safe to repeat."""
-    stored = view.current(view.queries.pointing_at(made.spec["subjects"][0], "refers", Kind.NOTE))
+    stored = view.current(Kind.NOTE, referring_to(made.spec["subjects"][0]))
     return next((other for other in stored if timeless(other) == timeless(made)), made)
 
 

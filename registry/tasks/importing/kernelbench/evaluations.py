@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from registry.adapters import files
-from registry.adapters.index.queries import Where, on_shelf
+from registry.adapters.index.conditions import RECORDS, of_kinds, on_shelf, referring_to
 from registry.format.documents import read_json
 from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
@@ -148,12 +148,12 @@ def _in_registry(view: View, evaluation: Evaluation) -> Problems:
     file = problem_path(evaluation.level, "([0-9]+)_")
     pattern = f"{re.escape(REPOSITORY)}/blob/{commit}[0-9a-f]*/{file}"
     found = {}
-    for row in view.queries.all(on_shelf(Kind.OPERATION)):
+    for row in view.queries.records(on_shelf(Kind.OPERATION)):
         operation = view.manifest(row.digest)
         uri = dig(operation.spec, "reference", "artifact", "uri") if operation else None
         if operation and (number := re.match(pattern, uri or "")):
-            cases = view.queries.all(
-                Where().also("refers to", row.digest).also("kind", Kind.WORKLOAD_CASE.value)
+            cases = view.queries.records(
+                RECORDS.also(referring_to(row.digest) & of_kinds(Kind.WORKLOAD_CASE))
             )
             if len(cases) == 1 and (workload := view.manifest(cases[0].digest)):
                 found[int(number[1])] = operation, workload

@@ -1,0 +1,201 @@
+"""Which rows a question is about. Users' text reaches SQL only as bound values."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from registry.format.kinds import Kind
+from registry.format.paths import Shelf
+from registry.rules.ranking import Group
+
+MAX_TERMS = 12
+ID = "(SELECT id FROM digests WHERE digest = ?)"
+LISTED = "(SELECT value FROM json_each(?))"
+IDS = f"(SELECT id FROM digests WHERE digest IN {LISTED})"
+_HITS = "(SELECT rowid FROM text WHERE text MATCH ?)"
+_WORKLOADS_OF = "(SELECT id FROM workloads WHERE operation IN {})"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """On a row `r`."""
+
+    sql: str
+    values: tuple[str, ...] = ()
+
+    def __or__(self, other: "Condition") -> "Condition":
+        return Condition(f"({self.sql} OR {other.sql})", self.values + other.values)
+
+    def __and__(self, other: "Condition") -> "Condition":
+        return Condition(f"({self.sql} AND {other.sql})", self.values + other.values)
+
+    def __invert__(self) -> "Condition":
+        return Condition(f"({self.sql}) IS NOT TRUE", self.values)
+
+
+@dataclass(frozen=True)
+class Where:
+    table: str
+    condition: Condition = Condition("TRUE")
+
+    def also(self, condition: Condition) -> "Where":
+        return replace(self, condition=self.condition & condition)
+
+
+RECORDS, RUNS = Where("records"), Where("runs")
+
+
+def terms(query: str) -> list[str]:
+    """Each word as a quoted prefix, so that nothing a user types is FTS5 syntax."""
+    return [f'"{word}"*' for word in re.findall(r"[^\W_]+", query[:500])[:MAX_TERMS]]
+
+
+def bindable(value: str | Iterable[object]) -> str:
+    """A list is bound as JSON. A command line can hold bytes that SQLite would refuse."""
+    text = value if isinstance(value, str) else json.dumps(list(value))
+    return text.encode(errors="replace").decode()
+
+
+def _given(value: str | Iterable[object], sql: str) -> Condition:
+    """Each `?` takes the one value."""
+    return Condition(sql, (bindable(value),) * sql.count("?"))
+
+
+# On records or runs.
+
+
+def among(digests: Iterable[str]) -> Condition:
+    return _given(digests, f"r.id IN {IDS}")
+
+
+def published_by(source: str) -> Condition:
+    listed = "SELECT run FROM publications JOIN listings USING (id) WHERE source = ?"
+    return _given(source, f"r.id IN ({listed})")
+
+
+def subject_of(notes: Iterable[str]) -> Condition:
+    return _given(notes, f"r.id IN (SELECT target FROM links WHERE id IN {IDS})")
+
+
+# On records.
+
+
+def on_shelf(shelf: Shelf) -> Where:
+    return RECORDS.also(_given(shelf.value, "r.shelf = ?"))
+
+
+def of_kinds(*shelves: Shelf) -> Condition:
+    """Beside another condition that is the better way in, which the + tells SQLite."""
+    return _given(shelves, f"+r.shelf IN {LISTED}")
+
+
+def matching(query: str) -> Condition:
+    return _given(" ".join(terms(query)), f"r.id IN {_HITS}")
+
+
+def referring_to(digest: str) -> Condition:
+    """By a reference, a pin or a signature. The runs measured with a record are not among them."""
+    columns = {
+        "workloads": ["operation"],
+        "implementations": ["operation", "code"],
+        "operations": ["code"],
+        "runs": ["samples"],
+        "listings": ["run"],
+        "links": ["target"],
+        "attestations": ["subject", "original", "baseline"],
+    }
+    owners = (f"SELECT id FROM {t} WHERE {name} = {ID}" for t in columns for name in columns[t])
+    return _given(digest, f"r.id IN ({' UNION ALL '.join(owners)})")
+
+
+def pinning(digest: str) -> Condition:
+    """The operations and implementations whose code it is."""
+    owners = (f"SELECT id FROM {t} WHERE code = {ID}" for t in ("operations", "implementations"))
+    return _given(digest, f"r.id IN ({' UNION ALL '.join(owners)})")
+
+
+def signed_by(signer_id: str) -> Condition:
+    return _given(signer_id, "r.id IN (SELECT id FROM attestations WHERE signer_id = ?)")
+
+
+def publication_of(source: str) -> Condition:
+    return _given(source, "r.id IN (SELECT id FROM publications WHERE source = ?)")
+
+
+def either_run_from(source: str) -> Condition:
+    named = (f"SELECT id FROM {table} WHERE source = ?" for table in ("runs", "servingruns"))
+    own = _given(source, f"r.id IN ({' UNION ALL '.join(named)})")
+    return (own | published_by(source)) & of_kinds(Kind.RUN, Kind.SERVING_RUN)
+
+
+# On runs.
+
+NOISY = Condition("r.noisy")
+
+
+def measured_with(part: str, digests: Iterable[str]) -> Condition:
+    """`part` is operation, samples, or the name of one of a run's four references."""
+    if part == "operation":
+        return _given(digests, f"r.workload IN {_WORKLOADS_OF.format(IDS)}")
+    return _given(digests, f"r.{part} IN {IDS}")
+
+
+def in_groups(groups: Iterable[Group]) -> Condition:
+    listed = [(g.workload, g.protocol, g.environment, g.metric) for g in groups]
+    members = (
+        f"SELECT runs.id FROM json_each(?) given CROSS JOIN runs WHERE workload = {_id_at(0)} "
+        f"AND protocol = {_id_at(1)} AND environment = {_id_at(2)} AND metric = {_item(3)}"
+    )
+    return _given(listed, f"r.id IN ({members})")
+
+
+def timed_by(methods: Iterable[tuple[str, str | None]]) -> Condition:
+    """Each is a protocol, with a source's name for its benchmark."""
+    listed = [(protocol, benchmark or "") for protocol, benchmark in methods]
+    pairs = f"SELECT {_id_at(0)}, {_item(1)} FROM json_each(?) given"
+    return _given(listed, f"(r.protocol, coalesce(r.benchmark, '')) IN ({pairs})")
+
+
+def _item(place: int) -> str:
+    return f"json_extract(given.value, '$[{place}]')"
+
+
+def _id_at(place: int) -> str:
+    return f"(SELECT id FROM digests WHERE digest = {_item(place)})"
+
+
+def with_status(status: str) -> Condition:
+    return _given(status, "likely(r.status = ?)")
+
+
+def in_family(family: str) -> Condition:
+    operations = "(SELECT id FROM operations WHERE family = ?)"
+    return _given(family, f"r.workload IN {_WORKLOADS_OF.format(operations)}")
+
+
+def with_interface(*interfaces: str) -> Condition:
+    chosen = f"SELECT id FROM implementations WHERE interface IN {LISTED}"
+    return _given(interfaces, f"r.implementation IN ({chosen})")
+
+
+def with_dtype(dtype: str) -> Condition:
+    chosen = "SELECT id FROM workloads WHERE instr(' ' || dtypes || ' ', ' ' || ? || ' ')"
+    return _given(dtype, f"r.workload IN ({chosen})")
+
+
+def on_cards(cards: Iterable[str]) -> Condition:
+    return _given(cards, f"r.environment IN (SELECT id FROM environments WHERE card IN {LISTED})")
+
+
+def from_source(source: str) -> Condition:
+    return _given(source, "r.source = ?") | published_by(source)
+
+
+def with_word(term: str) -> Condition:
+    """In the run's own title, or in that of anything it was measured with."""
+    places = [
+        f"r.{part} IN {_HITS}" for part in ("id", "environment", "implementation", "workload")
+    ]
+    places.append(f"r.workload IN {_WORKLOADS_OF.format(_HITS)}")
+    return _given(term, f"({' OR '.join(places)})")

@@ -1,0 +1,276 @@
+"""The index's tables. Each class is one table, and each field one column.
+
+Every row comes from one record's file, and `id` is that record. A digest is stored as a small
+number, which `digests` spells out; it need not be of a record that is here. So files can be added
+in any order, and whatever joins two records is worked out when it is asked for.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple, get_args
+
+from registry.format.kinds import Kind
+from registry.format.paths import Address, Blob
+
+LAYOUT = 3  # of the tables and of what rows.py puts in them; raise it when either changes
+Digest = Annotated[str, "digest"]  # such columns come first in their table
+
+
+class Records(NamedTuple):
+    """An artifact may hold a manifest's identity bytes, so two of these can share a digest."""
+
+    id: Digest
+    shelf: str
+    title: str
+    words: str = ""  # searched, beside the title
+
+
+class Operations(NamedTuple):
+    id: Digest
+    code: Digest | None
+    family: str
+
+
+class Workloads(NamedTuple):
+    id: Digest
+    operation: Digest
+    dtypes: str  # with a space between them
+    sizes: str
+    correctness: str  # the digest of its comparator, which is part of a comparison key
+
+
+class Implementations(NamedTuple):
+    id: Digest
+    operation: Digest
+    code: Digest | None
+    interface: str | None
+
+
+class Environments(NamedTuple):
+    id: Digest
+    card: str
+
+
+class Runs(NamedTuple):
+    id: Digest
+    implementation: Digest
+    workload: Digest
+    protocol: Digest
+    environment: Digest
+    samples: Digest | None
+    status: str
+    source: str | None
+    noisy: int
+    title: str
+    benchmark: str | None  # the source's name for it
+    observed_at: str
+    metric: str  # a Value's key, or "none"
+    value: float | None
+    trials: float | None
+    low: int | None
+    high: int | None
+
+
+class ServingRuns(NamedTuple):
+    id: Digest
+    source: str | None
+
+
+class Publications(NamedTuple):
+    id: Digest
+    source: str  # its slug
+    source_name: str
+    terms: str  # its spec without the runs, as JSON
+
+
+class Listings(NamedTuple):
+    """A run that a Publication names."""
+
+    id: Digest
+    run: Digest
+    project: str
+    upstream_id: str | None
+
+
+class Aliases(NamedTuple):
+    """A source's own name for a run, as the run or a Publication states it."""
+
+    id: Digest
+    run: Digest
+    name: str
+
+
+class Notes(NamedTuple):
+    id: Digest
+    type: str
+    says: str  # its spec without the subjects, as JSON
+
+
+class Links(NamedTuple):
+    """A reference that has no column in another table."""
+
+    id: Digest
+    target: Digest
+
+
+class Attestations(NamedTuple):
+    """This row also depends on the keys and roots. With a bad signature it has only an id."""
+
+    id: Digest
+    subject: Digest | None = None
+    original: Digest | None = None
+    baseline: Digest | None = None
+    job: str | None = None
+    signer_id: str | None = None
+    signer: str | None = None  # with its claims, as JSON
+
+
+Table = type[Any]
+_ONE_ROW: list[Table] = [
+    *(Operations, Workloads, Implementations, Environments),
+    *(Runs, ServingRuns, Publications, Notes, Attestations),
+]
+_MANY_ROWS: list[Table] = [Listings, Aliases, Links]
+TABLES: list[Table] = [Records, *_ONE_ROW, *_MANY_ROWS]
+# A float's column has no type, so that a whole number comes back whole.
+_COLUMN_TYPES = {Digest: "INTEGER", str: "TEXT", int: "INTEGER", float: ""}
+
+_OTHER_TABLES = """
+CREATE TABLE state (revision TEXT);
+CREATE TABLE digests (id INTEGER PRIMARY KEY, digest TEXT);
+CREATE TABLE damaged (path BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE VIRTUAL TABLE text USING fts5(title, words, content='', columnsize=0);
+"""
+# Made after the rows are in, which is several times faster.
+INDEXES = """
+CREATE UNIQUE INDEX by_digest ON digests (digest);
+CREATE INDEX records_by_title ON records (shelf, title);
+CREATE INDEX operations_by_family ON operations (family);
+CREATE INDEX operations_by_code ON operations (code);
+CREATE INDEX workloads_by_operation ON workloads (operation);
+CREATE INDEX workloads_by_dtypes ON workloads (dtypes);
+CREATE INDEX implementations_by_operation ON implementations (operation);
+CREATE INDEX implementations_by_code ON implementations (code);
+CREATE INDEX implementations_by_interface ON implementations (interface);
+CREATE INDEX environments_by_card ON environments (card);
+CREATE INDEX runs_by_title ON runs (title, environment, implementation, workload, status, noisy);
+CREATE INDEX runs_by_group ON runs (workload, protocol, environment, metric);
+CREATE INDEX runs_by_implementation ON runs (implementation);
+CREATE INDEX runs_by_method ON runs (protocol, benchmark);
+CREATE INDEX runs_by_environment ON runs (environment, status, implementation, workload);
+CREATE INDEX runs_by_status ON runs (status);
+CREATE INDEX runs_by_source ON runs (source) WHERE source IS NOT NULL;
+CREATE INDEX runs_by_samples ON runs (samples) WHERE samples IS NOT NULL;
+CREATE INDEX listings_by_run ON listings (run);
+CREATE INDEX listings_by_publication ON listings (id, run);
+CREATE INDEX aliases_by_name ON aliases (name);
+CREATE INDEX links_by_target ON links (target);
+CREATE INDEX links_by_owner ON links (id, target);
+CREATE INDEX attestations_by_subject ON attestations (subject);
+CREATE INDEX attestations_by_original ON attestations (original);
+CREATE INDEX attestations_by_baseline ON attestations (baseline);
+CREATE INDEX attestations_by_signer ON attestations (signer_id);
+"""
+
+
+class Rows:
+    """Of some files. They are kept as plain tuples, which cross processes faster."""
+
+    def __init__(self) -> None:
+        self.by_table: dict[Table, list[tuple[Any, ...]]] = defaultdict(list)
+        self.damaged: list[str] = []  # paths of the files that are not what their names say
+
+    def add(self, row: tuple[Any, ...]) -> None:
+        self.by_table[type(row)].append(tuple(row))
+
+
+def create(db: sqlite3.Connection) -> None:
+    db.executescript(_OTHER_TABLES)
+    for table in TABLES:
+        columns = ", ".join(f"{name} {_COLUMN_TYPES[kind]}" for name, kind in _columns(table))
+        if table is Records:
+            layout = f"({columns}, PRIMARY KEY (id, shelf)) WITHOUT ROWID"
+        else:
+            layout = f"({columns}, PRIMARY KEY (id))" if table in _ONE_ROW else f"({columns})"
+        db.execute(f"CREATE TABLE {table.__name__} {layout}")
+
+
+class Writer:
+    def __init__(self, db: sqlite3.Connection, *, is_empty: bool = False) -> None:
+        self._db, self._ids = db, _Ids(db, is_empty)
+
+    def insert(self, rows: Rows) -> None:
+        id_of = self._ids.__getitem__
+        for table, given in rows.by_table.items():
+            digests = sum(kind is Digest for _, kind in _columns(table))
+            numbered = [(*map(id_of, row[:digests]), *row[digests:]) for row in given]
+            marks = ", ".join("?" * len(table._fields))
+            self._db.executemany(f"INSERT INTO {table.__name__} VALUES ({marks})", numbered)
+            if table is Records:
+                searched = ((id_, *text) for id_, shelf, *text in numbered if shelf not in _BLOBS)
+                self._db.executemany(_ADD_TEXT, searched)
+        self._db.executemany("INSERT INTO digests VALUES (?, ?)", self._ids.take_new())
+        self._db.executemany("INSERT INTO damaged VALUES (?)", map(_path_row, rows.damaged))
+
+    def remove(self, paths: Iterable[str], addresses: Iterable[Address]) -> None:
+        self._db.executemany("DELETE FROM damaged WHERE path = ?", map(_path_row, paths))
+        manifests = []
+        for shelf, digest in addresses:
+            for id_, title, words in self._db.execute(_FIND, (digest, shelf.value)).fetchall():
+                self._db.execute(
+                    "DELETE FROM records WHERE id = ? AND shelf = ?", (id_, shelf.value)
+                )
+                if isinstance(shelf, Kind):
+                    self._db.execute(_REMOVE_TEXT, (id_, title, words))
+                    manifests.append(id_)
+                elif shelf is Blob.ATTESTATION:
+                    self._db.execute("DELETE FROM attestations WHERE id = ?", (id_,))
+        for table in {*_ONE_ROW, *_MANY_ROWS} - {Attestations} if manifests else ():
+            query = f"DELETE FROM {table.__name__} WHERE id IN (SELECT value FROM json_each(?))"
+            self._db.execute(query, (str(manifests),))
+
+
+_BLOBS = frozenset(Blob)
+_ADD_TEXT = "INSERT INTO text (rowid, title, words) VALUES (?, ?, ?)"
+_REMOVE_TEXT = "INSERT INTO text (text, rowid, title, words) VALUES ('delete', ?, ?, ?)"
+_FIND = (
+    "SELECT id, title, words FROM records JOIN digests USING (id) WHERE digest = ? AND shelf = ?"
+)
+
+
+class _Ids(dict[str | None, int | None]):
+    """The number of each digest. One that the index has not met gets the next."""
+
+    def __init__(self, db: sqlite3.Connection, is_empty: bool) -> None:
+        super().__init__({None: None})
+        self._db, self._is_empty = db, is_empty
+        self._last: int = db.execute("SELECT coalesce(max(id), 0) FROM digests").fetchone()[0]
+        self._new: list[tuple[int, str]] = []
+
+    def __missing__(self, digest: str) -> int:
+        query = "SELECT id FROM digests WHERE digest = ?"
+        if not self._is_empty and (known := self._db.execute(query, (digest,)).fetchone()):
+            number: int = known[0]
+        else:
+            number = self._last = self._last + 1
+            self._new.append((number, digest))
+        self[digest] = number
+        return number
+
+    def take_new(self) -> list[tuple[int, str]]:
+        new, self._new = self._new, []
+        return new
+
+
+def _columns(table: Table) -> list[tuple[str, Any]]:
+    """Each name and type, without `| None`."""
+    return [
+        (name, kind if kind in _COLUMN_TYPES else get_args(kind)[0])
+        for name, kind in table.__annotations__.items()
+    ]
+
+
+def _path_row(path: str) -> tuple[bytes]:
+    """Git allows names that are not UTF-8."""
+    return (path.encode(errors="surrogateescape"),)

@@ -1,0 +1,57 @@
+"""Each comparison group's order and ranks, worked out once for one state of the registry."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from registry.adapters.index.answers import IndexedRun
+from registry.adapters.index.conditions import RUNS, in_groups
+from registry.rules.ranking import Entrant, Group, dense_ranks
+from registry.rules.values import direction_of
+from registry.tasks.reading import standing
+from registry.tasks.reading.view import View
+
+_MAX_KEPT = 20_000  # groups; past this a server starts again, so that its memory stays level
+
+
+@dataclass(frozen=True)
+class Ranking:
+    order: list[str]  # all that are not withheld: the ranked first, and the best first
+    ranks: dict[str, int]
+    entrants: list[Entrant]
+
+
+def ranking(view: View, group: Group) -> Ranking:
+    return rankings(view, [group])[group]
+
+
+def rankings(view: View, groups: Iterable[Group]) -> dict[Group, Ranking]:
+    """Those that are not known yet cost one query in all."""
+    kept: dict[Group, Ranking] = view.remembered("rankings", dict)
+    found = {group: kept.get(group) for group in groups}
+    new: dict[Group, Ranking] = {}
+    if missing := [group for group, known in found.items() if known is None]:
+        members = defaultdict(list)
+        for run in view.queries.runs(RUNS.also(in_groups(missing))):
+            if not view.records.is_withheld(run.digest):
+                members[run.group].append(run)
+        new = {group: _rank(view, group, members[group]) for group in missing}
+        if len(kept) > _MAX_KEPT:
+            kept.clear()
+        kept |= new
+    return {group: known or new[group] for group, known in found.items()}
+
+
+def _rank(view: View, group: Group, members: list[IndexedRun]) -> Ranking:
+    direction = direction_of(group.metric)
+    sign = direction.value if direction else 1
+    entrants = [
+        Entrant(run.digest, sign * run.number, run.interval, source_native=bool(run.source))
+        for run in members
+        if run.status == "passed"
+        and run.number is not None
+        and not standing.why_unranked(view, run)
+    ]
+    ranks = dense_ranks(entrants)
+    members.sort(key=lambda run: (run.digest not in ranks, sign * (run.number or 0), run.digest))
+    return Ranking([run.digest for run in members], ranks, entrants)
