@@ -10,13 +10,10 @@ from registry.format.documents import manifests_in
 from registry.format.errors import BadInput as BadInput
 from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
-from registry.format.instants import today
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
-from registry.tasks.reading import cite as citing
-from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.view import ask
+from registry.tasks.reading.service import citations, reading
 from registry.tasks.verifying.check import check
 from registry.tasks.writing.store import add_files
 
@@ -53,13 +50,13 @@ def verify(
 
 def show(name: str, *, at: Folder = ".") -> dict[str, Any]:
     """`name` is a digest, a prefix, a permalink or a source's id."""
-    return ask(_place(at), lambda view: dossier_json(dossier(view, view.resolve(name), today())))
+    return dict(dossier_json(reading(_place(at), lambda read: read.dossier(name))))
 
 
 def cite(name: str, *, at: Folder = ".", format: str = "bibtex") -> str:
     if format not in FORMATS:
         raise BadInput(f"The format must be one of {', '.join(FORMATS)}.")
-    return FORMATS[format].write(*citing.cite(_place(at), [name], today())[0])
+    return FORMATS[format].write(*citations(_place(at), [name])[0])
 
 
 def create_app(*, at: Folder = ".") -> "Flask":

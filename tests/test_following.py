@@ -104,7 +104,7 @@ def contents(db):
             )
             for row in db.execute(f"SELECT * FROM {table.__name__}")
         )
-    hits = db.execute("SELECT rowid FROM text WHERE text MATCH 'run*'")
+    hits = db.execute("SELECT rowid FROM run_text WHERE run_text MATCH 'run*'")
     return found, {spelled[number] for (number,) in hits}
 
 

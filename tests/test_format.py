@@ -15,7 +15,7 @@ from registry.format import manifest, paths, schemas
 from registry.format.canonical import canonical, canonical_reference
 from registry.format.errors import Invalid
 from registry.format.kinds import OWN_KINDS, Kind
-from registry.rules.ranking import Group
+from registry.rules.ranking import Group, correctness_digest
 from tests.support import needs
 from tests.support.mutations import JSON_VALUES, damaged_bytes, damaged_json
 
@@ -56,7 +56,10 @@ def test_every_catalog_manifest_passes_and_every_published_digest_and_key_recomp
                 published |= {found.digest} if found.digest in row.values() else set()
                 if found.kind is Kind.RUN:
                     workload = every[found.spec["workloadDigest"]].spec
-                    keys += Group.of(found.spec).key(workload) == row["comparisonKey"]
+                    key = Group.of(found.spec).key(
+                        workload["operationSpecDigest"], correctness_digest(workload)
+                    )
+        keys += key == row["comparisonKey"]
     assert (len(every), len(published), keys) == (19_765, 19_150, 7_857)
     assert {found.kind for found in every.values()} == set(Kind) - set(OWN_KINDS)
 

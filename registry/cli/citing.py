@@ -10,6 +10,7 @@ from registry.format.paths import short
 from registry.format.text import count, decode
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.reading import cite as citing
+from registry.tasks.reading import service
 
 
 def cite_options(parser: ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def cite(options: Namespace) -> int:
         return _check(options)
     if options.strict:
         raise CannotRun("--strict is for checking files. Add --check, or leave it out.")
-    citations, cautions = citing.cite(place_of(options), options.names, today())
+    citations, cautions = service.citations(place_of(options), options.names)
     print(FORMATS["csl-json" if options.json else options.format].write(*citations), end="")
     if citing.is_local(citations[0].permalink):
         warn("warning: this link is local. Set a public baseUrl in records/registry.json.")

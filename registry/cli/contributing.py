@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime
 
 from registry.adapters.git.forges import Forge
-from registry.adapters.index.database import Index
 from registry.cli.options import DIGEST_HELP, forge_options, json_option, place_of, read_inputs
 from registry.cli.output import print_json, say, warn
 from registry.format.errors import CannotRun
@@ -29,7 +28,7 @@ def submit_options(parser: ArgumentParser) -> None:
 
 def submit(options: Namespace) -> None:
     place = place_of(options)
-    repository, forge = place.git("A submission"), chosen_forge(options, place)
+    forge = chosen_forge(options, place)
     target = submitting.target_of(place, forge)
     given: dict[str, bytes | None] = {}
     for _, records in reversed(read_inputs(options.files, read_records)):
@@ -39,7 +38,7 @@ def submit(options: Namespace) -> None:
         given = gathered.files
         for path in gathered.left_out:
             warn(f"Not sent, since it is no new record: {path}. Propose it with Git.")
-    submission = submitting.prepare(Index(repository, place.jobs), repository, target, given)
+    submission = submitting.prepare(place, target, given)
     if submission is None:
         warn(f"There is nothing to submit: main ({target[:12]}) has these records already.")
         if options.json:

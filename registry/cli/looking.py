@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from registry.cli.options import DIGEST_HELP, json_option, place_of, whole_number
 from registry.cli.output import print_json, print_table, say, warn, warn_of
 from registry.format import paths
-from registry.format.instants import today
 from registry.format.strict_json import Json
 from registry.format.text import count, one_line
 from registry.rules.attestations import CAVEAT
@@ -15,11 +14,11 @@ from registry.rules.evidence import Level, Reproduction, Signed
 from registry.rules.references import dig
 from registry.rules.verdict import POLICY
 from registry.runner.cards import card_name
-from registry.tasks.reading import groups, listing
+from registry.tasks.reading import listing
 from registry.tasks.reading import search as searching
-from registry.tasks.reading.dossier import Dossier, RunFacts, dossier, sizes_of
+from registry.tasks.reading.dossier import Dossier, RunFacts, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.view import View, ask
+from registry.tasks.reading.service import ReadService, reading
 
 Line = tuple[str, object]
 
@@ -30,9 +29,7 @@ def show_options(parser: ArgumentParser) -> None:
 
 
 def show(options: Namespace) -> None:
-    found = ask(
-        place_of(options), lambda view: dossier(view, view.resolve(options.digest), today())
-    )
+    found = reading(place_of(options), lambda read: read.dossier(options.digest))
     if found.commit is None:
         warn("This record is not committed yet.")
     warn_of(found.cautions)
@@ -133,13 +130,15 @@ def search_options(parser: ArgumentParser) -> None:
 
 def search(options: Namespace) -> None:
     query = " ".join(options.query)
-    filters = searching.Filters(*(getattr(options, name) for name in searching.Filters.names()))
+    filters = searching.Filters(
+        **{name: getattr(options, name) for name in searching.Filters.names()}
+    )
 
-    def question(view: View) -> searching.Found:
-        after = view.resolve(options.after) if options.after else None
-        return searching.search(view, query, filters, after, options.limit)
+    def question(read: ReadService) -> searching.Found:
+        after = read.resolve(options.after) if options.after else None
+        return read.search(query, filters, after, options.limit)
 
-    found = ask(place_of(options), question)
+    found = reading(place_of(options), question)
     warn_of(found.cautions)
     if options.json:
         print_json(found.to_json())
@@ -165,7 +164,7 @@ def compare_options(parser: ArgumentParser) -> None:
 
 
 def compare(options: Namespace) -> None:
-    found = ask(place_of(options), lambda view: groups.compare(view, options.digests, today()))
+    found = reading(place_of(options), lambda read: read.compare(options.digests))
     warn_of(caution for run in found.runs for caution in run.cautions)
     if options.json:
         print_json(found.to_json())

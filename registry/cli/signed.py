@@ -9,15 +9,14 @@ from registry.cli.looking import signer_text, verdict_text
 from registry.cli.options import check_output
 from registry.cli.output import print_json, say, warn
 from registry.format import packet, paths
-from registry.format.instants import today
 from registry.format.text import count
 from registry.rules.attestations import CAVEAT, Attestation
 from registry.rules.verdict import Verdict
 from registry.tasks.measuring.attest import Attested
 from registry.tasks.place import Place
-from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.view import ask
+from registry.tasks.reading.service import reading
 from registry.tasks.serving.intake import Limits
 
 _QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's limit on CPU time
@@ -26,9 +25,7 @@ _QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's lim
 def report(options: Namespace, place: Place, attested: Attested, sent: str | None = None) -> None:
     """`sent` is the pull request or branch that it has gone to, if it has."""
     uploads = _write_uploads(options.out, place, attested) if options.out else []
-    runs = ask(
-        place, lambda view: [dossier(view, a.subject, today()) for a in attested.attestations]
-    )
+    runs = reading(place, lambda read: [read.dossier(a.subject) for a in attested.attestations])
     verdicts = Counter(
         found.judgement.verdict for run in runs if run.run for found in run.run.rerun_of[:1]
     )

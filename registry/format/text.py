@@ -65,3 +65,11 @@ def slug(text: str, length: int = 200) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def inert_cell(cell: object) -> object:
+    """For CSV. A spreadsheet runs a cell that starts with one of these, unless a quote is first."""
+    if not isinstance(cell, str):
+        return cell
+    text = one_line(cell)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -10,6 +10,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from registry.format.findings import Code, Finding
 from registry.format.kinds import Kind
@@ -19,12 +20,17 @@ from registry.format.strict_json import Json
 from registry.rules.values import direction_of
 
 PART_ROLES = ("implementation", "workload", "operation", "protocol", "environment")
-_STATES = {"withhold": "withheld", "retract": "retracted", "supersede": "superseded"}
+State = Literal["current", "retracted", "superseded", "withheld"]
+_STATES: dict[str, State] = {
+    "withhold": "withheld",
+    "retract": "retracted",
+    "supersede": "superseded",
+}
 
 
 @dataclass(frozen=True)
 class Standing:
-    state: str = "current"  # or withheld, retracted or superseded; the gravest wins
+    state: State = "current"  # the gravest wins
     reason: str | None = None
     replacement: str | None = None  # whatever the state, if it was also superseded
     correction: str | None = None

@@ -1,134 +1,154 @@
 """The JSON API for reads. A record's own JSON is at its permalink."""
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, Response, current_app, request
 
-from registry.adapters.index.conditions import RECORDS, referring_to
-from registry.format.instants import instant, today
 from registry.format.text import slug
-from registry.tasks.reading import groups, listing, overview
-from registry.tasks.reading import search as searching
-from registry.tasks.reading.recent import recent
-from registry.tasks.reading.view import View
-from registry.tasks.reading.wanted import wanted
+from registry.tasks.reading import replies
+from registry.tasks.reading.listing import MAX_PAGE, records_json, runs_json, shelf_named
+from registry.tasks.reading.search import Filters
+from registry.tasks.reading.service import ReadService
 from registry.web import openapi
 from registry.web.caching import reads
+from registry.web.openapi import Parameter, described
 from registry.web.rendering import as_json, cursor, limit, page, search_terms
+from registry.web.replies import HealthJson
 from registry.web.site import live_site, site
 
 routes = Blueprint("api", __name__)
-
-
-@routes.get("/healthz")
-def health() -> Response:
-    """200 while anything is served: a load balancer should not drop a server for a bad commit."""
-    live = live_site()
-    commit, follower = live.commit(), live.follower
-    reason = follower.refusal or follower.forge_problem
-    response = as_json({"status": "stale" if reason else "ok", "commit": commit, "reason": reason})
-    response.headers["Cache-Control"] = "no-store"
-    return response
+_AFTER = Parameter("after", "The `next` of the page before")
+_LIMIT = Parameter(
+    "limit", "The size of a page", {"type": "integer", "minimum": 1, "maximum": MAX_PAGE}
+)
+_WORDS = Parameter("q", "Words, a digest, a permalink or an external id")
+_FILTERS = [Parameter(name, f"Only runs with this {name}") for name in Filters.names()]
+_COMPARED = Parameter(
+    "run", "From two to eight digests", {"type": "array", "items": {"type": "string"}}
+)
 
 
 @routes.get("/api")
 @reads
-def reference(view: View) -> str:
-    return page("api.html", view, paths=openapi.description()["paths"])
+def reference(read: ReadService) -> str:
+    return page("api.html", read, paths=openapi.description(current_app)["paths"])
 
 
 @routes.get("/openapi.json")
 @reads
-def description(view: View) -> Response:
-    return as_json(openapi.description() | {"servers": [{"url": request.script_root or "/"}]})
+def description(read: ReadService) -> Response:
+    servers = [{"url": request.script_root or "/"}]
+    return as_json(openapi.description(current_app) | {"servers": servers})
 
 
 @routes.get("/api/status")
 @reads
-def status(view: View) -> Response:
-    return as_json(overview.status(view))
+@described("The commit served, and its totals")
+def status(read: ReadService) -> replies.StatusJson:
+    return read.status()
 
 
 @routes.get("/api/search")
 @reads
-def search(view: View) -> Response:
-    return as_json(searching.search(view, *search_terms(), cursor(), limit()).to_json())
+@described("Search runs", _WORDS, *_FILTERS, _AFTER, _LIMIT)
+def search(read: ReadService) -> replies.SearchJson:
+    query, filters = search_terms()
+    return read.search(query, filters, cursor(), limit()).to_json()
 
 
 @routes.get("/api/kinds/<name>")
 @reads
-def kind(view: View, name: str) -> Response:
-    found = listing.of_kind(view, listing.shelf_named(name), cursor(), limit())
-    return as_json(found.to_json("records"))
+@described("The records of one kind", _AFTER, _LIMIT)
+def kind(read: ReadService, name: str) -> replies.RecordsJson:
+    return records_json(read.of_kind(shelf_named(name), cursor(), limit()))
 
 
 @routes.get("/api/records/<hex:name>/referrers")
 @reads
-def referrers(view: View, name: str) -> Response:
-    where = RECORDS.also(referring_to(view.resolve(name)))
-    return as_json(listing.records(view, where, cursor(), limit()).to_json("records"))
+@described("What refers to a record", _AFTER, _LIMIT)
+def referrers(read: ReadService, name: str) -> replies.RecordsJson:
+    return records_json(read.referrers(name, cursor(), limit()))
 
 
 @routes.get("/api/records/<hex:name>/runs")
 @reads
-def runs(view: View, name: str) -> Response:
-    where = listing.runs_of(view, view.resolve(name))
-    return as_json(listing.runs(view, where, cursor(), limit()).to_json("runs"))
+@described("The runs measured with a record", _AFTER, _LIMIT)
+def runs(read: ReadService, name: str) -> replies.RunsJson:
+    return runs_json(read.runs_of(name, cursor(), limit()))
 
 
 @routes.get("/api/records/<hex:name>/groups")
 @reads
-def tables(view: View, name: str) -> Response:
-    where = listing.runs_of(view, view.resolve(name))
-    return as_json(groups.tables(view, where, cursor()).to_json("groups"))
+@described("Those runs, by comparison group", _AFTER)
+def tables(read: ReadService, name: str) -> replies.GroupsJson:
+    found = read.groups_of(name, cursor())
+    return {**found.head(), "groups": [table.to_json() for table in found.items]}
 
 
 @routes.get("/api/groups/<hex:workload>/<hex:key>")
 @reads
-def group(view: View, workload: str, key: str) -> Response:
-    return as_json(
-        groups.table(view, f"sha256:{workload}", f"sha256:{key}", cursor(), limit()).to_json()
-    )
+@described("One comparison group", _AFTER, _LIMIT)
+def group(read: ReadService, workload: str, key: str) -> replies.GroupJson:
+    return read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), limit()).to_json()
 
 
 @routes.get("/api/compare")
 @reads
-def compare(view: View) -> Response:
-    return as_json(groups.compare(view, request.args.getlist("run"), today()).to_json())
+@described("Runs side by side", _COMPARED)
+def compare(read: ReadService) -> replies.ComparisonJson:
+    return read.compare(request.args.getlist("run")).to_json()
 
 
 @routes.get("/api/cards")
 @reads
-def cards(view: View) -> Response:
-    return as_json(overview.cards(view, cursor(), limit()).to_json("cards"))
+@described("The cards", _AFTER, _LIMIT)
+def cards(read: ReadService) -> replies.CardsJson:
+    found = read.cards(cursor(), limit())
+    return {**found.head(), "cards": [card.to_json() for card in found.items]}
 
 
 @routes.get("/api/sources")
 @reads
-def sources(view: View) -> Response:
-    return as_json(overview.sources(view, cursor(), limit()).to_json("sources"))
+@described("The sources", _AFTER, _LIMIT)
+def sources(read: ReadService) -> replies.SourcesJson:
+    found = read.sources(cursor(), limit())
+    return {**found.head(), "sources": [source.to_json() for source in found.items]}
 
 
 @routes.get("/api/signers")
 @reads
-def signers(view: View) -> Response:
-    return as_json(overview.signers(view, cursor(), limit()).to_json("signers"))
+@described("The signers", _AFTER, _LIMIT)
+def signers(read: ReadService) -> replies.SignersJson:
+    found = read.signers(cursor(), limit())
+    return {**found.head(), "signers": [signer.to_json() for signer in found.items]}
 
 
 @routes.get("/api/signers/<hex:name>")
 @reads
-def signer(view: View, name: str) -> Response:
-    known = overview.signer(view, name).to_json()
-    signed = listing.records(view, overview.signed_by(name), cursor(), limit())
-    return as_json(known | signed.to_json("records"))
+@described("A signer's attestations", _AFTER, _LIMIT)
+def signer(read: ReadService, name: str) -> replies.SignedRecordsJson:
+    return {**read.signer(name).to_json(), **records_json(read.signed_by(name, cursor(), limit()))}
 
 
 @routes.get("/api/wanted/<name>")
 @reads
-def wanted_on_card(view: View, name: str) -> Response:
-    return as_json(wanted(view, slug(name), cursor(), limit()).to_json("runs"))
+@described("The runs on a card that most need a rerun", _AFTER, _LIMIT)
+def wanted(read: ReadService, name: str) -> replies.WantedJson:
+    found = read.wanted(slug(name), cursor(), limit())
+    return {**found.head(), "runs": [run.to_json() for run in found.items]}
 
 
 @routes.get("/api/recent")
 @reads
-def news(view: View) -> Response:
-    found = recent(view, site().place.git("The feed"))
-    return as_json({"entries": [vars(entry) | {"when": instant(entry.when)} for entry in found]})
+@described("What was added lately")
+def recent(read: ReadService) -> replies.RecentJson:
+    return {"entries": [news.to_json() for news in read.recent(site().place.git("The feed"))]}
+
+
+@routes.get("/healthz")
+@described("Whether main is what is served, and if not, why")
+def health() -> tuple[HealthJson, int, dict[str, str]]:
+    """200 while anything is served: a load balancer should not drop a server for a bad commit."""
+    live = live_site()
+    commit, follower = live.commit(), live.follower
+    reason = follower.refusal or follower.forge_problem
+    found = HealthJson(status="stale" if reason else "ok", commit=commit, reason=reason)
+    return found, 200, {"Cache-Control": "no-store"}

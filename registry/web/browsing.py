@@ -3,16 +3,12 @@
 from flask import Blueprint, Response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from registry.adapters.index.conditions import RUNS
 from registry.format import paths
-from registry.format.instants import today
 from registry.format.kinds import Kind
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
-from registry.tasks.reading import groups, listing, overview
+from registry.tasks.reading import listing
 from registry.tasks.reading import search as searching
-from registry.tasks.reading.recent import recent
-from registry.tasks.reading.view import View
-from registry.tasks.reading.wanted import wanted
+from registry.tasks.reading.service import ReadService
 from registry.web import tables
 from registry.web.caching import reads
 from registry.web.rendering import base_url, cursor, page, permalink, search_terms
@@ -23,146 +19,141 @@ routes = Blueprint("browsing", __name__)
 
 @routes.get("/")
 @reads
-def home(view: View) -> str:
-    news = recent(view, site().place.git("The feed"), 6)
-    status = overview.status(view)
+def home(read: ReadService) -> str:
+    news = read.recent(site().place.git("The feed"), 6)
+    status = read.status()
     kinds = [(paths.BY_VALUE[name], number) for name, number in status["records"].items()]
     return page(
         "home.html",
-        view,
+        read,
         status=status,
         kinds=kinds,
         news=news,
-        cards=len(overview.cards_by_slug(view)),
+        cards=read.card_count(),
     )
 
 
 @routes.get("/search")
 @reads
-def search(view: View) -> ResponseReturnValue:
+def search(read: ReadService) -> ResponseReturnValue:
     query, filters = search_terms()
-    if filters == searching.Filters() and len(named := searching.exact(view, query)) == 1:
+    if filters == searching.Filters() and len(named := read.named_outright(query)) == 1:
         return redirect(permalink(named[0]))
-    choices = searching.choices(view)
-    found = searching.search(view, query, filters, cursor())
+    choices = read.choices()
+    found = read.search(query, filters, cursor())
     return page(
-        "search.html", view, query=query, filters=vars(filters), choices=choices, found=found
+        "search.html", read, query=query, filters=vars(filters), choices=choices, found=found
     )
 
 
 @routes.get("/search.csv")
 @reads
-def search_csv(view: View) -> Response:
-    where = searching.matching_runs(view, *search_terms())
-    return tables.as_csv(view, listing.runs(view, where, cursor(), listing.MAX_PAGE))
+def search_csv(read: ReadService) -> Response:
+    query, filters = search_terms()
+    return tables.as_csv(read, read.search(query, filters, cursor(), listing.MAX_PAGE).runs)
 
 
 @routes.get("/kinds/<name>")
 @reads
-def kind(view: View, name: str) -> str:
+def kind(read: ReadService, name: str) -> str:
     shelf = listing.shelf_named(name)
     if shelf is Kind.RUN:
-        return page(
-            "runs.html", view, title="Runs", runs=listing.runs(view, RUNS, cursor()), query={}
-        )
+        return page("runs.html", read, title="Runs", runs=read.runs(cursor()), query={})
     title = "Operations" if shelf is Kind.OPERATION else shelf.value[0].upper() + shelf.value[1:]
-    return page("records.html", view, title=title, listed=listing.of_kind(view, shelf, cursor()))
+    return page("records.html", read, title=title, listed=read.of_kind(shelf, cursor()))
 
 
 @routes.get("/groups/<hex:workload>/<hex:key>")
 @reads
-def group(view: View, workload: str, key: str) -> str:
-    table = groups.table(view, f"sha256:{workload}", f"sha256:{key}", cursor(), 100)
-    return page("group.html", view, table=table)
+def group(read: ReadService, workload: str, key: str) -> str:
+    table = read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), 100)
+    return page("group.html", read, table=table)
 
 
 @routes.get("/groups/<hex:workload>/<hex:key>/runs.csv")
 @reads
-def group_csv(view: View, workload: str, key: str) -> Response:
-    table = groups.table(view, f"sha256:{workload}", f"sha256:{key}", cursor(), listing.MAX_PAGE)
-    return tables.as_csv(view, table.results)
+def group_csv(read: ReadService, workload: str, key: str) -> Response:
+    table = read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), listing.MAX_PAGE)
+    return tables.as_csv(read, table.results)
 
 
 @routes.get("/compare")
 @reads
-def compare(view: View) -> str:
+def compare(read: ReadService) -> str:
     names = [name for name in request.args.getlist("run") if name.strip()]
-    found = groups.compare(view, names, today()) if len(names) > 1 else None
-    return page("compare.html", view, names=names, found=found)
+    found = read.compare(names) if len(names) > 1 else None
+    return page("compare.html", read, names=names, found=found)
 
 
 @routes.get("/cards")
 @reads
-def cards(view: View) -> str:
-    return page(
-        "named.html", view, title="Cards", path="/cards", listed=overview.cards(view, cursor())
-    )
+def cards(read: ReadService) -> str:
+    return page("named.html", read, title="Cards", path="/cards", listed=read.cards(cursor()))
 
 
 @routes.get("/cards/<name>")
 @reads
-def card(view: View, name: str) -> str:
-    title, runs = overview.card_names(view, name)[0], overview.on_card(view, name)
-    found = listing.runs(view, runs, cursor())
-    return page("runs.html", view, title=title, runs=found, card=name, query={"card": title})
+def card(read: ReadService, name: str) -> str:
+    title, found = read.card_title(name), read.runs_on(name, cursor())
+    return page("runs.html", read, title=title, runs=found, card=name, query={"card": title})
 
 
 @routes.get("/sources")
 @reads
-def sources(view: View) -> str:
-    listed = overview.sources(view, cursor())
-    return page("named.html", view, title="Sources", path="/sources", listed=listed)
+def sources(read: ReadService) -> str:
+    listed = read.sources(cursor())
+    return page("named.html", read, title="Sources", path="/sources", listed=listed)
 
 
 @routes.get("/sources/<name>")
 @reads
-def source(view: View, name: str) -> str:
-    found = overview.source(view, name, cursor())
+def source(read: ReadService, name: str) -> str:
+    found = read.source(name, cursor())
     context = {"title": found.title, "terms": found.terms, "query": {"source": name}}
     if found.records:
-        return page("records.html", view, listed=found.records, **context)
-    return page("runs.html", view, runs=found.runs, **context)
+        return page("records.html", read, listed=found.records, **context)
+    return page("runs.html", read, runs=found.runs, **context)
 
 
 @routes.get("/signers")
 @reads
-def signers(view: View) -> str:
-    return page("signers.html", view, listed=overview.signers(view, cursor()))
+def signers(read: ReadService) -> str:
+    return page("signers.html", read, listed=read.signers(cursor()))
 
 
 @routes.get("/signers/<hex:name>")
 @reads
-def signer(view: View, name: str) -> str:
-    known = overview.signer(view, name)
-    return page("signer.html", view, known=known, listed=overview.signatures(view, name, cursor()))
+def signer(read: ReadService, name: str) -> str:
+    known = read.signer(name)
+    return page("signer.html", read, known=known, listed=read.signatures(name, cursor()))
 
 
 @routes.get("/wanted")
 @reads
-def wanted_cards(view: View) -> ResponseReturnValue:
-    listed = overview.cards(view, cursor())
-    return page("named.html", view, title="Reruns wanted", path="/wanted", listed=listed)
+def wanted_cards(read: ReadService) -> ResponseReturnValue:
+    listed = read.cards(cursor())
+    return page("named.html", read, title="Reruns wanted", path="/wanted", listed=listed)
 
 
 @routes.get("/wanted/<name>")
 @reads
-def wanted_on_card(view: View, name: str) -> str:
-    title = overview.card_names(view, name)[0]
-    return page("wanted.html", view, card=title, listed=wanted(view, name, cursor()))
+def wanted_on_card(read: ReadService, name: str) -> str:
+    title = read.card_title(name)
+    return page("wanted.html", read, card=title, listed=read.wanted(name, cursor()))
 
 
 @routes.get("/feed.atom")
 @reads
-def feed(view: View) -> Response:
+def feed(read: ReadService) -> Response:
     repository = site().place.git("The feed")
-    updated = repository.date_of(view.commit or "")
+    updated = repository.date_of(read.commit or "")
     text = page(
-        "feed.xml", view, news=recent(view, repository), base=base_url(view), updated=updated
+        "feed.xml", read, news=read.recent(repository), base=base_url(read), updated=updated
     )
     return Response(text, mimetype="application/atom+xml")
 
 
 @routes.get(f"/{RUNNER_FILE}")
 @reads
-def runner(view: View) -> Response:
+def runner(read: ReadService) -> Response:
     return Response(zipapp(), mimetype="application/octet-stream")

@@ -35,9 +35,7 @@ def check_request() -> None:
     """Another site's name can be pointed at this address, and its pages can post to it."""
     name = _host_name(request.host)
     known = name in LOOPBACK or _address(name) or name in site().config.hosts
-    if not known and not (
-        name and name == urlsplit(site().records().settings.base_url or "").hostname
-    ):
+    if not known and not (name and name == urlsplit(site().settings().base_url or "").hostname):
         raise BadRequest(
             "This server does not answer to that host name. Its maintainer lists names with "
             "--allow-host, REGISTRY_HOSTS or baseUrl."

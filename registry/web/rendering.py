@@ -1,11 +1,12 @@
 """Addresses, and the helpers that templates use."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from flask import Flask, Response, render_template, request
+from flask import Flask, Response, g, render_template, request
+from flask.templating import Environment
 from markupsafe import Markup, escape
 
 from registry.format import paths
@@ -20,7 +21,7 @@ from registry.rules.values import measured, primary_value, quantity
 from registry.runner.cards import card_name
 from registry.tasks.reading import listing
 from registry.tasks.reading import search as searching
-from registry.tasks.reading.view import View
+from registry.tasks.reading.service import ReadService
 from registry.web import guards, plots
 from registry.web.site import site
 
@@ -29,7 +30,9 @@ PLAIN = "text/plain; charset=utf-8"
 
 def href(path: str, query: Mapping[str, object] | None = None) -> str:
     """A static host ignores a query, so there the page after a cursor is a folder of its own."""
-    given = {name: value for name, value in (query or {}).items() if value}
+    if not query:
+        return quote(request.script_root + path)
+    given = {name: value for name, value in query.items() if value}
     if site().static and "after" in given:
         path = f"{path}/after/{given.pop('after')}"
     return quote(request.script_root + path) + (f"?{urlencode(given, doseq=True)}" if given else "")
@@ -39,26 +42,26 @@ def permalink(digest: str, suffix: str = "") -> str:
     return href(f"/sha256/{paths.hex_of(digest)}{suffix}")
 
 
-def base_url(view: View) -> str:
+def base_url(read: ReadService) -> str:
     own = request.url_root.rstrip("/")
-    return own if site().static else view.records.settings.base_url or own
+    return own if site().static else read.settings.base_url or own
 
 
-def page(template: str, view: View | None, **context: Any) -> str:
-    records = view.records if view else site().records()
+def page(template: str, read: ReadService | None, **context: Any) -> str:
+    g.read = read  # for the macros, which are imported once and so cannot see this context
     return render_template(
         template,
-        registry=records.settings,
-        commit=view.commit if view else None,
-        brief=lambda digest: listing.brief(view, digest) if view else None,
+        registry=read.settings if read else site().settings(),
+        commit=read.commit if read else None,
         static=site().static,
         submissions_open=guards.submissions_open(),
         **context,
     )
 
 
-def as_json(document: object, status: int = 200) -> Response:
-    return Response(json.dumps(document, indent=2) + "\n", status, mimetype="application/json")
+def as_json(document: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    text = json.dumps(document, indent=2) + "\n"
+    return Response(text, status, headers, mimetype="application/json")
 
 
 def cursor() -> str | None:
@@ -66,8 +69,8 @@ def cursor() -> str | None:
 
 
 def search_terms() -> tuple[str, searching.Filters]:
-    given = (request.args.get(name) or None for name in searching.Filters.names())
-    return request.args.get("q", ""), searching.Filters(*given)
+    chosen = {name: request.args.get(name) or None for name in searching.Filters.names()}
+    return request.args.get("q", ""), searching.Filters(**chosen)
 
 
 def limit() -> int:
@@ -79,7 +82,20 @@ def limit() -> int:
     return int(text)
 
 
+class _Templates(Environment):
+    """Jinja, with two shortcuts that save a run's page a tenth of its time."""
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        return {**self.globals, **(d or {})}  # all are set by now, and a ChainMap is slow
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is dict and not hasattr(dict, attribute):
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        return super().getattr(obj, attribute)
+
+
 def install(app: Flask) -> None:
+    app.jinja_environment = _Templates
     jinja = app.jinja_env
     jinja.autoescape, jinja.trim_blocks, jinja.lstrip_blocks = True, True, True
     jinja.finalize = _shown
@@ -97,6 +113,8 @@ def install(app: Flask) -> None:
     }
     jinja.tests["digest"] = lambda value: isinstance(value, str) and paths.is_digest(value)
     jinja.globals |= {
+        "brief": lambda digest: g.read.brief(digest) if g.read else None,
+        "is_static": lambda: site().static,
         "href": href,
         "permalink": permalink,
         "dig": dig,

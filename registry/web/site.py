@@ -4,18 +4,15 @@ import logging
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from flask import current_app
 
 from registry.adapters.git.forges import Patience
-from registry.adapters.index import database as index
-from registry.adapters.index.database import Index
-from registry.adapters.index.queries import Queries
-from registry.adapters.records import Records
+from registry.format.settings import Settings
 from registry.tasks.place import Place
-from registry.tasks.reading.view import View, with_a_sound_index
+from registry.tasks.reading.service import ReadService
+from registry.tasks.serving.commits import CommitReader
 from registry.tasks.serving.follow import Follower
 from registry.tasks.serving.intake import Intake
 from registry.tasks.writing import submit
@@ -25,43 +22,25 @@ Answer = TypeVar("Answer")
 log = logging.getLogger("registry")
 
 
-@dataclass(frozen=True)
-class _Opened:
-    commit: str
-    records: Records
-    memo: dict[object, Any] = field(default_factory=dict)
-
-
 class Site:
     """One commit, for good. The static export reads through this."""
 
     static = True
 
-    def __init__(self, place: Place, config: Config, commit: str, stored: Index) -> None:
-        self.place, self.config, self._index = place, config, stored
-        self._opened = _Opened(commit, place.records(commit))
+    def __init__(
+        self, place: Place, config: Config, commit: str, reader: CommitReader | None = None
+    ) -> None:
+        self.place, self.config, self._commit = place, config, commit
+        self._reader = reader or CommitReader(place, commit)
 
     def commit(self) -> str:
-        return self._opened.commit
+        return self._commit
 
-    def records(self) -> Records:
-        return self._open(self.commit()).records
+    def settings(self) -> Settings:
+        return self._reader.settings(self.commit())
 
-    def ask(self, question: Callable[[View], Answer]) -> Answer:
-        """The index says which commit it holds, and the records are read from that same commit."""
-
-        def attempt() -> Answer:
-            with self._index.reading(self.commit()) as db:
-                opened = self._open(index.revision_of(db))
-                return question(View(opened.records, Queries(db), opened.commit, memo=opened.memo))
-
-        return with_a_sound_index(attempt)
-
-    def _open(self, commit: str) -> _Opened:
-        opened = self._opened
-        if opened.commit != commit:
-            opened = self._opened = _Opened(commit, self.place.records(commit))
-        return opened
+    def ask(self, question: Callable[[ReadService], Answer], commit: str | None = None) -> Answer:
+        return self._reader.ask(commit or self.commit(), question)
 
 
 class LiveSite(Site):
@@ -76,7 +55,8 @@ class LiveSite(Site):
         )
         self.follower = Follower(place, forge)
         self.intake = Intake(place, self.follower.index, forge, config.limits)
-        super().__init__(place, config, self.follower.commit, self.follower.index)
+        commit = self.follower.commit
+        super().__init__(place, config, commit, CommitReader(place, commit, self.follower.index))
         self._has_forge, self._stopped = forge is not None, threading.Event()
         self._errands_in: int | None = None
         self.commit()

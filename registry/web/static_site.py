@@ -15,8 +15,6 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from registry.adapters import files
-from registry.adapters.index.conditions import RECORDS
-from registry.adapters.index.database import Index
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.instants import today
@@ -24,8 +22,8 @@ from registry.format.paths import Blob
 from registry.format.settings import Settings
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
-from registry.tasks.reading import cite, listing
-from registry.tasks.reading.view import View
+from registry.tasks.reading import cite
+from registry.tasks.reading.service import ReadService
 from registry.tasks.verifying.verify import require_valid
 from registry.web.app import app_for
 from registry.web.caching import Replies
@@ -56,7 +54,8 @@ def export(
     force: bool = False,
     progress: Callable[[int], None] | None = None,
 ) -> Exported:
-    repository, commit = place.git("An export"), place.commit(revision)
+    place.git("An export")
+    commit = place.commit(revision)
     records = place.records(commit)
     require_valid(records, place.jobs)
     try:
@@ -66,7 +65,7 @@ def export(
     base = given or records.settings.base_url or cite.LOCAL_URL
     before = _read_state(folder)
     config = Config(submissions=False, hosts=(urlsplit(base).hostname or "",))
-    site = Site(place, config, commit, Index(repository, place.jobs, pooled=True))
+    site = Site(place, config, commit)
     done, state = Exported(commit, not cite.is_local(base)), dict[str, str]()
     try:
         for name, body in _crawl(site, base):
@@ -93,7 +92,7 @@ def export(
 
 def _crawl(site: Site, base: str) -> Iterator[tuple[str, bytes]]:
     client, prefix = app_for(site, Replies(0)).test_client(), urlsplit(base).path
-    pending = ["/", _NOT_FOUND, *site.ask(lambda view: list(_permalinks(view)))]
+    pending = ["/", _NOT_FOUND, *site.ask(lambda read: list(_permalinks(read)))]
     seen = set(pending)
     while pending:
         path = pending.pop()
@@ -111,11 +110,10 @@ def _crawl(site: Site, base: str) -> Iterator[tuple[str, bytes]]:
         pending += sorted(new)
 
 
-def _permalinks(view: View) -> Iterator[str]:
-    withheld = view.records.corrections.withheld
-    for digest in sorted(withheld):
+def _permalinks(read: ReadService) -> Iterator[str]:
+    for digest in read.withheld():
         yield from (f"/sha256/{paths.hex_of(digest)}{end}" for end in ("", ".json", "/badge.svg"))
-    for row in view.queries.records(listing.shown(view, RECORDS)):
+    for row in read.addresses():
         endings = ["", ".json", "/badge.svg", *(f"/{form.file_name}" for form in FORMATS.values())]
         endings += [] if row.shelf == Blob.KEY else ["/canonical.json"]
         yield from (f"/sha256/{paths.hex_of(row.digest)}{ending}" for ending in endings)

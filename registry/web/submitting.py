@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
-from flask import Blueprint, Response, request
+from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden
 
@@ -14,19 +14,22 @@ from registry.format.errors import BadInput, Invalid, RegistryError
 from registry.format.packet import read_records
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.tasks.reading.view import View, with_a_sound_index
+from registry.tasks.reading.service import ReadService
+from registry.tasks.reading.view import with_a_sound_index
 from registry.tasks.serving.intake import Receipt
 from registry.tasks.writing import notes
 from registry.tasks.writing.store import at_origin
 from registry.tasks.writing.submit import Files
 from registry.web import errors, guards
 from registry.web.caching import reads
-from registry.web.rendering import as_json, page
+from registry.web.openapi import described
+from registry.web.rendering import page
+from registry.web.replies import NoteJson, ReceiptJson
 from registry.web.site import live_site, site
 
 routes = Blueprint("submitting", __name__)
 NOTE_TYPES = [name for name in notes.NOTE_TYPES if name != "audit"]
-NOTE_FIELDS = ("subject", "type", "text", "author", "measured", "link")
+NOTE_FIELDS = tuple(NoteJson.__annotations__)
 _LABELS = {  # as on the form
     "/spec/text": "Your note",
     "/spec/author": "Your name",
@@ -37,8 +40,8 @@ _LABELS = {  # as on the form
 
 @routes.get("/submit")
 @reads
-def form(view: View) -> str:
-    return page("submit.html", view, form={}, limits=site().config.limits)
+def form(read: ReadService) -> str:
+    return page("submit.html", read, form={}, limits=site().config.limits)
 
 
 @routes.post("/submit")
@@ -59,7 +62,7 @@ def records_form() -> ResponseReturnValue:
 
 @routes.post("/sha256/<hex:name>/notes")
 def note_form(name: str) -> ResponseReturnValue:
-    subject = site().ask(lambda view: view.resolve(name))
+    subject = site().ask(lambda read: read.resolve(name))
     fields = request.form.to_dict()
     try:
         _admit()
@@ -71,13 +74,15 @@ def note_form(name: str) -> ResponseReturnValue:
 
 
 @routes.post("/api/submissions")
-def records_json() -> Response:
+@described("Submit manifests, or a packet with a signed run", body=Json | list[Any])
+def records_json() -> tuple[ReceiptJson, int]:
     _admit()
-    return as_json(*_receipt_json(_accept_files([("The body", request.get_data())])))
+    return _receipt_json(_accept_files([("The body", request.get_data())]))
 
 
 @routes.post("/api/notes")
-def note_json() -> Response:
+@described("Submit a note", body=NoteJson)
+def note_json() -> tuple[ReceiptJson, int]:
     _admit()
     fields = read_json(request.get_data(), "The body")
     known = isinstance(fields, dict) and fields.keys() <= set(NOTE_FIELDS)
@@ -85,7 +90,7 @@ def note_json() -> Response:
         raise BadInput(
             f"Send an object whose fields are text, and among: {', '.join(NOTE_FIELDS)}."
         )
-    return as_json(*_receipt_json(_accept_note(fields)))
+    return _receipt_json(_accept_note(fields))
 
 
 def _admit() -> None:
@@ -139,10 +144,10 @@ def _accept_note(fields: Mapping[str, str]) -> Receipt | None:
     given = {name: fields.get(name, "").strip() for name in NOTE_FIELDS}
     if given["type"] not in NOTE_TYPES:
         raise BadInput(f"The note's type must be one of {', '.join(NOTE_TYPES)}.")
-    subject = site().ask(lambda view: view.resolve(given["subject"]))
+    subject = site().ask(lambda read: read.resolve(given["subject"]))
     optional = {name: given[name] for name in ("author", "measured", "link")}
     note = notes.note([subject], given["type"], given["text"], datetime.now(UTC), **optional)
-    note = site().ask(lambda view: notes.once(view, note))
+    note = site().ask(lambda read: notes.once(read.view, note))
     # Without its time, so that a second click finds the first one's pull request.
     return _accept(lambda: {note.path: note.stored_bytes()}, notes.timeless(note))
 
@@ -152,19 +157,18 @@ def _status(receipt: Receipt | None) -> int:
 
 
 def _answer(receipt: Receipt | None, subject: str | None = None) -> ResponseReturnValue:
-    text = site().ask(lambda view: page("receipt.html", view, receipt=receipt, subject=subject))
+    text = site().ask(lambda read: page("receipt.html", read, receipt=receipt, subject=subject))
     return text, _status(receipt)
 
 
 def _again(template: str, error: RegistryError, **context: Any) -> ResponseReturnValue:
     problem = errors.explain(error)
-    text = site().ask(lambda view: page(template, view, problem=problem, **context))
+    text = site().ask(lambda read: page(template, read, problem=problem, **context))
     return text, problem.status, problem.headers
 
 
-def _receipt_json(receipt: Receipt | None) -> tuple[Json, int]:
+def _receipt_json(receipt: Receipt | None) -> tuple[ReceiptJson, int]:
     if receipt is None:
-        nowhere: Json = {"branch": None, "url": None, "pending": False}
-        return {"status": "valid", "findings": [], **nowhere}, 200
+        return ReceiptJson(status="valid", findings=[], branch=None, url=None, pending=False), 200
     where = {"branch": receipt.branch, "url": receipt.url, "pending": receipt.pending}
-    return receipt.review.to_json() | where, _status(receipt)
+    return cast(ReceiptJson, receipt.review.to_json() | where), _status(receipt)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from registry.adapters.index.tables import TEXT_TABLES
 from registry.format.kinds import Kind
 from registry.format.paths import Shelf
 from registry.rules.ranking import Group
@@ -13,7 +14,6 @@ MAX_TERMS = 12
 ID = "(SELECT id FROM digests WHERE digest = ?)"
 LISTED = "(SELECT value FROM json_each(?))"
 IDS = f"(SELECT id FROM digests WHERE digest IN {LISTED})"
-_HITS = "(SELECT rowid FROM text WHERE text MATCH ?)"
 _WORKLOADS_OF = "(SELECT id FROM workloads WHERE operation IN {})"
 
 
@@ -62,6 +62,10 @@ def _given(value: str | Iterable[object], sql: str) -> Condition:
     return Condition(sql, (bindable(value),) * sql.count("?"))
 
 
+def _hits(kind: Kind) -> str:
+    return f"(SELECT rowid FROM {TEXT_TABLES[kind]}(?))"
+
+
 # On records or runs.
 
 
@@ -90,8 +94,8 @@ def of_kinds(*shelves: Shelf) -> Condition:
     return _given(shelves, f"+r.shelf IN {LISTED}")
 
 
-def matching(query: str) -> Condition:
-    return _given(" ".join(terms(query)), f"r.id IN {_HITS}")
+def matching(query: str, kind: Kind) -> Condition:
+    return _given(" ".join(terms(query)), f"r.id IN {_hits(kind)}") & of_kinds(kind)
 
 
 def referring_to(digest: str) -> Condition:
@@ -175,13 +179,13 @@ def in_family(family: str) -> Condition:
 
 
 def with_interface(*interfaces: str) -> Condition:
-    chosen = f"SELECT id FROM implementations WHERE interface IN {LISTED}"
-    return _given(interfaces, f"r.implementation IN ({chosen})")
+    interface = "(SELECT interface FROM implementations WHERE id = r.implementation)"
+    return _given(interfaces, f"{interface} IN {LISTED}")
 
 
 def with_dtype(dtype: str) -> Condition:
-    chosen = "SELECT id FROM workloads WHERE instr(' ' || dtypes || ' ', ' ' || ? || ' ')"
-    return _given(dtype, f"r.workload IN ({chosen})")
+    dtypes = "(SELECT ' ' || dtypes || ' ' FROM workloads WHERE id = r.workload)"
+    return _given(f" {dtype} ", f"instr({dtypes}, ?)")
 
 
 def on_cards(cards: Iterable[str]) -> Condition:
@@ -189,13 +193,17 @@ def on_cards(cards: Iterable[str]) -> Condition:
 
 
 def from_source(source: str) -> Condition:
-    return _given(source, "r.source = ?") | published_by(source)
+    """Most runs name their own source, and then no Publication is read."""
+    return _given(source, "+r.source = ?") | published_by(source)
 
 
 def with_word(term: str) -> Condition:
     """In the run's own title, or in that of anything it was measured with."""
     places = [
-        f"r.{part} IN {_HITS}" for part in ("id", "environment", "implementation", "workload")
+        f"r.id IN {_hits(Kind.RUN)}",
+        f"r.implementation IN {_hits(Kind.IMPLEMENTATION)}",
+        f"r.environment IN {_hits(Kind.ENVIRONMENT)}",
+        f"r.workload IN {_hits(Kind.WORKLOAD_CASE)}",
+        f"r.workload IN {_WORKLOADS_OF.format(_hits(Kind.OPERATION))}",
     ]
-    places.append(f"r.workload IN {_WORKLOADS_OF.format(_HITS)}")
     return _given(term, f"({' OR '.join(places)})")

@@ -27,6 +27,7 @@ def _title(column: str) -> str:
 
 
 _NO_LIMIT = -1
+_DENSE = 16  # sorting a run costs about this many times what passing over one does
 _ORDER = f"r.title, {_spelled('r.id')}"
 _WAS_RERUN = "EXISTS (SELECT 1 FROM attestations WHERE original = r.id)"
 _RUNS = f"""
@@ -111,7 +112,7 @@ class Queries:
             where = where.also(Condition(f"({_ORDER}) > (?, ?)", (last.title, last.digest)))
         table, order = f"{where.table} r", _ORDER
         if where.table == RUNS.table:
-            is_dense = total is not None and 4 * total > self.count(RUNS)
+            is_dense = total is not None and _DENSE * total > self.count(RUNS)
             table, order = (
                 (f"{table} INDEXED BY runs_by_title", order) if is_dense else (table, f"+{order}")
             )

@@ -8,6 +8,8 @@ in any order, and whatever joins two records is worked out when it is asked for.
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import Annotated, Any, NamedTuple, get_args
 
 from registry.format.kinds import Kind
@@ -136,11 +138,18 @@ TABLES: list[Table] = [Records, *_ONE_ROW, *_MANY_ROWS]
 # A float's column has no type, so that a whole number comes back whole.
 _COLUMN_TYPES = {Digest: "INTEGER", str: "TEXT", int: "INTEGER", float: ""}
 
+# For full-text search. A run's parts each have their own, so that a word is looked up once in each.
+TEXT_TABLES = dict.fromkeys(Kind, "other_text") | {
+    Kind.RUN: "run_text",
+    Kind.WORKLOAD_CASE: "workload_text",
+    Kind.WORKLOAD_SUITE: "workload_text",
+    Kind.IMPLEMENTATION: "implementation_text",
+    Kind.ENVIRONMENT: "environment_text",
+}
 _OTHER_TABLES = """
 CREATE TABLE state (revision TEXT);
 CREATE TABLE digests (id INTEGER PRIMARY KEY, digest TEXT);
 CREATE TABLE damaged (path BLOB PRIMARY KEY) WITHOUT ROWID;
-CREATE VIRTUAL TABLE text USING fts5(title, words, content='', columnsize=0);
 """
 # Made after the rows are in, which is several times faster.
 INDEXES = """
@@ -152,7 +161,6 @@ CREATE INDEX workloads_by_operation ON workloads (operation);
 CREATE INDEX workloads_by_dtypes ON workloads (dtypes);
 CREATE INDEX implementations_by_operation ON implementations (operation);
 CREATE INDEX implementations_by_code ON implementations (code);
-CREATE INDEX implementations_by_interface ON implementations (interface);
 CREATE INDEX environments_by_card ON environments (card);
 CREATE INDEX runs_by_title ON runs (title, environment, implementation, workload, status, noisy);
 CREATE INDEX runs_by_group ON runs (workload, protocol, environment, metric);
@@ -187,6 +195,10 @@ class Rows:
 
 def create(db: sqlite3.Connection) -> None:
     db.executescript(_OTHER_TABLES)
+    for name in set(TEXT_TABLES.values()):
+        db.execute(
+            f"CREATE VIRTUAL TABLE {name} USING fts5(title, words, content='', columnsize=0)"
+        )
     for table in TABLES:
         columns = ", ".join(f"{name} {_COLUMN_TYPES[kind]}" for name, kind in _columns(table))
         if table is Records:
@@ -208,10 +220,15 @@ class Writer:
             marks = ", ".join("?" * len(table._fields))
             self._db.executemany(f"INSERT INTO {table.__name__} VALUES ({marks})", numbered)
             if table is Records:
-                searched = ((id_, *text) for id_, shelf, *text in numbered if shelf not in _BLOBS)
-                self._db.executemany(_ADD_TEXT, searched)
+                self._add_text(numbered)
         self._db.executemany("INSERT INTO digests VALUES (?, ?)", self._ids.take_new())
         self._db.executemany("INSERT INTO damaged VALUES (?)", map(_path_row, rows.damaged))
+
+    def _add_text(self, records: list[tuple[Any, ...]]) -> None:
+        for shelf, rows in groupby(records, key=itemgetter(1)):
+            if table := TEXT_TABLES.get(shelf):
+                query = f"INSERT INTO {table} (rowid, title, words) VALUES (?, ?, ?)"
+                self._db.executemany(query, map(itemgetter(0, 2, 3), rows))
 
     def remove(self, paths: Iterable[str], addresses: Iterable[Address]) -> None:
         self._db.executemany("DELETE FROM damaged WHERE path = ?", map(_path_row, paths))
@@ -222,7 +239,7 @@ class Writer:
                     "DELETE FROM records WHERE id = ? AND shelf = ?", (id_, shelf.value)
                 )
                 if isinstance(shelf, Kind):
-                    self._db.execute(_REMOVE_TEXT, (id_, title, words))
+                    self._db.execute(_REMOVE_TEXT.format(TEXT_TABLES[shelf]), (id_, title, words))
                     manifests.append(id_)
                 elif shelf is Blob.ATTESTATION:
                     self._db.execute("DELETE FROM attestations WHERE id = ?", (id_,))
@@ -231,9 +248,7 @@ class Writer:
             self._db.execute(query, (str(manifests),))
 
 
-_BLOBS = frozenset(Blob)
-_ADD_TEXT = "INSERT INTO text (rowid, title, words) VALUES (?, ?, ?)"
-_REMOVE_TEXT = "INSERT INTO text (text, rowid, title, words) VALUES ('delete', ?, ?, ?)"
+_REMOVE_TEXT = "INSERT INTO {0} ({0}, rowid, title, words) VALUES ('delete', ?, ?, ?)"
 _FIND = (
     "SELECT id, title, words FROM records JOIN digests USING (id) WHERE digest = ? AND shelf = ?"
 )

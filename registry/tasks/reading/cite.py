@@ -5,31 +5,13 @@ from datetime import date
 from urllib.parse import urlsplit
 
 from registry.format import paths
-from registry.format.errors import NotFound
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
 from registry.rules.citing.formats import Citation
-from registry.rules.completeness import Caution
-from registry.tasks.place import Place
-from registry.tasks.reading.dossier import Dossier, dossier
-from registry.tasks.reading.view import View, ask
+from registry.tasks.reading.dossier import Dossier
+from registry.tasks.reading.view import View
 
 LOCAL_URL = "http://127.0.0.1:8000"  # where `registry serve` listens by default
-
-
-def cite(place: Place, names: list[str], today: date) -> tuple[list[Citation], list[Caution]]:
-    """One for each record that is named, and what the user should know before citing them."""
-
-    def question(view: View) -> tuple[list[Citation], list[Caution]]:
-        base_url = view.records.settings.base_url or LOCAL_URL
-        found = [dossier(view, digest, today) for digest in dict.fromkeys(map(view.resolve, names))]
-        cautions = [caution for one in found for caution in one.cautions]
-        return [citation(view, one, base_url, today) for one in found], cautions
-
-    try:
-        return ask(place, question, quick=True)
-    except NotFound:
-        return ask(place, question)
 
 
 def is_local(url: str) -> bool:

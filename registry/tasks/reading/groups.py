@@ -12,7 +12,7 @@ from registry.rules.ranking import Group
 from registry.rules.references import dig
 from registry.rules.verdict import versions
 from registry.runner.cards import card_name
-from registry.tasks.reading import listing
+from registry.tasks.reading import listing, replies
 from registry.tasks.reading.dossier import Dossier, dossier, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.listing import Page, Result
@@ -32,9 +32,14 @@ class Table:
     method: str  # what tells it from another group on the same card
     results: Page[Result]
 
-    def to_json(self) -> Json:
-        about = {"comparisonKey": self.key, "workload": self.workload, "title": self.title}
-        return about | {"method": self.method} | self.results.to_json("runs")
+    def to_json(self) -> replies.GroupJson:
+        return {
+            "comparisonKey": self.key,
+            "workload": self.workload,
+            "title": self.title,
+            "method": self.method,
+            **listing.runs_json(self.results),
+        }
 
 
 def tables(view: View, where: Where, after: str | None) -> Page[Table]:
@@ -105,10 +110,14 @@ class Comparison:
             return "These runs tie." if titles else "None of these runs has a rank."
         return f"These runs share a comparison key. {titles[0]} ranks first among them."
 
-    def to_json(self) -> Json:
-        found = {"comparable": self.comparable, "differences": self.differences}
-        runs = [dossier_json(run) for run in self.runs]
-        return found | {"winners": self.winners, "conclusion": self.conclusion, "runs": runs}
+    def to_json(self) -> replies.ComparisonJson:
+        return {
+            "comparable": self.comparable,
+            "differences": self.differences,
+            "winners": self.winners,
+            "conclusion": self.conclusion,
+            "runs": [dossier_json(run) for run in self.runs],
+        }
 
 
 def compare(view: View, names: list[str], today: date) -> Comparison:

@@ -1,19 +1,19 @@
 """Pages of records and of runs."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from registry.adapters.index.answers import IndexedRecord, IndexedRun
-from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, measured_with, on_shelf
+from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, measured_with
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import BY_VALUE, Shelf, hex_of, kind_name
-from registry.format.strict_json import Json
 from registry.rules.evidence import Level
 from registry.rules.kinds import references
+from registry.rules.standing import State
 from registry.rules.values import Value
-from registry.tasks.reading import standing
+from registry.tasks.reading import replies, standing
 from registry.tasks.reading.dossier_json import value_json
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.ranks import rankings
@@ -33,8 +33,8 @@ class Page(Generic[Item]):
     def of(self, items: list[Other]) -> "Page[Other]":
         return Page(items, self.total, self.next)
 
-    def to_json(self: "Page[Any]", name: str) -> Json:
-        return {"total": self.total, "next": self.next, name: [i.to_json() for i in self.items]}
+    def head(self) -> replies.PageJson:
+        return {"total": self.total, "next": self.next}
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,8 @@ class Brief:
     kind: str
     title: str
 
-    def to_json(self) -> Json:
-        return dict(vars(self))
+    def to_json(self) -> replies.BriefJson:
+        return {"digest": self.digest, "kind": self.kind, "title": self.title}
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Result:
     workload: str
     card: str
     status: str
-    standing: str
+    standing: State
     value: Value | None
     rank: int | None
     unranked: str | None  # why, if it passed and has no rank
@@ -66,10 +66,31 @@ class Result:
     observed: str
     key: str | None
 
-    def to_json(self) -> Json:
-        plain = {k: v for k, v in vars(self).items() if k not in ("key", "observed")}
-        named = {"observedAt": self.observed, "comparisonKey": self.key}
-        return plain | named | {"value": value_json(self.value)}
+    def to_json(self) -> replies.ResultJson:
+        return {
+            "digest": self.digest,
+            "title": self.title,
+            "implementation": self.implementation,
+            "workload": self.workload,
+            "card": self.card,
+            "status": self.status,
+            "standing": self.standing,
+            "value": value_json(self.value),
+            "rank": self.rank,
+            "unranked": self.unranked,
+            "evidence": self.evidence,
+            "disputed": self.disputed,
+            "observedAt": self.observed,
+            "comparisonKey": self.key,
+        }
+
+
+def records_json(page: Page[Brief]) -> replies.RecordsJson:
+    return {**page.head(), "records": [record.to_json() for record in page.items]}
+
+
+def runs_json(page: Page[Result]) -> replies.RunsJson:
+    return {**page.head(), "runs": [run.to_json() for run in page.items]}
 
 
 def brief(view: View, digest: str) -> Brief:
@@ -174,10 +195,6 @@ def shelf_named(name: str) -> Shelf:
     if name not in shelves:
         raise NotFound(f"There is no kind of record called {name[:100]!r}.")
     return shelves[name]
-
-
-def of_kind(view: View, shelf: Shelf, after: str | None, limit: int = PAGE) -> Page[Brief]:
-    return records(view, on_shelf(shelf), after, limit)
 
 
 def shown(view: View, where: Where) -> Where:

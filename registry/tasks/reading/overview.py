@@ -10,12 +10,11 @@ from registry.adapters.index.queries import Choices
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.paths import SHELVES, Blob, hex_of
-from registry.format.strict_json import Json
 from registry.format.text import shorten, slug
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Level, Reproduction, Signed
 from registry.rules.trust import Signer
-from registry.tasks.reading import listing, standing
+from registry.tasks.reading import listing, replies, standing
 from registry.tasks.reading.listing import Brief, Page, Result
 from registry.tasks.reading.view import View
 
@@ -28,8 +27,8 @@ class Named:
     name: str
     runs: int
 
-    def to_json(self) -> Json:
-        return dict(vars(self))
+    def to_json(self) -> replies.NamedJson:
+        return {"slug": self.slug, "name": self.name, "runs": self.runs}
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,14 @@ class KnownSigner:
     state: str  # the policy's, or "community"
     attestations: int
 
-    def to_json(self) -> Json:
-        named = {"id": hex_of(self.signer.id), "signer": self.signer.with_claims()}
-        return dict(vars(self)) | named
+    def to_json(self) -> replies.SignerJson:
+        return {
+            "signer": self.signer.with_claims(),
+            "operator": self.operator,
+            "state": self.state,
+            "attestations": self.attestations,
+            "id": hex_of(self.signer.id),
+        }
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Signature:
     rerun: Reproduction | None
 
 
-def status(view: View) -> Json:
+def status(view: View) -> replies.StatusJson:
     totals = view.remembered("totals", view.queries.totals)
     levels = Counter(standing.levels(view).values())
     levels[Level.REPORTED] = totals.get(Kind.RUN, 0) - levels.total()

@@ -7,9 +7,10 @@ from itertools import islice
 
 from registry.adapters.git.repository import Repository
 from registry.format import paths
+from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.paths import Address, Blob, Shelf
-from registry.tasks.reading import listing, standing
+from registry.tasks.reading import listing, replies, standing
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.view import View
 
@@ -24,6 +25,10 @@ class News:
     title: str
     summary: str
     when: datetime
+
+    def to_json(self) -> replies.NewsJson:
+        when = instant(self.when)
+        return {"digest": self.digest, "title": self.title, "summary": self.summary, "when": when}
 
 
 def recent(view: View, repository: Repository, limit: int = 50) -> list[News]:

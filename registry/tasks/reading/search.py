@@ -8,11 +8,11 @@ from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, term
 from registry.adapters.index.queries import Choices
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
-from registry.format.strict_json import Json
 from registry.rules.completeness import Caution, damaged
 from registry.rules.conventions import MODES
 from registry.rules.evidence import Level
-from registry.tasks.reading import listing, standing
+from registry.tasks.reading import listing, replies, standing
+from registry.tasks.reading.dossier_json import cautions_json
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.view import Ambiguous, View
@@ -39,10 +39,11 @@ class Found:
     others: list[Brief]
     cautions: list[Caution]
 
-    def to_json(self) -> Json:
-        return self.runs.to_json("runs") | {
+    def to_json(self) -> replies.SearchJson:
+        return {
+            **listing.runs_json(self.runs),
             "records": [other.to_json() for other in self.others],
-            "cautions": [vars(caution) for caution in self.cautions],
+            "cautions": cautions_json(self.cautions),
         }
 
 
@@ -112,7 +113,7 @@ def other_matches(view: View, query: str, limit: int = 8) -> list[Brief]:
     rows: list[IndexedRecord] = []
     for kind in kinds if terms(query) else ():
         if len(rows) < limit:
-            where = RECORDS.also(conditions.matching(query)).also(conditions.of_kinds(kind))
+            where = RECORDS.also(conditions.matching(query, kind))
             rows += view.queries.page(listing.shown(view, where), None, limit)
     return listing.briefs(view, rows[:limit])
 

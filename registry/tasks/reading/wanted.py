@@ -16,7 +16,6 @@ from registry.adapters.index.conditions import (
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
-from registry.format.strict_json import Json
 from registry.rules.conventions import MODES, rerun_command
 from registry.rules.evidence import Level
 from registry.rules.kernelbench.names import CODE_CHANGED
@@ -25,7 +24,7 @@ from registry.rules.references import dig
 from registry.rules.standing import PART_ROLES
 from registry.rules.verdict import profile_of
 from registry.runner import cost
-from registry.tasks.reading import listing, overview, standing
+from registry.tasks.reading import listing, overview, replies, standing
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.view import View
 
@@ -55,8 +54,8 @@ class Wanted:
     def command(self) -> str:
         return rerun_command(self.result.digest)
 
-    def to_json(self) -> Json:
-        return self.result.to_json() | {"reason": self.reason, "command": self.command}
+    def to_json(self) -> replies.WantedRunJson:
+        return {**self.result.to_json(), "reason": self.reason, "command": self.command}
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from registry.tasks.verifying.verify import require_valid, verify_all, verify_pa
 from registry.tasks.writing import submit
 
 SERVED = "refs/registry/served"
+_PATIENCE = 2.0  # seconds
 log = logging.getLogger("registry")
 
 
@@ -41,16 +42,18 @@ class Follower:
         self.commit = self._repository.ref(SERVED) or self._first_commit()
         place.records(self.commit)
         self.index.move_to(self.commit)
-        self.current()
+        self._catch_up(*self._refs())
 
     def current(self) -> str:
-        """Cheap unless a ref has moved. While one thread catches up, the rest serve on."""
-        refs = self._tip(), self._repository.ref(SERVED)
+        """Cheap unless a ref has moved. Then a thread catches up, while the old commit is served.
+
+        The caller that starts it waits a moment, so that a small commit shows at once.
+        """
+        refs = self._refs()
         if refs != self._seen and self._busy.acquire(blocking=False):
-            try:
-                self._catch_up(*refs)
-            finally:
-                self._busy.release()
+            catching_up = threading.Thread(target=self._catch_up_alone, args=refs, daemon=True)
+            catching_up.start()
+            catching_up.join(_PATIENCE)
         return self.commit
 
     def fetch(self) -> None:
@@ -62,6 +65,15 @@ class Follower:
             if self.forge_problem != str(error):
                 log.warning("%s", error)
             self.forge_problem = str(error)
+
+    def _refs(self) -> tuple[str | None, str | None]:
+        return self._tip(), self._repository.ref(SERVED)
+
+    def _catch_up_alone(self, tip: str | None, pinned: str | None) -> None:
+        try:
+            self._catch_up(tip, pinned)
+        finally:
+            self._busy.release()
 
     def _tip(self) -> str | None:
         ref = self._repository.ref
@@ -111,7 +123,7 @@ class Follower:
         changes = history.changes_between(before, after, changed)
         errors = history.broken_promises(before, after, changes)
         if history.reaches_further(before, after, changes):
-            return errors + verify_all(after).errors
+            return errors + verify_all(after, self._place.jobs).errors
         return errors + verify_paths(after, changed).errors
 
 

@@ -71,7 +71,7 @@ class Intake:
                 raise BadInput(
                     f"That is over {self.limits.records} records. Use `registry submit`."
                 )
-            submission = submit.prepare(self._index, self._repository, commit, given, identity)
+            submission = submit.prepare(self._place, commit, given, identity, self._index)
         if submission is None:
             return None
         with files.locked(self._place.lock("submissions")):

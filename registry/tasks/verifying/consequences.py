@@ -237,7 +237,7 @@ def _runs_with_samples(view: View, digest: str) -> list[str]:
 
 
 def _known(view: View, digests: Iterable[str]) -> dict[str, Json]:
-    return {digest: dossier_json(dossier(view, digest, today())) for digest in digests}
+    return {digest: dict(dossier_json(dossier(view, digest, today()))) for digest in digests}
 
 
 def _level(known: Json) -> str | None:

@@ -92,18 +92,24 @@ def gather(place: Place, target: str) -> Gathered:
 
 
 def prepare(
-    stored: Index, repository: Repository, target: str, given: Files, identity: bytes | None = None
+    place: Place,
+    target: str,
+    given: Files,
+    identity: bytes | None = None,
+    index: Index | None = None,
 ) -> Submission | None:
     """Verified, and not yet written anywhere. None if `target` has it all already.
 
     `identity` names the branch where the files cannot, as when they hold the time of posting.
+    A server gives its own `index`.
     """
+    repository = place.git("A submission")
     base = repository.tree(target)
     new = {path: data for path, data in given.items() if (data is None) == bool(base.entry(path))}
     if not new:
         return None
     top = MemoryTree({path: data for path, data in new.items() if data is not None})
-    judged = review(stored, base, top, new)
+    judged = review(index or Index(repository, place.jobs), base, top, new)
     if judged.report.errors:
         raise Invalid(judged.report.errors)
     content = {path: None if data is None else digest_of(data) for path, data in new.items()}
@@ -150,8 +156,7 @@ def send(place: Place, forge: Forge | None, submission: Submission) -> str | Non
 
 def send_files(place: Place, forge: Forge | None, given: Files) -> str | None:
     """The pull request's URL, or with no forge the branch. None if main has them already."""
-    repository = place.git("A submission")
-    submission = prepare(Index(repository, place.jobs), repository, target_of(place, forge), given)
+    submission = prepare(place, target_of(place, forge), given)
     if submission is None:
         return None
     return send(place, forge, submission) or submission.branch

@@ -1,0 +1,181 @@
+"""All that the command line, the site and the Python API may ask of a registry.
+
+A `name` is a digest, 8 or more of its first digits, a permalink or a source's own id. One that
+names nothing raises NotFound, and any other fault of the caller's raises BadInput. A registry that
+cannot be read raises CannotRun. `after` is the `next` of the page before.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TypeVar
+
+from registry.adapters.git.repository import Repository
+from registry.adapters.index.conditions import RECORDS, RUNS, on_shelf, referring_to
+from registry.format import instants
+from registry.format.errors import NotFound
+from registry.format.manifest import Manifest
+from registry.format.paths import Address, Shelf
+from registry.format.settings import Settings
+from registry.rules.citing.formats import Citation
+from registry.rules.completeness import Caution
+from registry.tasks.place import Place
+from registry.tasks.reading import cite, groups, listing, overview, recent, replies, search, wanted
+from registry.tasks.reading.dossier import Dossier, RunFacts, dossier
+from registry.tasks.reading.groups import Comparison, Table
+from registry.tasks.reading.listing import PAGE, Brief, Page, Result
+from registry.tasks.reading.overview import KnownSigner, Named, Signature, Source
+from registry.tasks.reading.search import Filters, Found
+from registry.tasks.reading.view import View, ask
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class ReadService:
+    """Of one state of the registry, on one day."""
+
+    view: View  # for the tasks that build on it
+    today: date = field(default_factory=instants.today)
+
+    @property
+    def settings(self) -> Settings:
+        return self.view.records.settings
+
+    @property
+    def commit(self) -> str | None:
+        return self.view.commit
+
+    # One record.
+
+    def resolve(self, name: str) -> str:
+        return self.view.resolve(name)
+
+    def dossier(self, name: str) -> Dossier:
+        return dossier(self.view, self.resolve(name), self.today)
+
+    def brief(self, digest: str) -> Brief:
+        return listing.brief(self.view, digest)
+
+    def citation(self, found: Dossier, base_url: str) -> Citation:
+        return cite.citation(self.view, found, base_url, self.today)
+
+    def stored(self, shelf: Shelf, digest: str) -> bytes:
+        return self.view.records.stored(shelf, digest) or b""
+
+    def artifact(self, digest: str) -> bytes:
+        """Checked against its digest."""
+        return self.view.records.artifact(digest) or b""
+
+    # Lists of records.
+
+    def addresses(self) -> list[Address]:
+        """Of all that are not withheld."""
+        found = self.view.queries.records(listing.shown(self.view, RECORDS))
+        return [Address(record.shelf, record.digest) for record in found]
+
+    def withheld(self) -> list[str]:
+        return sorted(self.view.records.corrections.withheld)
+
+    def of_kind(self, shelf: Shelf, after: str | None, limit: int = PAGE) -> Page[Brief]:
+        return listing.records(self.view, on_shelf(shelf), after, limit)
+
+    def referrers(self, name: str, after: str | None, limit: int = PAGE) -> Page[Brief]:
+        return listing.records(
+            self.view, RECORDS.also(referring_to(self.resolve(name))), after, limit
+        )
+
+    def named_by(self, manifest: Manifest | None, after: str | None) -> Page[Brief]:
+        return listing.records(self.view, listing.named_by(manifest), after)
+
+    def recent(self, history: Repository, limit: int = PAGE) -> list[recent.News]:
+        return recent.recent(self.view, history, limit)
+
+    # Lists of runs.
+
+    def runs(self, after: str | None) -> Page[Result]:
+        return listing.runs(self.view, RUNS, after)
+
+    def runs_of(self, name: str, after: str | None, limit: int = PAGE) -> Page[Result]:
+        """Those that were measured with a record."""
+        return listing.runs(self.view, listing.runs_of(self.view, self.resolve(name)), after, limit)
+
+    def groups_of(self, name: str, after: str | None) -> Page[Table]:
+        return groups.tables(self.view, listing.runs_of(self.view, self.resolve(name)), after)
+
+    def group(self, workload: str, key: str, after: str | None, limit: int) -> Table:
+        return groups.table(self.view, workload, key, after, limit)
+
+    def peers(self, run: RunFacts, limit: int) -> Table | None:
+        return groups.table_of(self.view, run.group, run.key, None, limit) if run.key else None
+
+    def compare(self, names: list[str]) -> Comparison:
+        return groups.compare(self.view, names, self.today)
+
+    def search(self, query: str, filters: Filters, after: str | None, limit: int = PAGE) -> Found:
+        return search.search(self.view, query, filters, after, limit)
+
+    def named_outright(self, query: str) -> list[str]:
+        return search.exact(self.view, query)
+
+    def choices(self) -> dict[str, list[str]]:
+        return self.view.remembered("choices", lambda: search.choices(self.view))
+
+    # The registry as a whole. A card or a source is named by its slug.
+
+    def status(self) -> replies.StatusJson:
+        return overview.status(self.view)
+
+    def cards(self, after: str | None, limit: int = PAGE) -> Page[Named]:
+        return overview.cards(self.view, after, limit)
+
+    def card_count(self) -> int:
+        return len(overview.cards_by_slug(self.view))
+
+    def card_title(self, card: str) -> str:
+        return overview.card_names(self.view, card)[0]
+
+    def runs_on(self, card: str, after: str | None) -> Page[Result]:
+        return listing.runs(self.view, overview.on_card(self.view, card), after)
+
+    def wanted(self, card: str, after: str | None, limit: int = PAGE) -> Page[wanted.Wanted]:
+        return wanted.wanted(self.view, card, after, limit)
+
+    def sources(self, after: str | None, limit: int = PAGE) -> Page[Named]:
+        return overview.sources(self.view, after, limit)
+
+    def source(self, slug: str, after: str | None) -> Source:
+        return overview.source(self.view, slug, after)
+
+    def signers(self, after: str | None, limit: int = PAGE) -> Page[KnownSigner]:
+        return overview.signers(self.view, after, limit)
+
+    def signer(self, signer_id: str) -> KnownSigner:
+        return overview.signer(self.view, signer_id)
+
+    def signed_by(self, signer_id: str, after: str | None, limit: int = PAGE) -> Page[Brief]:
+        return listing.records(self.view, overview.signed_by(signer_id), after, limit)
+
+    def signatures(self, signer_id: str, after: str | None) -> Page[Signature]:
+        return overview.signatures(self.view, signer_id, after)
+
+
+def reading(place: Place, question: Callable[[ReadService], Answer]) -> Answer:
+    """Of the work tree, with what is not committed yet."""
+    return ask(place, lambda view: question(ReadService(view)))
+
+
+def citations(place: Place, names: list[str]) -> tuple[list[Citation], list[Caution]]:
+    """One for each record that is named, and what the user should know before citing them."""
+
+    def question(view: View) -> tuple[list[Citation], list[Caution]]:
+        read = ReadService(view)
+        found = [read.dossier(digest) for digest in dict.fromkeys(map(read.resolve, names))]
+        base_url = read.settings.base_url or cite.LOCAL_URL
+        cautions = [caution for one in found for caution in one.cautions]
+        return [read.citation(one, base_url) for one in found], cautions
+
+    try:
+        return ask(place, question, quick=True)
+    except NotFound:
+        return ask(place, question)

@@ -1,0 +1,44 @@
+"""The JSON that only a server takes or gives. That of reads is in tasks/reading/replies.py."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+
+class FindingJson(TypedDict):
+    code: str
+    severity: str
+    path: str
+    pointer: str
+    message: str
+    fix: str
+
+
+class ErrorJson(TypedDict):
+    error: str
+    findings: list[FindingJson]
+
+
+class ReceiptJson(TypedDict):
+    """A new submission's also has the fields of `registry verify --base --json`."""
+
+    status: str
+    findings: list[FindingJson]
+    branch: str | None
+    url: str | None
+    pending: bool
+
+
+class NoteJson(TypedDict):
+    subject: str
+    type: str
+    text: str
+    author: NotRequired[str]
+    measured: NotRequired[str]
+    link: NotRequired[str]
+
+
+class HealthJson(TypedDict):
+    status: Literal["ok", "stale"]
+    commit: str
+    reason: str | None
