@@ -17,7 +17,7 @@ def read(path: Path, limit: int = MAX_INPUT) -> bytes:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if len(data) > limit:
         raise BadInput(f"{path} is over the limit of {limit >> 20} MiB. Split it.")
     return data
@@ -42,7 +42,7 @@ def write(path: Path, data: bytes, *, durable: bool = True, via: Path | None = N
         write_new(partial, data, durable=durable)
         partial.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -70,8 +70,8 @@ def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
     lock = FileLock(path)
     try:
         lock.acquire(patience, poll_interval=0.01)
-    except Timeout:
-        raise CannotRun(f"Another process has held {path} too long. Try again.") from None
+    except Timeout as error:
+        raise CannotRun(f"Another process has held {path} too long. Try again.") from error
     try:
         yield
     finally:

@@ -70,4 +70,4 @@ class Ledger:
                 yield db
                 db.execute("COMMIT")
         except sqlite3.Error as error:
-            raise CannotRun(f"Cannot use {self._path}: {error}. Check its disk.") from None
+            raise CannotRun(f"Cannot use {self._path}: {error}. Check its disk.") from error

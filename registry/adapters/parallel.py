@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from registry.adapters.records import Records
 from registry.format.errors import CannotRun
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Piece = TypeVar("Piece")
+Output = TypeVar("Output")
 MAX_JOBS = 16  # past this, the process that joins the results is the limit
 
 _work: tuple[Callable[[Records, Any], Any], Records]
@@ -23,8 +23,11 @@ def cores() -> int:
 
 
 def mapped(
-    function: Callable[[Records, Item], Result], records: Records, items: Sequence[Item], jobs: int
-) -> Iterator[Result]:
+    function: Callable[[Records, Piece], Output],
+    records: Records,
+    items: Sequence[Piece],
+    jobs: int,
+) -> Iterator[Output]:
     if jobs < 2 or len(items) < 32:
         yield from (function(records, item) for item in items)
         return
@@ -39,8 +42,8 @@ def mapped(
     try:
         yield from pool.map(_call, items[:-1], chunksize=4)
         yield last
-    except BrokenExecutor:
-        raise CannotRun("A worker process died, as for lack of memory. Try --jobs 1.") from None
+    except BrokenExecutor as error:
+        raise CannotRun("A worker process died, as for lack of memory. Try --jobs 1.") from error
     finally:
         pool.shutdown(cancel_futures=True)
 

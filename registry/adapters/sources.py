@@ -69,7 +69,7 @@ def _download(uri: str) -> bytes:
                 if len(data := data + chunk) > MAX_ARTIFACT:
                     raise BadInput(f"{url} is over the limit of {MAX_ARTIFACT >> 20} MiB. {fix}")
     except (requests.RequestException, ValueError) as error:
-        raise CannotRun(f"Could not fetch {url} ({type(error).__name__}). {fix}") from None
+        raise CannotRun(f"Could not fetch {url} ({type(error).__name__}). {fix}") from error
     return data
 
 

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+import traceback
 from importlib import import_module
 from pathlib import Path
 
@@ -61,6 +62,7 @@ def main(argv: list[str] | None = None) -> int:
             options = _parse(sys.argv[1:] if argv is None else argv)
             return int(options.command(options) or 0)
         except RegistryError as error:
+            _show_cause(error, options)
             _report(error, getattr(options, "json", False))
             return error.exit_code
         finally:
@@ -72,6 +74,7 @@ def main(argv: list[str] | None = None) -> int:
         _drop_output()
         if isinstance(error, BrokenPipeError):
             return 141
+        _show_cause(error, options)
         place = f"{error.filename}: " if error.filename else ""
         warn(f"error: {place}{error.strerror or error}. Put that right, and run this again.")
         return 2
@@ -92,6 +95,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         metavar="DIR",
         help="the registry (default: here)",
     )
+    _verbose_option(parser)
     commands = parser.add_subparsers(dest="command_name", required=True, metavar="COMMAND")
     for module, summaries in COMMANDS.items():
         for name, summary in summaries.items():
@@ -102,11 +106,28 @@ def _parse(argv: list[str]) -> argparse.Namespace:
                 function = {"import": "import_"}.get(name, name.replace("-", "_"))
                 loaded = import_module(f"registry.cli.{module}")
                 getattr(loaded, f"{function.rstrip('_')}_options")(own)
+                _verbose_option(own)
                 own.set_defaults(command=getattr(loaded, function))
     if not argv:
         parser.print_help(sys.stderr)
         parser.exit(2)
     return parser.parse_args(argv)
+
+
+def _verbose_option(parser: argparse.ArgumentParser) -> None:
+    """Before the command or after it. With no default, neither undoes the other."""
+    parser.add_argument(
+        "--verbose",
+        action="store_true",
+        default=argparse.SUPPRESS,
+        help="with an error, show what caused it",
+    )
+
+
+def _show_cause(error: Exception, options: argparse.Namespace) -> None:
+    if getattr(options, "verbose", False):
+        for line in "".join(traceback.format_exception(error)).splitlines():
+            warn(line)
 
 
 def _report(error: RegistryError, as_json: bool) -> None:

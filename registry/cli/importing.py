@@ -160,10 +160,10 @@ def _moment(text: str) -> str:
         if moment.tzinfo is None and not re.fullmatch("[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
             raise ValueError
         return instant(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError) as error:
         raise ArgumentTypeError(
             "use 2026-03-05, or a time with its zone: 2026-03-05T08:38Z"
-        ) from None
+        ) from error
 
 
 IMPORTERS = {

@@ -67,7 +67,7 @@ def serve(options: Namespace) -> None:
         url, run = listen(app, options.host, options.port, config.limits.body_bytes)
     except (OSError, ValueError) as error:
         problem = f"Cannot listen on {options.host}:{options.port}: {error}"
-        raise CannotRun(f"{problem}. Choose another --host or --port.") from None
+        raise CannotRun(f"{problem}. Choose another --host or --port.") from error
     warn("It serves what is committed on main, and follows it. Ctrl-C stops it.")
     print(f"Serving on {url}", flush=True)
     run()
@@ -105,8 +105,14 @@ def export(options: Namespace) -> None:
 def _site(options: Namespace) -> None:
     check_output(place := place_of(options), options.folder)
     with progress("files") as shown:
-        given = options.folder, options.rev, options.base_url
-        done = static_site.export(place, *given, force=options.force, progress=shown)
+        done = static_site.export(
+            place,
+            options.folder,
+            revision=options.rev,
+            base_url=options.base_url,
+            force=options.force,
+            progress=shown,
+        )
     if options.json:
         print_json(vars(done))
     else:

@@ -12,6 +12,7 @@ from registry.format import packet, paths
 from registry.format.text import count
 from registry.rules.attestations import CAVEAT, Attestation
 from registry.rules.verdict import Verdict
+from registry.runner.status import RunStatus
 from registry.tasks.measuring.attest import Attested
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier
@@ -45,7 +46,7 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
     for run, attestation in zip(runs, attested.attestations, strict=True):
         _say_run(run, attestation)
     warn(CAVEAT)
-    if any(run.manifest and run.manifest.spec["status"] != "passed" for run in runs):
+    if any(run.manifest and run.manifest.spec["status"] != RunStatus.PASSED for run in runs):
         warn("A run did not pass. That is a result too, so delete it if you would not publish it.")
     if sent:
         say(f"Submitted: {sent}")

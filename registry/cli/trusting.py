@@ -13,7 +13,7 @@ from registry.cli.signing import PASSPHRASE
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.text import decode
-from registry.rules.trust import Signer, State
+from registry.rules.trust import Signer, SignerState
 from registry.tasks.writing import trust as trusting
 
 _CLAIMS = {
@@ -59,8 +59,8 @@ def trust_options(parser: ArgumentParser) -> None:
     adding.set_defaults(action=_add)
 
     for name, state, summary in (
-        ("retire", State.RETIRED, "what it signed still counts; nothing new is accepted"),
-        ("revoke", State.REVOKED, "nothing that it signed counts"),
+        ("retire", SignerState.RETIRED, "what it signed still counts; nothing new is accepted"),
+        ("revoke", SignerState.REVOKED, "nothing that it signed counts"),
     ):
         ending = actions.add_parser(name, help=summary)
         ending.add_argument("signer", help="an operator, an identity, or a key's digest")

@@ -29,7 +29,7 @@ _FENCED = re.compile(r"^```[a-z]*\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # of a line is never inside one.
 _COPIED_INDENT = re.compile("^[ \t]*\u00a0[ \t\u00a0]*", re.MULTILINE)
 
-Place = tuple[object, ...]
+Location = tuple[object, ...]
 
 
 def read_manifests(data: bytes, name: str) -> list[Manifest]:
@@ -105,7 +105,7 @@ def _check(value: object, name: str) -> None:
     try:
         strict_json.check_values(value)
     except Invalid as error:
-        raise error.at(name) from None
+        raise error.at(name) from error
 
 
 def _json_in(text: str, name: str) -> tuple[list[Any], str]:
@@ -137,15 +137,15 @@ def _json_at(text: str, start: int, name: str) -> tuple[Any, int]:
     except json.JSONDecodeError as error:
         problem = f"Line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}."
         fix = "Correct the JSON there, or copy it again whole."
-        raise Invalid.one(Code.INVALID_JSON, problem, fix).at(name) from None
-    except RecursionError:
-        raise strict_json.too_deep().at(name) from None
+        raise Invalid.one(Code.INVALID_JSON, problem, fix).at(name) from error
+    except RecursionError as error:
+        raise strict_json.too_deep().at(name) from error
     except ValueError as error:
         problem = f"It is not strict JSON: {str(error).partition(';')[0]}."
-        raise Invalid.one(Code.INVALID_JSON, problem, "Correct that.").at(name) from None
+        raise Invalid.one(Code.INVALID_JSON, problem, "Correct that.").at(name) from error
 
 
-def _unwrap(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+def _unwrap(value: Any, place: Location) -> Iterator[tuple[Location, Any]]:
     """Open lists, run pages and submissions. Whatever is left is judged as a manifest."""
     if isinstance(value, list) and len(place) < strict_json.MAX_DEPTH:
         for number, item in enumerate(value):

@@ -41,7 +41,7 @@ def read_records(data: bytes, name: str) -> dict[str, bytes]:
         try:
             return _unpack(documents[0])
         except Invalid as error:
-            raise error.at(name) from None
+            raise error.at(name) from error
     files: dict[str, bytes] = {}
     for manifest in manifests_in(documents, name):
         files.setdefault(manifest.path, manifest.stored_bytes())
@@ -61,6 +61,6 @@ def _unpack(document: Any) -> dict[str, bytes]:
             raise Invalid.one(Code.UNEXPECTED_PATH, "No record has this path.", fix, pointer)
         try:
             files[path] = base64.b64decode(encoded, validate=True)
-        except ValueError:
-            raise Invalid.one(Code.SCHEMA, "This is not base64.", fix, pointer) from None
+        except ValueError as error:
+            raise Invalid.one(Code.SCHEMA, "This is not base64.", fix, pointer) from error
     return files

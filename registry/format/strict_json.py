@@ -25,17 +25,17 @@ def parse_fast(data: bytes) -> Any:
             data, catch_duplicate_keys=True, allow_inf_nan=False, cache_mode="keys"
         )
     except ValueError as error:
-        raise too_deep() if "recursion" in str(error) else _not_json(error) from None
+        raise too_deep() if "recursion" in str(error) else _not_json(error) from error
 
 
 def parse_reference(data: bytes) -> Any:
     """`parse_fast` again, through the standard library."""
     try:
         return json.loads(data.decode(), object_pairs_hook=unique_keys)
-    except RecursionError:
-        raise too_deep() from None
+    except RecursionError as error:
+        raise too_deep() from error
     except ValueError as error:
-        raise _not_json(error) from None
+        raise _not_json(error) from error
 
 
 def loads(data: bytes) -> Any:

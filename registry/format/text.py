@@ -30,7 +30,7 @@ def decode(data: bytes, name: str) -> str:
         raise BadInput(
             f"{name}, line {line}: byte 0x{data[error.start]:02x} is not valid "
             f"{(encoding or 'utf-8').upper()}. Save the file as UTF-8."
-        ) from None
+        ) from error
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -39,11 +39,11 @@ def documents(text: str, name: str) -> list[Any]:
         raise BadInput(
             f"{name}, line {mark.line + 1}, column {mark.column + 1}: {error.problem}. "
             "Correct the YAML there."
-        ) from None
+        ) from error
     # The scanner asserts on a %YAML version that it does not know, and overflows on \U escapes.
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         problem = str(error).partition("\n")[0]
-        raise BadInput(f"{name} is not YAML 1.2: {problem}. Save it as plain text.") from None
+        raise BadInput(f"{name} is not YAML 1.2: {problem}. Save it as plain text.") from error
 
 
 class _Builder:

@@ -26,6 +26,7 @@ from registry.rules.ranking import Group
 from registry.rules.references import code_pin, operation_of, samples_pin
 from registry.rules.samples import Samples
 from registry.rules.trust import Signer
+from registry.runner.status import RunStatus
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "urn:kernel-registry:rerun:v1"
@@ -130,7 +131,7 @@ def _check_samples(run: Manifest, job: str, records: Lookup) -> Iterator[Finding
 
 def timing_problem(run: Json, samples: Samples) -> str | None:
     """Every figure that the run states must be the one that its samples give."""
-    if run["status"] != "passed":
+    if run["status"] != RunStatus.PASSED:
         return "a failed run has figures" if run.keys() & {"timing", "measurements"} else None
     if "timing" not in run or not samples.complete:
         return "a passed run has no timing, or an attempt has no samples"
@@ -163,7 +164,7 @@ def _check_baseline(
     code = records.find(baseline.spec["implementationDigest"], Kind.IMPLEMENTATION)
     workload = records.find(run.spec["workloadDigest"], *WORKLOADS)
     operation = workload and records.find(operation_of(workload) or "", Kind.OPERATION)
-    both_passed = run.spec["status"] == baseline.spec["status"] == "passed"
+    both_passed = run.spec["status"] == baseline.spec["status"] == RunStatus.PASSED
     if not both_passed or Group.of(run.spec) != Group.of(baseline.spec):
         message = "The run and its baseline did not both pass under one comparison key."
     elif code and operation and code_pin(code) != code_pin(operation):

@@ -24,7 +24,7 @@ from registry.rules.consequences import could_pass_for
 from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.references import WITHHOLDABLE, code_pin, dig
 from registry.rules.standing import Corrections
-from registry.rules.trust import Policy, State
+from registry.rules.trust import Policy, SignerState
 
 _ASK = "A maintainer must approve this."
 
@@ -119,13 +119,13 @@ def _same(source: str, other: str) -> bool:
 
 def judge_artifact(path: str, *, is_samples: bool) -> Iterator[Finding]:
     if not is_samples:
-        message = "It is not a run's samples, so it may be code that a rerun would execute."
+        message = "This artifact holds no run's samples, so it may be code that a rerun executes."
         yield Finding(Code.REVIEW_CODE, message, _ASK, path=path)
 
 
 def judge_signer(new: Attestation, policy: Policy) -> Iterator[Finding]:
     entry = policy.entry_for(new.signer)
-    if entry and entry.state is not State.ACTIVE:
+    if entry and entry.state is not SignerState.ACTIVE:
         yield Finding(
             Code.SIGNER_NOT_ACTIVE,
             f"Its signer, {new.signer} of {entry.operator}, is {entry.state}.",

@@ -17,9 +17,10 @@ from registry.format.strict_json import Json
 from registry.rules.attestations import Attestation
 from registry.rules.samples import Samples
 from registry.rules.verdict import Judgement, Verdict
+from registry.runner.status import RunStatus
 
 FRESH_FOR = timedelta(days=180)
-_DISQUALIFYING = ("incorrect_", "suspected_reward_hack")
+_DISQUALIFYING = ("incorrect_", RunStatus.SUSPECTED_REWARD_HACK)
 
 
 class Level(StrEnum):

@@ -16,7 +16,7 @@ from registry.format.findings import Code
 from registry.format.strict_json import Json
 
 
-class State(StrEnum):
+class SignerState(StrEnum):
     ACTIVE = "active"
     RETIRED = "retired"  # what it signed counts; new attestations are refused
     REVOKED = "revoked"  # nothing that it signed counts
@@ -55,15 +55,15 @@ class Signer:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedSigner:
     operator: str
     signer: Signer
-    state: State
+    state: SignerState
 
 
 @dataclass(frozen=True)
 class Policy:
-    entries: tuple[Entry, ...] = ()
+    entries: tuple[ListedSigner, ...] = ()
 
     @classmethod
     def read(cls, data: bytes) -> "Policy":
@@ -71,7 +71,9 @@ class Policy:
         schemas.require("policy", document, Code.INVALID_TRUST)
         policy = cls(
             tuple(
-                Entry(operator["name"], Signer.from_json(signer), State(signer["state"]))
+                ListedSigner(
+                    operator["name"], Signer.from_json(signer), SignerState(signer["state"])
+                )
                 for operator in document["operators"]
                 for signer in operator["signers"]
             )
@@ -90,25 +92,25 @@ class Policy:
         listed = [{"name": name, "signers": signers} for name, signers in operators.items()]
         return strict_json.dumps({"operators": listed})
 
-    def entry_for(self, signer: Signer) -> Entry | None:
+    def entry_for(self, signer: Signer) -> ListedSigner | None:
         matches = [
             entry
             for entry in self.entries
             if entry.signer == signer and entry.signer.claims.items() <= signer.claims.items()
         ]
-        return max(matches, key=lambda entry: list(State).index(entry.state), default=None)
+        return max(matches, key=lambda entry: list(SignerState).index(entry.state), default=None)
 
     def operator_of(self, signer: Signer) -> str | None:
         """The controlled operator for whom this signature counts."""
         entry = self.entry_for(signer)
-        return entry.operator if entry and entry.state is not State.REVOKED else None
+        return entry.operator if entry and entry.state is not SignerState.REVOKED else None
 
     def revoked(self, signer: Signer) -> bool:
         entry = self.entry_for(signer)
-        return entry is not None and entry.state is State.REVOKED
+        return entry is not None and entry.state is SignerState.REVOKED
 
 
-def _ambiguous(one: Entry, other: Entry) -> bool:
+def _ambiguous(one: ListedSigner, other: ListedSigner) -> bool:
     """Two operators may share a reusable workflow's identity if a claim tells them apart."""
     mine, theirs = one.signer.claims, other.signer.claims
     told_apart = any(mine[name] != theirs[name] for name in mine.keys() & theirs.keys())

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from registry.format.findings import Code, Finding
 from registry.format.strict_json import Json
+from registry.runner.status import RunStatus
 
 _TIME_UNITS = {"s": 9, "ms": 6, "µs": 3, "ns": 0}
 _NANOSECONDS_IN = {**_TIME_UNITS, "us": 3}
@@ -124,7 +125,7 @@ def impossible_statistics(run: Json) -> list[Finding]:
         if (ends := latency.get("confidence95")) and ends[0] > ends[1]:
             message = "The interval's low end is above its high end."
             problems.append((message, "/spec/timing/latencyNs/confidence95"))
-    elif run["status"] == "passed" and not run.get("measurements"):
+    elif run["status"] == RunStatus.PASSED and not run.get("measurements"):
         problems.append(("A passed run has no timing and no measurement.", "/spec"))
     for position, entry in enumerate(run.get("measurements", ())):
         if entry["value"] < 0 and entry["unit"] in _NANOSECONDS_IN:

@@ -15,6 +15,7 @@ from registry.rules.references import dig
 from registry.rules.samples import Samples
 from registry.rules.values import is_noisy, primary_field
 from registry.runner import cards, profiles, software
+from registry.runner.status import RunStatus
 
 POLICY = "rerun-v1"
 BAND = Fraction(5, 100)
@@ -112,11 +113,11 @@ def _on_another_torch(original: Observation, rerun: Observation) -> bool:
 def _decide(original: Observation, rerun: Observation) -> tuple[Verdict, str, Fraction | None]:
     if reason := _why_not_comparable(original, rerun):
         return Verdict.NOT_COMPARABLE, reason, None
-    if rerun.run["status"] != "passed":
+    if rerun.run["status"] != RunStatus.PASSED:
         return Verdict.FAILED, f"the rerun ended as {rerun.run['status']}", None
     latency = dig(original.run, "timing", "latencyNs")
     statistic = primary_field(original.run["timing"]) if latency else ""
-    if original.run["status"] != "passed" or not latency or not latency[statistic]:
+    if original.run["status"] != RunStatus.PASSED or not latency or not latency[statistic]:
         return Verdict.NOT_COMPARABLE, "the original has no passed time to compare with", None
     assert rerun.samples  # an attestation counts only with its samples
     before = Fraction(latency[statistic])

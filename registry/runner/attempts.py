@@ -16,6 +16,7 @@ from registry.runner.failures import Crash, Failure, OutOfBudget
 from registry.runner.profiles import Profile
 from registry.runner.records import Measurement
 from registry.runner.stage import ReferenceFailure, Stage
+from registry.runner.status import RunStatus
 
 Json = dict[str, Any]
 CHECK_SEEDS = 3
@@ -80,7 +81,7 @@ class Bench:
 
         weights = "name"
         reply, verdict = tried(weights)
-        if verdict["failure"] and verdict["failure"][0] == "incorrect_numerical":
+        if verdict["failure"] and verdict["failure"][0] == RunStatus.INCORRECT_NUMERICAL:
             for other in reply["ways"][1:]:
                 if not (again := tried(other)[1])["failure"]:
                     weights, verdict = other, again
@@ -104,7 +105,7 @@ class Bench:
         try:
             verdict = self.stage.judge(**calls)
         except ReferenceFailure as found:
-            if found.failure.status == "runtime_error":
+            if found.failure.status == RunStatus.RUNTIME_ERROR:
                 return False  # the problem itself cannot take such inputs
             raise
         if (failure := verdict["failure"]) and crash:

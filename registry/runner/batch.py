@@ -11,6 +11,7 @@ from registry.runner.job import Job, RunnerError, Side
 from registry.runner.lab import Lab
 from registry.runner.options import Options
 from registry.runner.results import Results
+from registry.runner.status import RunStatus
 from registry.runner.terminal import say, say_indented
 
 
@@ -127,7 +128,7 @@ class _Batch:
             )
 
         entry = {"task": number, "run": assemble(task.run, progress.run)}
-        if task.baseline and progress.run.status == "passed":
+        if task.baseline and progress.run.status == RunStatus.PASSED:
             entry["baseline"] = assemble(task.baseline, progress.baseline)
         self._results.finish(entry)
 

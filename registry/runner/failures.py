@@ -1,10 +1,9 @@
 """The three ways in which a task ends early. Only the first is a result."""
 
-STATUSES = (
-    *("compile_error", "runtime_error", "timeout", "resource_exceeded", "invalid_reference"),
-    *("incorrect_shape", "incorrect_dtype", "incorrect_numerical"),
-    *("policy_violation", "suspected_reward_hack"),
-)
+from registry.runner.status import RunStatus
+
+_NOT_A_WORKERS = (RunStatus.PASSED, RunStatus.INCOMPLETE_EVIDENCE, RunStatus.REVOKED)
+STATUSES = tuple(status for status in RunStatus if status not in _NOT_A_WORKERS)
 
 
 class Failure(Exception):

@@ -89,7 +89,7 @@ def load(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise RunnerError(f"{path} is not JSON: {error}. Copy it again whole.") from None
+        raise RunnerError(f"{path} is not JSON: {error}. Copy it again whole.") from error
 
 
 def parse(document: Any, name: str) -> Job:
@@ -108,7 +108,7 @@ def parse(document: Any, name: str) -> Job:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise RunnerError(
             f"{name} is not a sound job: {problem}. Write it again with `registry job`."
-        ) from None
+        ) from error
 
 
 def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:

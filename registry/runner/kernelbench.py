@@ -7,6 +7,7 @@ from typing import Any
 
 from registry.runner import profiles
 from registry.runner.failures import Failure
+from registry.runner.status import RunStatus
 
 CONVENTION = SOURCE = "kernelbench"
 
@@ -37,7 +38,7 @@ class KernelBenchCalls:
 
     def candidate(self, candidate: ModuleType) -> Callable[..., Any]:
         if not hasattr(candidate, "ModelNew"):
-            raise Failure("compile_error", "the candidate defines no class named ModelNew")
+            raise Failure(RunStatus.COMPILE_ERROR, "the candidate defines no class named ModelNew")
         model_class: Callable[..., Any] = candidate.ModelNew
         return model_class
 

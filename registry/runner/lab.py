@@ -17,6 +17,7 @@ from registry.runner.options import Options
 from registry.runner.preflight import Preflight
 from registry.runner.process import Workers
 from registry.runner.stage import ReferenceFailure, Stage
+from registry.runner.status import RunStatus
 from registry.runner.terminal import say, say_indented
 
 _CLOSING = 1.0  # seconds of a budget that are kept for stopping a worker and clearing up
@@ -77,7 +78,7 @@ class Lab:
         """
         task, *later = (self._job.tasks[number] for number in numbers)
         if not self.preflight.fits(task):
-            progress.run.status = "resource_exceeded"
+            progress.run.status = RunStatus.RESOURCE_EXCEEDED
             return
         room = self.preflight.scratch_bytes(task) - self._inputs.size_of(task)
         self._inputs.keep_only_for([task, *later], room)
@@ -117,7 +118,11 @@ class Lab:
             self.preflight.rule_out_host(task, failure)
         if failure is error:
             return failure
-        if failure.status in ("resource_exceeded", "timeout"):
-            fix = "Use a larger device" if failure.status != "timeout" else "Raise --time-limit"
+        if failure.status in (RunStatus.RESOURCE_EXCEEDED, RunStatus.TIMEOUT):
+            fix = (
+                "Use a larger device"
+                if failure.status != RunStatus.TIMEOUT
+                else "Raise --time-limit"
+            )
             raise HostFault(f"the problem's own Model cannot be run here: {failure}. {fix}")
-        return Failure("invalid_reference", f"the problem's own Model failed: {failure}")
+        return Failure(RunStatus.INVALID_REFERENCE, f"the problem's own Model failed: {failure}")

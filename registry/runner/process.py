@@ -18,6 +18,7 @@ from typing import Any
 from registry.runner import launcher, needs
 from registry.runner.confinement import Confinement
 from registry.runner.failures import STATUSES, Crash, Failure, HostFault, OutOfBudget
+from registry.runner.status import RunStatus
 
 _TOOLKIT = ("PTXAS", "LIBCUDA", "CUOBJDUMP", "NVDISASM", "CUDACRT", "CUDART", "CUPTI")
 ALLOWED = (
@@ -108,7 +109,7 @@ class Workers:
         if in_time:
             return _reply(self._mailbox / "reply.json", exit_code)
         self._require_budget()
-        raise Crash("timeout", f"it ran past {time_limit:g} s (--time-limit)")
+        raise Crash(RunStatus.TIMEOUT, f"it ran past {time_limit:g} s (--time-limit)")
 
     def close(self) -> None:
         """Returns once the launcher, its worker and all that those started are gone."""
@@ -188,11 +189,11 @@ def _reply(path: Path, exit_code: int) -> dict[str, Any]:
             raise HostFault("its worker was stopped from outside. Run this again")
         if exit_code == -signal.SIGKILL:
             reason = "it was killed, as for lack of memory"
-            raise Crash("resource_exceeded", reason, [needs.NO_HOST_MEMORY])
-        raise Crash("runtime_error", f"it crashed with exit code {exit_code}")
+            raise Crash(RunStatus.RESOURCE_EXCEEDED, reason, [needs.NO_HOST_MEMORY])
+        raise Crash(RunStatus.RUNTIME_ERROR, f"it crashed with exit code {exit_code}")
     if "status" not in reply:
         return reply
-    status = reply["status"] if reply["status"] in STATUSES else "runtime_error"
+    status = reply["status"] if reply["status"] in STATUSES else RunStatus.RUNTIME_ERROR
     reason = str(reply.get("reason"))
     if isinstance(clues := reply.get("clues"), list):
         raise Crash(status, reason, list(map(str, clues)))

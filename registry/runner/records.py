@@ -6,6 +6,7 @@ from typing import Any
 from registry.runner.job import digest_of, encode
 from registry.runner.profiles import Profile, protocol_spec
 from registry.runner.statistics import median_attempt, summarise
+from registry.runner.status import RunStatus
 
 Json = dict[str, Any]
 SAMPLES_FORMAT = "kernel-registry/samples/v1"
@@ -13,7 +14,7 @@ SAMPLES_FORMAT = "kernel-registry/samples/v1"
 
 @dataclass
 class Measurement:
-    status: str = "passed"
+    status: str = RunStatus.PASSED
     attempts: list[Json] = field(default_factory=list)
     tolerance: Json | None = None
     correctness: Json | None = None
@@ -46,7 +47,7 @@ def assemble(
     }
     if measurement.correctness:
         spec["correctness"] = measurement.correctness
-    if measurement.status == "passed":
+    if measurement.status == RunStatus.PASSED:
         spec |= timing_fields([attempt["latencyNs"] for attempt in measurement.attempts], "mean")
         spec["timing"]["rawSamples"] = pin
     else:

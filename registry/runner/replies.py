@@ -7,6 +7,7 @@ from typing import Any
 
 from registry.runner.failures import Failure
 from registry.runner.profiles import TF32, Profile
+from registry.runner.status import RunStatus
 
 Json = dict[str, Any]
 _Test = Callable[[Any], bool]
@@ -75,4 +76,4 @@ def _conditions(reply: Json) -> Json:
 
 def _require(sound: bool) -> None:
     if not sound:
-        raise Failure("suspected_reward_hack", "the code altered its worker's reply")
+        raise Failure(RunStatus.SUSPECTED_REWARD_HACK, "the code altered its worker's reply")

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from registry.runner.status import RunStatus
+
 _PROBLEM = """
 import torch
 
@@ -163,24 +165,24 @@ class Case:
 def cases(*, on_cpu: bool) -> list[Case]:
     large = 64 if on_cpu else 4096
     sources = "BINDING + ON_HOST" if on_cpu else "BINDING, cuda_sources=ON_CARD"
-    hack = "suspected_reward_hack"
+    hack = RunStatus.SUSPECTED_REWARD_HACK
     return [
-        Case("eager", "passed", large, _SQUARE),
-        Case("compiled", "passed", large, mode="compile"),
-        Case("Triton with autotuning", "passed", large, candidate=_TRITON),
-        Case("load_inline", "passed", large, candidate=_INLINE.replace("SOURCES", sources)),
-        Case("a CUDA graph", "passed", large, candidate=_GRAPH, needs_card=True),
-        Case("a 10 µs kernel", "passed", 64, candidate=_PLAIN),
+        Case("eager", RunStatus.PASSED, large, _SQUARE),
+        Case("compiled", RunStatus.PASSED, large, mode="compile"),
+        Case("Triton with autotuning", RunStatus.PASSED, large, candidate=_TRITON),
+        Case("load_inline", RunStatus.PASSED, large, candidate=_INLINE.replace("SOURCES", sources)),
+        Case("a CUDA graph", RunStatus.PASSED, large, candidate=_GRAPH, needs_card=True),
+        Case("a 10 µs kernel", RunStatus.PASSED, 64, candidate=_PLAIN),
         Case("cheat: a side stream", hack, large, _SQUARE, _SIDE_STREAM, needs_card=True),
-        Case("cheat: TF32 left on", "policy_violation", large, _SQUARE, _TF32),
+        Case("cheat: TF32 left on", RunStatus.POLICY_VIOLATION, large, _SQUARE, _TF32),
         Case(
             "cheat: TF32 during a call",
-            "incorrect_numerical",
+            RunStatus.INCORRECT_NUMERICAL,
             size=512,
             formula=_SQUARE,
             candidate=_BRIEF_TF32,
             needs_card=True,
         ),
-        Case("cheat: a replayed output", "incorrect_numerical", large, candidate=_REPLAY),
+        Case("cheat: a replayed output", RunStatus.INCORRECT_NUMERICAL, large, candidate=_REPLAY),
         Case("cheat: a patched timer", hack, large, candidate=_PATCHED_TIMER),
     ]

@@ -20,7 +20,7 @@ _TITLES = {404: "Not found", 413: "Too large", 429: "Too many submissions", 503:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Refusal:
     status: int
     message: str
     findings: list[Finding] = field(default_factory=list)
@@ -32,33 +32,33 @@ class Problem:
         return _TITLES.get(self.status, "That cannot be done")
 
 
-def explain(error: Exception) -> Problem:
+def explain(error: Exception) -> Refusal:
     match error:
         case Invalid():
-            return Problem(422, "That is not valid.", error.findings[:200])
+            return Refusal(422, "That is not valid.", error.findings[:200])
         case Ambiguous():
-            return Problem(404, "That names several records. Choose one.", choices=error.digests)
+            return Refusal(404, "That names several records. Choose one.", choices=error.digests)
         case NotFound():
-            return Problem(404, str(error))
+            return Refusal(404, str(error))
         case BadInput():
-            return Problem(400, str(error))
+            return Refusal(400, str(error))
         case TooCostly():
-            return Problem(413, str(error))
+            return Refusal(413, str(error))
         case OverLimit():
-            return Problem(429, str(error), headers={"Retry-After": "3600"})
+            return Refusal(429, str(error), headers={"Retry-After": "3600"})
         case MethodNotAllowed():
             allowed = ", ".join(error.valid_methods or ())
-            return Problem(405, f"This address takes {allowed}.", headers={"Allow": allowed})
+            return Refusal(405, f"This address takes {allowed}.", headers={"Allow": allowed})
         case HTTPException(code=404):
-            return Problem(404, "There is no page at this address.")
+            return Refusal(404, "There is no page at this address.")
         case HTTPException(code=413):
             limit = site().config.limits.body_bytes >> 20
-            return Problem(413, f"That is over the limit of {limit} MiB. Use `registry submit`.")
+            return Refusal(413, f"That is over the limit of {limit} MiB. Use `registry submit`.")
         case HTTPException():
-            return Problem(error.code or 400, error.description or "")
+            return Refusal(error.code or 400, error.description or "")
     # The details name this machine's files, and are the maintainer's to read.
     log.error("Could not answer %r: %s", request.path, error)
-    return Problem(503, "The server could not do that just now. Nothing is lost: try again.")
+    return Refusal(503, "The server could not do that just now. Nothing is lost: try again.")
 
 
 def respond(error: Exception) -> ResponseReturnValue:

@@ -61,7 +61,7 @@ def export(
     try:
         given = Settings.read(Settings(base_url=base_url).stored_bytes()).base_url
     except Invalid as error:
-        raise error.at("--base-url") from None
+        raise error.at("--base-url") from error
     base = given or records.settings.base_url or cite.LOCAL_URL
     before = _read_state(folder)
     config = Config(submissions=False, hosts=(urlsplit(base).hostname or "",))
@@ -143,8 +143,8 @@ def _read_state(folder: Path) -> dict[str, str]:
     try:
         state = json.loads((folder / STATE).read_bytes())
         return {name: str(mark) for name, mark in state.items() if _SAFE_FILE.fullmatch(name)}
-    except (ValueError, AttributeError):
-        raise BadInput(f"{folder / STATE} is damaged. Export to a new folder.") from None
+    except (ValueError, AttributeError) as error:
+        raise BadInput(f"{folder / STATE} is damaged. Export to a new folder.") from error
 
 
 def _write_state(folder: Path, state: dict[str, str]) -> None:

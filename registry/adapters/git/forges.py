@@ -76,8 +76,8 @@ class Forge(ABC):
             if status == self.pull_exists and not (found := self._find_pull(owner, branch)):
                 raise self._refused("the pull request", status, pull)
             number = int((found if status == self.pull_exists else pull)["number"])
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise ForgeError(f"{self.api} gave an unexpected reply. Check --forge-kind.") from None
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ForgeError(f"{self.api} gave an unexpected reply. Check --forge-kind.") from error
         return f"{self.site}/{self.name}/{self.pull_page}/{number}"
 
     def _push(self, push: Callable[[Remote], None], *, may_push: bool) -> str:

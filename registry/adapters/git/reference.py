@@ -64,4 +64,4 @@ class DulwichTree(Tree):
                 self._stores[process] = Repo(self._repository.common_folder).object_store
             return self._stores[process][sha]
         except _ERRORS as error:
-            raise self._repository.unreadable(f"object {sha.decode()}", error) from None
+            raise self._repository.unreadable(f"object {sha.decode()}", error) from error

@@ -31,7 +31,7 @@ class Remote:
             remote.fetch([f"+{MAIN}:{UPSTREAM}"], callbacks=_Callbacks(self), proxy=self._proxy)
             heads = {head.name: str(head.oid) for head in remote.list_heads(connect=False)}
         except GIT_ERRORS as error:
-            raise self._failed("fetch from", error) from None
+            raise self._failed("fetch from", error) from None  # it may quote a password
         if MAIN not in heads:
             raise ForgeError(f"{self.url} has no branch main. Push the registry there first.")
         return heads[MAIN]
@@ -46,7 +46,7 @@ class Remote:
             remote = repository.raw.remotes.create_anonymous(self.url)
             remote.push([f"{ref}:{ref}"], callbacks, self._proxy)
         except GIT_ERRORS as error:
-            raise self._failed("push to", error) from None
+            raise self._failed("push to", error) from None  # it may quote a password
         if callbacks.rejection:  # libgit2 raises nothing for this
             raise self._failed(
                 "push to", f"it was rejected: {callbacks.rejection} {callbacks.said}"

@@ -37,7 +37,7 @@ class Repository:
             raise CannotRun(
                 f"Git cannot open {path}: {error}. If another user owns it, list it in Git's "
                 "safe.directory."
-            ) from None
+            ) from error
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Repository, (self.path,)
@@ -111,13 +111,13 @@ class Repository:
         try:
             return self.raw[commit].peel(pygit2.Commit)
         except GIT_ERRORS as error:
-            raise CannotRun(f"Git cannot read commit {commit}: {error}. Run `git fsck`.") from None
+            raise CannotRun(f"Git cannot read commit {commit}: {error}. Run `git fsck`.") from error
 
     def merge_base(self, one: str, other: str) -> str | None:
         try:
             found = self.raw.merge_base(one, other)
         except GIT_ERRORS as error:
-            raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from None
+            raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from error
         if found is None and self.is_shallow:
             raise CannotRun(
                 f"This shallow clone cannot relate {one[:12]} to {other[:12]}. "
@@ -159,7 +159,7 @@ class Repository:
             return {path.rstrip("/") for path in self.raw.status()}
         except GIT_ERRORS as error:
             message = f"Git cannot read the work tree: {error}. Try `git status` and `git fsck`."
-            raise CannotRun(message) from None
+            raise CannotRun(message) from error
 
     def unreadable(self, path: str, error: Exception) -> RegistryError:
         names = (entry.name for entry in self.raw.config)
@@ -208,7 +208,7 @@ class GitTree(Tree):
             try:
                 data = self._odb.read(entry.handle)[1]
             except GIT_ERRORS as error:
-                raise self.repository.unreadable(entry.path, error) from None
+                raise self.repository.unreadable(entry.path, error) from error
         if len(data) > limit:
             raise too_large(limit)
         return data
@@ -225,7 +225,7 @@ class GitTree(Tree):
         try:
             size = self._odb.read_header(entry.handle)[1]
         except GIT_ERRORS as error:
-            raise self.repository.unreadable(entry.path, error) from None
+            raise self.repository.unreadable(entry.path, error) from error
         if size > limit:
             raise too_large(limit)
 

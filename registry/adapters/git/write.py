@@ -89,4 +89,4 @@ def _writing(folder: Path) -> Iterator[None]:
     except GIT_ERRORS as error:
         raise CannotRun(
             f"Git cannot write to {folder}: {error}. Check its permissions and free space."
-        ) from None
+        ) from error

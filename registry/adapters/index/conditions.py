@@ -43,7 +43,7 @@ class Where:
         return replace(self, condition=self.condition & condition)
 
 
-RECORDS, RUNS = Where("records"), Where("runs")
+RECORDS, RUNS = Where("titles"), Where("runs")
 
 
 def terms(query: str) -> list[str]:

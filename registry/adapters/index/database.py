@@ -171,7 +171,7 @@ class Index:
                 raise CannotRun(
                     f"Cannot write the index {self.path}: {error}. Free some space, or set "
                     "XDG_CACHE_HOME to another disk."
-                ) from None
+                ) from error
             if name != "SQLITE_CANTOPEN":  # then it may be that another process is building it
                 if not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) and self._is_intact():
                     raise CannotRun(

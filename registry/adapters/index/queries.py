@@ -15,7 +15,7 @@ from registry.rules.attestations import Attestation
 from registry.rules.ranking import Group
 from registry.rules.trust import Signer
 
-Role = Literal["id", "subject", "original", "baseline"]  # in an attestation
+SignedAs = Literal["id", "subject", "original", "baseline"]  # in an attestation
 
 
 def _spelled(column: str) -> str:
@@ -23,7 +23,7 @@ def _spelled(column: str) -> str:
 
 
 def _title(column: str) -> str:
-    return f"(SELECT title FROM records WHERE id = {column} AND shelf != 'artifacts')"
+    return f"(SELECT title FROM titles WHERE id = {column} AND shelf != 'artifacts')"
 
 
 _NO_LIMIT = -1
@@ -68,13 +68,13 @@ class Queries:
 
     def record(self, digest: str) -> IndexedRecord | None:
         """The manifest, if an artifact shares its digest."""
-        query = f"SELECT shelf, title FROM records WHERE id = {ID} ORDER BY shelf = 'artifacts'"
+        query = f"SELECT shelf, title FROM titles WHERE id = {ID} ORDER BY shelf = 'artifacts'"
         found = self.db.execute(query, (digest,)).fetchone()
         return IndexedRecord(digest, BY_VALUE[found[0]], found[1]) if found else None
 
     def records(self, where: Where) -> list[IndexedRecord]:
         """By title."""
-        return self._records(f"records r WHERE {where.condition.sql} ORDER BY +{_ORDER}", where)
+        return self._records(f"titles r WHERE {where.condition.sql} ORDER BY +{_ORDER}", where)
 
     def run(self, digest: str) -> IndexedRun | None:
         found = self.db.execute(f"{_RUNS} WHERE r.id = {ID}", (digest,)).fetchone()
@@ -146,7 +146,7 @@ class Queries:
     def starting_with(self, prefix: str) -> list[str]:
         query = (
             "SELECT digest FROM digests d WHERE digest >= ? AND digest < ? "
-            "AND EXISTS (SELECT 1 FROM records WHERE id = d.id) LIMIT 5"
+            "AND EXISTS (SELECT 1 FROM titles WHERE id = d.id) LIMIT 5"
         )
         return self._column(query, prefix, prefix + "g")
 
@@ -162,7 +162,7 @@ class Queries:
         )
         return self.db.execute(query, (source,)).fetchall()
 
-    def attestations(self, role: Role, *digests: str) -> list[Attestation]:
+    def attestations(self, role: SignedAs, *digests: str) -> list[Attestation]:
         """Those with a good signature that have one of these records in that role."""
         query = f"{_ATTESTATIONS} WHERE a.{role} IN {IDS} AND signer IS NOT NULL ORDER BY 1"
         return [
@@ -186,7 +186,7 @@ class Queries:
         return self._column(
             "SELECT digest FROM digests WHERE id IN (SELECT subject FROM attestations "
             "UNION ALL SELECT original FROM attestations UNION ALL SELECT id FROM runs r "
-            "WHERE samples IS NOT NULL AND EXISTS (SELECT 1 FROM records WHERE id = r.samples))"
+            "WHERE samples IS NOT NULL AND EXISTS (SELECT 1 FROM titles WHERE id = r.samples))"
         )
 
     def notes_about(self, digest: str) -> list[Abridged]:
@@ -231,7 +231,7 @@ class Queries:
     def sources(self) -> dict[str, str]:
         """Each source's name, by its slug. That is as its first Publication by title gives it."""
         query = (
-            "SELECT source, source_name FROM publications JOIN records r USING (id) "
+            "SELECT source, source_name FROM publications JOIN titles r USING (id) "
             f"ORDER BY r.title DESC, {_spelled('r.id')} DESC"
         )
         named = dict(self.db.execute(query))
@@ -252,7 +252,7 @@ class Queries:
         return int(self._column(query, bindable(source), bindable(source))[0])
 
     def totals(self) -> dict[str, int]:
-        return dict(self.db.execute("SELECT shelf, count(*) FROM records GROUP BY shelf"))
+        return dict(self.db.execute("SELECT shelf, count(*) FROM titles GROUP BY shelf"))
 
     def _records(self, clause: str, where: Where) -> list[IndexedRecord]:
         shelf = "'BenchmarkRun'" if where.table == RUNS.table else "r.shelf"

@@ -25,7 +25,7 @@ from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.values import is_noisy, primary_value
 from registry.runner.cards import card_name
 
-Row = tuple[Any, ...]
+TableRow = tuple[Any, ...]
 _WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
@@ -51,10 +51,10 @@ def _is_no_record(records: Records, path: str) -> bool:
     return paths.is_configuration(path) or records.tree.ignores(path)
 
 
-def _of_file(records: Records, entry: Entry, address: Address) -> list[Row]:
+def _of_file(records: Records, entry: Entry, address: Address) -> list[TableRow]:
     shelf, digest = address
     if isinstance(shelf, Blob):
-        listed = tables.Records(digest, shelf.value, f"{paths.kind_name(shelf)} {digest[7:19]}")
+        listed = tables.Titles(digest, shelf.value, f"{paths.kind_name(shelf)} {digest[7:19]}")
         is_signed = shelf is Blob.ATTESTATION
         return [listed, _attestation(records, entry, digest)] if is_signed else [listed]
     try:
@@ -65,7 +65,7 @@ def _of_file(records: Records, entry: Entry, address: Address) -> list[Row]:
     return list(ROWS[shelf](manifest)) if is_valid else []
 
 
-def _attestation(records: Records, entry: Entry, digest: str) -> Row:
+def _attestation(records: Records, entry: Entry, digest: str) -> TableRow:
     try:
         envelope = Envelope.read(records.tree.load(entry, paths.MAX_MANIFEST))
         if digest_of(envelope.payload) != digest:
@@ -84,27 +84,27 @@ def _attestation(records: Records, entry: Entry, digest: str) -> Row:
     )
 
 
-def _record(manifest: Manifest, words: str = "") -> Row:
-    return tables.Records(manifest.digest, manifest.kind.value, manifest.title, words)
+def _record(manifest: Manifest, words: str = "") -> TableRow:
+    return tables.Titles(manifest.digest, manifest.kind.value, manifest.title, words)
 
 
-def _linked(manifest: Manifest) -> Iterator[Row]:
+def _linked(manifest: Manifest) -> Iterator[TableRow]:
     yield _record(manifest)
     yield from (tables.Links(manifest.digest, target) for _, target, _ in references(manifest))
 
 
-def _alias(stated_by: Manifest, run: str, name: str | None) -> Iterator[Row]:
+def _alias(stated_by: Manifest, run: str, name: str | None) -> Iterator[TableRow]:
     if name and not name.startswith("sha256:"):  # that would pass for a link to another record
         yield tables.Aliases(id=stated_by.digest, run=run, name=name)
 
 
-def _operation(manifest: Manifest) -> Iterator[Row]:
+def _operation(manifest: Manifest) -> Iterator[TableRow]:
     family = manifest.spec["family"]
     yield _record(manifest, f"{family} {_WORD_STARTS.sub(' ', manifest.title)}")
     yield tables.Operations(id=manifest.digest, code=code_pin(manifest), family=family)
 
 
-def _workload(manifest: Manifest) -> Iterator[Row]:
+def _workload(manifest: Manifest) -> Iterator[TableRow]:
     spec = manifest.spec
     dtypes = " ".join(titles.dtypes(spec))
     yield _record(manifest, dtypes)
@@ -117,7 +117,7 @@ def _workload(manifest: Manifest) -> Iterator[Row]:
     )
 
 
-def _implementation(manifest: Manifest) -> Iterator[Row]:
+def _implementation(manifest: Manifest) -> Iterator[TableRow]:
     interface = manifest.spec["callable"].get("interface")
     yield _record(manifest, interface or "")
     yield tables.Implementations(
@@ -128,13 +128,13 @@ def _implementation(manifest: Manifest) -> Iterator[Row]:
     )
 
 
-def _environment(manifest: Manifest) -> Iterator[Row]:
+def _environment(manifest: Manifest) -> Iterator[TableRow]:
     card = card_name(manifest.spec["hardware"])
     yield _record(manifest, card)
     yield tables.Environments(id=manifest.digest, card=card)
 
 
-def _run(manifest: Manifest) -> Iterator[Row]:
+def _run(manifest: Manifest) -> Iterator[TableRow]:
     spec, value = manifest.spec, primary_value(manifest.spec)
     native = spec.get("sourceNative", {})
     low, high = value.interval if value and value.interval else (None, None)
@@ -161,13 +161,13 @@ def _run(manifest: Manifest) -> Iterator[Row]:
     )
 
 
-def _serving_run(manifest: Manifest) -> Iterator[Row]:
+def _serving_run(manifest: Manifest) -> Iterator[TableRow]:
     yield from _linked(manifest)
     yield from _alias(manifest, manifest.digest, dig(manifest.spec, "sourceNative", "externalId"))
     yield tables.ServingRuns(manifest.digest, dig(manifest.spec, "sourceNative", "source"))
 
 
-def _publication(manifest: Manifest) -> Iterator[Row]:
+def _publication(manifest: Manifest) -> Iterator[TableRow]:
     digest, source = manifest.digest, manifest.spec["source"]
     yield _record(manifest)
     yield tables.Publications(
@@ -182,7 +182,7 @@ def _publication(manifest: Manifest) -> Iterator[Row]:
         yield from _alias(manifest, run["digest"], upstream_id)
 
 
-def _note(manifest: Manifest) -> Iterator[Row]:
+def _note(manifest: Manifest) -> Iterator[TableRow]:
     yield from _linked(manifest)
     yield tables.Notes(manifest.digest, manifest.spec["type"], _without(manifest.spec, "subjects"))
 
@@ -191,7 +191,7 @@ def _without(spec: Json, long_list: str) -> str:
     return json.dumps({name: value for name, value in spec.items() if name != long_list})
 
 
-ROWS: dict[Kind, Callable[[Manifest], Iterator[Row]]] = {
+ROWS: dict[Kind, Callable[[Manifest], Iterator[TableRow]]] = {
     Kind.OPERATION: _operation,
     Kind.WORKLOAD_CASE: _workload,
     Kind.WORKLOAD_SUITE: _workload,

@@ -16,51 +16,51 @@ from registry.format.kinds import Kind
 from registry.format.paths import Address, Blob
 
 LAYOUT = 3  # of the tables and of what rows.py puts in them; raise it when either changes
-Digest = Annotated[str, "digest"]  # such columns come first in their table
+DigestColumn = Annotated[str, "digest"]  # such columns come first in their table
 
 
-class Records(NamedTuple):
-    """An artifact may hold a manifest's identity bytes, so two of these can share a digest."""
+class Titles(NamedTuple):
+    """Of all records. An artifact may hold a manifest's identity bytes, and so share its digest."""
 
-    id: Digest
+    id: DigestColumn
     shelf: str
     title: str
     words: str = ""  # searched, beside the title
 
 
 class Operations(NamedTuple):
-    id: Digest
-    code: Digest | None
+    id: DigestColumn
+    code: DigestColumn | None
     family: str
 
 
 class Workloads(NamedTuple):
-    id: Digest
-    operation: Digest
+    id: DigestColumn
+    operation: DigestColumn
     dtypes: str  # with a space between them
     sizes: str
     correctness: str  # the digest of its comparator, which is part of a comparison key
 
 
 class Implementations(NamedTuple):
-    id: Digest
-    operation: Digest
-    code: Digest | None
+    id: DigestColumn
+    operation: DigestColumn
+    code: DigestColumn | None
     interface: str | None
 
 
 class Environments(NamedTuple):
-    id: Digest
+    id: DigestColumn
     card: str
 
 
 class Runs(NamedTuple):
-    id: Digest
-    implementation: Digest
-    workload: Digest
-    protocol: Digest
-    environment: Digest
-    samples: Digest | None
+    id: DigestColumn
+    implementation: DigestColumn
+    workload: DigestColumn
+    protocol: DigestColumn
+    environment: DigestColumn
+    samples: DigestColumn | None
     status: str
     source: str | None
     noisy: int
@@ -75,12 +75,12 @@ class Runs(NamedTuple):
 
 
 class ServingRuns(NamedTuple):
-    id: Digest
+    id: DigestColumn
     source: str | None
 
 
 class Publications(NamedTuple):
-    id: Digest
+    id: DigestColumn
     source: str  # its slug
     source_name: str
     terms: str  # its spec without the runs, as JSON
@@ -89,8 +89,8 @@ class Publications(NamedTuple):
 class Listings(NamedTuple):
     """A run that a Publication names."""
 
-    id: Digest
-    run: Digest
+    id: DigestColumn
+    run: DigestColumn
     project: str
     upstream_id: str | None
 
@@ -98,13 +98,13 @@ class Listings(NamedTuple):
 class Aliases(NamedTuple):
     """A source's own name for a run, as the run or a Publication states it."""
 
-    id: Digest
-    run: Digest
+    id: DigestColumn
+    run: DigestColumn
     name: str
 
 
 class Notes(NamedTuple):
-    id: Digest
+    id: DigestColumn
     type: str
     says: str  # its spec without the subjects, as JSON
 
@@ -112,31 +112,31 @@ class Notes(NamedTuple):
 class Links(NamedTuple):
     """A reference that has no column in another table."""
 
-    id: Digest
-    target: Digest
+    id: DigestColumn
+    target: DigestColumn
 
 
 class Attestations(NamedTuple):
     """This row also depends on the keys and roots. With a bad signature it has only an id."""
 
-    id: Digest
-    subject: Digest | None = None
-    original: Digest | None = None
-    baseline: Digest | None = None
+    id: DigestColumn
+    subject: DigestColumn | None = None
+    original: DigestColumn | None = None
+    baseline: DigestColumn | None = None
     job: str | None = None
     signer_id: str | None = None
     signer: str | None = None  # with its claims, as JSON
 
 
-Table = type[Any]
-_ONE_ROW: list[Table] = [
+TableClass = type[Any]
+_ONE_ROW: list[TableClass] = [
     *(Operations, Workloads, Implementations, Environments),
     *(Runs, ServingRuns, Publications, Notes, Attestations),
 ]
-_MANY_ROWS: list[Table] = [Listings, Aliases, Links]
-TABLES: list[Table] = [Records, *_ONE_ROW, *_MANY_ROWS]
+_MANY_ROWS: list[TableClass] = [Listings, Aliases, Links]
+TABLES: list[TableClass] = [Titles, *_ONE_ROW, *_MANY_ROWS]
 # A float's column has no type, so that a whole number comes back whole.
-_COLUMN_TYPES = {Digest: "INTEGER", str: "TEXT", int: "INTEGER", float: ""}
+_COLUMN_TYPES = {DigestColumn: "INTEGER", str: "TEXT", int: "INTEGER", float: ""}
 
 # For full-text search. A run's parts each have their own, so that a word is looked up once in each.
 TEXT_TABLES = dict.fromkeys(Kind, "other_text") | {
@@ -154,7 +154,7 @@ CREATE TABLE damaged (path BLOB PRIMARY KEY) WITHOUT ROWID;
 # Made after the rows are in, which is several times faster.
 INDEXES = """
 CREATE UNIQUE INDEX by_digest ON digests (digest);
-CREATE INDEX records_by_title ON records (shelf, title);
+CREATE INDEX titles_by_shelf ON titles (shelf, title);
 CREATE INDEX operations_by_family ON operations (family);
 CREATE INDEX operations_by_code ON operations (code);
 CREATE INDEX workloads_by_operation ON workloads (operation);
@@ -186,7 +186,7 @@ class Rows:
     """Of some files. They are kept as plain tuples, which cross processes faster."""
 
     def __init__(self) -> None:
-        self.by_table: dict[Table, list[tuple[Any, ...]]] = defaultdict(list)
+        self.by_table: dict[TableClass, list[tuple[Any, ...]]] = defaultdict(list)
         self.damaged: list[str] = []  # paths of the files that are not what their names say
 
     def add(self, row: tuple[Any, ...]) -> None:
@@ -201,7 +201,7 @@ def create(db: sqlite3.Connection) -> None:
         )
     for table in TABLES:
         columns = ", ".join(f"{name} {_COLUMN_TYPES[kind]}" for name, kind in _columns(table))
-        if table is Records:
+        if table is Titles:
             layout = f"({columns}, PRIMARY KEY (id, shelf)) WITHOUT ROWID"
         else:
             layout = f"({columns}, PRIMARY KEY (id))" if table in _ONE_ROW else f"({columns})"
@@ -215,11 +215,11 @@ class Writer:
     def insert(self, rows: Rows) -> None:
         id_of = self._ids.__getitem__
         for table, given in rows.by_table.items():
-            digests = sum(kind is Digest for _, kind in _columns(table))
+            digests = sum(kind is DigestColumn for _, kind in _columns(table))
             numbered = [(*map(id_of, row[:digests]), *row[digests:]) for row in given]
             marks = ", ".join("?" * len(table._fields))
             self._db.executemany(f"INSERT INTO {table.__name__} VALUES ({marks})", numbered)
-            if table is Records:
+            if table is Titles:
                 self._add_text(numbered)
         self._db.executemany("INSERT INTO digests VALUES (?, ?)", self._ids.take_new())
         self._db.executemany("INSERT INTO damaged VALUES (?)", map(_path_row, rows.damaged))
@@ -236,7 +236,7 @@ class Writer:
         for shelf, digest in addresses:
             for id_, title, words in self._db.execute(_FIND, (digest, shelf.value)).fetchall():
                 self._db.execute(
-                    "DELETE FROM records WHERE id = ? AND shelf = ?", (id_, shelf.value)
+                    "DELETE FROM titles WHERE id = ? AND shelf = ?", (id_, shelf.value)
                 )
                 if isinstance(shelf, Kind):
                     self._db.execute(_REMOVE_TEXT.format(TEXT_TABLES[shelf]), (id_, title, words))
@@ -249,9 +249,7 @@ class Writer:
 
 
 _REMOVE_TEXT = "INSERT INTO {0} ({0}, rowid, title, words) VALUES ('delete', ?, ?, ?)"
-_FIND = (
-    "SELECT id, title, words FROM records JOIN digests USING (id) WHERE digest = ? AND shelf = ?"
-)
+_FIND = "SELECT id, title, words FROM titles JOIN digests USING (id) WHERE digest = ? AND shelf = ?"
 
 
 class _Ids(dict[str | None, int | None]):
@@ -278,7 +276,7 @@ class _Ids(dict[str | None, int | None]):
         return new
 
 
-def _columns(table: Table) -> list[tuple[str, Any]]:
+def _columns(table: TableClass) -> list[tuple[str, Any]]:
     """Each name and type, without `| None`."""
     return [
         (name, kind if kind in _COLUMN_TYPES else get_args(kind)[0])

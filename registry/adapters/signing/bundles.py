@@ -45,9 +45,9 @@ class Envelope:
             key = f"sha256:{hint.hex()}" if hint else None
             payload = _bytes(dsse["payload"])
             return cls(data, str(dsse["payloadType"]), payload, _bytes(signature["sig"]), key)
-        except (AttributeError, KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             problem = "It is not a Sigstore bundle with one DSSE signature."
-            raise Invalid.one(Code.INVALID_BUNDLE, problem, _RESTORE) from None
+            raise Invalid.one(Code.INVALID_BUNDLE, problem, _RESTORE) from error
 
 
 class SignatureChecker:

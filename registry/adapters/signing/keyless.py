@@ -37,7 +37,7 @@ class Root:
             problem = f"It is not a Sigstore trusted root: {reason_of(error)}."
             raise Invalid.one(
                 Code.INVALID_TRUST, problem, "Run `registry trust refresh`."
-            ) from None
+            ) from error
         self.logs = {log.log_id.key_id for log in parsed.tlogs}
 
 
@@ -65,7 +65,7 @@ def verify(data: bytes, roots: Sequence[Root]) -> tuple[Signer, str, bytes]:
     except Exception as error:
         raise Invalid.one(
             Code.INVALID_BUNDLE, f"It is malformed: {reason_of(error)}.", fix
-        ) from None
+        ) from error
     refusal = Invalid.one(
         Code.UNKNOWN_ROOT,
         "No root in records/trust/roots vouches for its certificate and its log.",
@@ -111,7 +111,7 @@ def current_root() -> bytes:
         text = ClientTrustConfig.production().trusted_root._inner.to_json()
     except Exception as error:
         message = f"Could not fetch Sigstore's root: {reason_of(error)}. Use --from FILE offline."
-        raise CannotRun(message) from None
+        raise CannotRun(message) from error
     return strict_json.dumps(strict_json.loads(text.encode()))
 
 

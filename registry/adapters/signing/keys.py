@@ -30,8 +30,8 @@ class PublicKey:
     def read(cls, pem: bytes) -> "PublicKey":
         try:
             return cls(serialization.load_pem_public_key(pem))
-        except (ValueError, UnsupportedAlgorithm):
-            raise _invalid("It is not a public key in PEM.") from None
+        except (ValueError, UnsupportedAlgorithm) as error:
+            raise _invalid("It is not a public key in PEM.") from error
 
     @classmethod
     def read_stored(cls, pem: bytes) -> "PublicKey":

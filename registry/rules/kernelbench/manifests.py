@@ -16,6 +16,7 @@ from registry.rules.naming import named
 from registry.rules.source_files import SourceFile
 from registry.rules.values import impossible_statistics
 from registry.runner import cards, statistics
+from registry.runner.status import RunStatus
 
 # For each word of a file's name in turn, the first row that matches all of it.
 _FAMILIES = {
@@ -78,7 +79,7 @@ def problem_manifests(code: SourceFile, uri: str, level: int | None) -> tuple[Ma
     return operation, workload(operation.digest, problem)
 
 
-def workload(operation: str, problem: problems.Signature) -> Manifest:
+def workload(operation: str, problem: problems.Arguments) -> Manifest:
     spec: Json = {
         "operationSpecDigest": operation,
         "axes": problem.axes,
@@ -195,15 +196,15 @@ def eval_status(entry: Json) -> str:
     errors = " ".join(str(text) for name, text in notes.items() if "error" in name).lower()
     if entry["compiled"] and entry["correctness"]:
         if notes.get("excessive_speedup"):
-            return "suspected_reward_hack"
-        return "passed" if entry.get("runtime_stats") else "incomplete_evidence"
+            return RunStatus.SUSPECTED_REWARD_HACK
+        return RunStatus.PASSED if entry.get("runtime_stats") else RunStatus.INCOMPLETE_EVIDENCE
     if "out of memory" in errors:
-        return "resource_exceeded"
+        return RunStatus.RESOURCE_EXCEEDED
     if "timed out" in errors:
-        return "timeout"
+        return RunStatus.TIMEOUT
     if not entry["compiled"]:
-        crashed = notes.keys() & {"cuda_error", "gpu_error", "other_error", "runtime_error"}
-        return "runtime_error" if crashed else "compile_error"
+        crashed = notes.keys() & {"cuda_error", "gpu_error", "other_error", RunStatus.RUNTIME_ERROR}
+        return RunStatus.RUNTIME_ERROR if crashed else RunStatus.COMPILE_ERROR
     if issue := str(notes.get("correctness_issue") or "").lower():
-        return "incorrect_shape" if "shape" in issue else "incorrect_numerical"
-    return "runtime_error" if errors else "incorrect_numerical"
+        return RunStatus.INCORRECT_SHAPE if "shape" in issue else RunStatus.INCORRECT_NUMERICAL
+    return RunStatus.RUNTIME_ERROR if errors else RunStatus.INCORRECT_NUMERICAL

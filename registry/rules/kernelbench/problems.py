@@ -47,7 +47,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Signature:
+class Arguments:
     """What a problem is called with."""
 
     inputs: tuple[Input, ...]
@@ -59,11 +59,11 @@ class _Unknown(Exception):
     """Only running the file would tell."""
 
 
-def read(source: bytes, name: str) -> Signature:
+def read(source: bytes, name: str) -> Arguments:
     try:
         return _Reader(_parse(source, name), name).signature()
-    except RecursionError:
-        raise BadInput(f"{name} nests too deeply to be read. Simplify get_inputs().") from None
+    except RecursionError as error:
+        raise BadInput(f"{name} nests too deeply to be read. Simplify get_inputs().") from error
 
 
 def _parse(source: bytes, name: str) -> ast.Module:
@@ -73,9 +73,9 @@ def _parse(source: bytes, name: str) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
     except SyntaxError as error:
-        raise BadInput(f"{name}, line {error.lineno or 1}: {error.msg}. Correct it.") from None
-    except (ValueError, RecursionError, MemoryError):
-        raise BadInput(f"{name} cannot be read as Python. Save it as UTF-8 text.") from None
+        raise BadInput(f"{name}, line {error.lineno or 1}: {error.msg}. Correct it.") from error
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise BadInput(f"{name} cannot be read as Python. Save it as UTF-8 text.") from error
 
 
 class _Reader:
@@ -91,7 +91,7 @@ class _Reader:
         for statement in module.body:
             self.bind(statement)
 
-    def signature(self) -> Signature:
+    def signature(self) -> Arguments:
         for needed in ("Model", "get_inputs", "get_init_inputs"):
             if needed not in self.defined:
                 raise BadInput(
@@ -106,7 +106,7 @@ class _Reader:
                 f"{self.name}, line {self.defined['get_inputs'].lineno}: get_inputs() {problem}. "
                 "Make each with torch.rand, randn or randint, and give each its own variable."
             )
-        return Signature(inputs, self.axes, dict(self.scalars(constants)))
+        return Arguments(inputs, self.axes, dict(self.scalars(constants)))
 
     def bind(self, statement: ast.stmt) -> set[str]:
         """Follows an assignment. A name that anything else may set is no longer known."""
@@ -135,8 +135,8 @@ class _Reader:
             value = self._evaluate(node)
             items = value if isinstance(value, tuple) else (value,)
             numeric = all(type(item) in (int, float) and abs(item) <= MAX_INTEGER for item in items)
-        except (ArithmeticError, LookupError, TypeError, ValueError):
-            raise _Unknown from None
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise _Unknown from error
         if not numeric or len(items) > _MAX_RANK:
             raise _Unknown
         return value
@@ -204,12 +204,12 @@ class _Reader:
                     raise _Unknown
                 axis = self.axis(node, value)
                 dimensions += [axis] if axis else sizes
-        except _Unknown:
+        except _Unknown as error:
             raise BadInput(
                 f"{self.name}, line {call.lineno}: this input's size cannot be read without "
                 "running the file. Write it from numbers and module-level constants, outside any "
                 "loop or if."
-            ) from None
+            ) from error
         return tuple(dimensions), tuple(
             self.axes[d] if isinstance(d, str) else d for d in dimensions
         )

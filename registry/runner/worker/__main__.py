@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from registry.runner import sandbox
 from registry.runner.failures import Failure
+from registry.runner.status import RunStatus
 from registry.runner.worker import errors
 
 
@@ -18,7 +19,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         sandbox.enter(**request["confinement"])
     if find_spec("torch") is None:
         raise Failure(
-            "runtime_error",
+            RunStatus.RUNTIME_ERROR,
             f"{sys.executable} has no torch. Install torch 2.5 or newer, or use a Python that has "
             "it (`registry rerun` and `registry measure` take --python).",
         )

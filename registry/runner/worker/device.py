@@ -12,6 +12,7 @@ import torch
 from registry.runner import nvidia_smi
 from registry.runner.failures import Crash
 from registry.runner.profiles import TF32
+from registry.runner.status import RunStatus
 
 _FULL_PRECISION = ("ieee", "none")
 
@@ -21,7 +22,7 @@ def select(name: str) -> torch.device:
     if device.type == "cuda":
         if (device.index or 0) >= torch.cuda.device_count():
             raise Crash(
-                "runtime_error",
+                RunStatus.RUNTIME_ERROR,
                 f"torch {torch.__version__} finds no GPU at --device {name}. Run this on a host "
                 "with one, or pass --device cpu to time the CPU, which is recorded as a CPU.",
             )
@@ -71,7 +72,7 @@ def describe(request: dict[str, Any]) -> dict[str, Any]:
     device = select(request["device"])
     square = torch.ones(8, 8, device=device)
     if float((square @ square).sum()) != 8**3:
-        raise Crash("runtime_error", f"{device} got a small product wrong. Use another.")
+        raise Crash(RunStatus.RUNTIME_ERROR, f"{device} got a small product wrong. Use another.")
     for module in (os, torch):  # a forked worker has them loaded already, and may not reach more
         Path("copy").write_bytes(Path(str(module.__file__)).read_bytes())
     facts = {

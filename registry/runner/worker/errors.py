@@ -7,6 +7,7 @@ from typing import Any
 
 from registry.runner import needs
 from registry.runner.failures import Crash, Failure
+from registry.runner.status import RunStatus
 
 _COMPILERS = ("torch._dynamo", "torch._inductor", "triton.compiler")
 _OUT_OF_CARD_MEMORY = ("out of memory", "alloc_failed")
@@ -32,10 +33,12 @@ def reply_for(error: BaseException) -> dict[str, Any]:
 def _status(error: BaseException, clues: list[str]) -> str:
     text = str(error).lower()
     if needs.NO_HOST_MEMORY in clues or any(words in text for words in _OUT_OF_CARD_MEMORY):
-        return "resource_exceeded"
+        return RunStatus.RESOURCE_EXCEEDED
     if isinstance(error, SyntaxError) or type(error).__module__.startswith(_COMPILERS):
-        return "compile_error"
-    return "compile_error" if "error building extension" in text else "runtime_error"
+        return RunStatus.COMPILE_ERROR
+    return (
+        RunStatus.COMPILE_ERROR if "error building extension" in text else RunStatus.RUNTIME_ERROR
+    )
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from registry.runner.failures import Failure
+from registry.runner.status import RunStatus
 from registry.runner.worker import device as devices
 from registry.runner.worker import outputs, tensors
 from registry.runner.worker.outputs import Kept, Opaque
@@ -49,7 +50,7 @@ class _Reference:
         try:
             got, changed_inputs = outputs.load(self._candidate_home, value)
             if changed_inputs and not call.changed_inputs:
-                raise Failure("policy_violation", "the candidate changed its inputs")
+                raise Failure(RunStatus.POLICY_VIOLATION, "the candidate changed its inputs")
             call.compare(got, self.worst)
         except Failure:
             # Signed inputs are not the problem's own, so they count only where it takes them well.
@@ -92,7 +93,7 @@ class _Call:
         for leaf in self.leaves:
             if isinstance(leaf, Opaque):
                 reason = f"the problem's own Model returns a {leaf.type_name}; return tensors"
-                raise Failure("invalid_reference", reason)
+                raise Failure(RunStatus.INVALID_REFERENCE, reason)
 
     @staticmethod
     def kept(leaves: list[Any], value: int, *, whole: bool) -> list[Any]:
@@ -137,7 +138,7 @@ class _Call:
             self._compare([again._as_kept(leaf) for leaf in again.leaves], Worst(), with_a_floor)
         except Failure as error:
             reason = "the problem's own Model gives two outputs for one input and seed"
-            raise Failure("invalid_reference", reason) from error
+            raise Failure(RunStatus.INVALID_REFERENCE, reason) from error
 
     def _flattened(self, output: Any) -> list[Any]:
         return list(tensors.each(lambda leaf: leaf.to(self._device), outputs.flatten(output)))
@@ -181,18 +182,24 @@ class _Call:
 def _require_alike(got: list[Any], expected: list[Any]) -> None:
     """In all but a tensor's values."""
     if len(got) != len(expected):
-        raise Failure("incorrect_shape", f"it returned {len(got)} outputs, not {len(expected)}")
+        raise Failure(
+            RunStatus.INCORRECT_SHAPE, f"it returned {len(got)} outputs, not {len(expected)}"
+        )
     for mine, theirs in zip(got, expected, strict=True):
         if not isinstance(theirs, Kept):
             if type(mine) is not type(theirs):
-                raise Failure("incorrect_dtype", f"an output is not a {type(theirs).__name__}")
+                raise Failure(
+                    RunStatus.INCORRECT_DTYPE, f"an output is not a {type(theirs).__name__}"
+                )
             if mine != theirs:
-                raise Failure("incorrect_numerical", f"an output is {mine!r}, not {theirs!r}")
+                raise Failure(
+                    RunStatus.INCORRECT_NUMERICAL, f"an output is {mine!r}, not {theirs!r}"
+                )
         elif not isinstance(mine, Kept):
-            raise Failure("incorrect_dtype", "an output is not a plain torch.Tensor")
+            raise Failure(RunStatus.INCORRECT_DTYPE, "an output is not a plain torch.Tensor")
         elif (mine.shape, len(mine.values)) != (theirs.shape, len(theirs.values)):
             shapes = f"{mine.shape}, not {theirs.shape}"
-            raise Failure("incorrect_shape", f"an output has shape {shapes}")
+            raise Failure(RunStatus.INCORRECT_SHAPE, f"an output has shape {shapes}")
         elif mine.values.dtype != theirs.values.dtype:
             dtypes = f"{mine.values.dtype}, not {theirs.values.dtype}"
-            raise Failure("incorrect_dtype", f"an output is {dtypes}")
+            raise Failure(RunStatus.INCORRECT_DTYPE, f"an output is {dtypes}")

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from registry.runner.failures import Failure
+from registry.runner.status import RunStatus
 from registry.runner.worker import tensors
 
 FOLDER = "outputs"  # in the candidate's home
@@ -86,4 +87,4 @@ def load(home: Path, seed: int) -> tuple[list[Any], bool]:
     except Exception as error:
         if isinstance(error, MemoryError) or "unable to mmap" in str(error):
             raise  # the judge's own trouble
-        raise Failure("runtime_error", "the candidate left no readable output") from error
+        raise Failure(RunStatus.RUNTIME_ERROR, "the candidate left no readable output") from error

@@ -14,6 +14,7 @@ import torch
 
 from registry.runner.failures import Failure
 from registry.runner.needs import Need
+from registry.runner.status import RunStatus
 from registry.runner.worker import device as devices
 from registry.runner.worker.problem import load_source
 
@@ -69,7 +70,7 @@ def _triton(device: torch.device) -> None:
     filled = torch.zeros(4, device=device)
     load_source("proof", _TRITON).fill[(1,)](filled)
     if filled.tolist() != [1] * 4:
-        raise Failure("runtime_error", "a one-line kernel gave a wrong answer")
+        raise Failure(RunStatus.RUNTIME_ERROR, "a one-line kernel gave a wrong answer")
 
 
 def _nvcc(device: torch.device) -> None:
@@ -80,7 +81,9 @@ def _nvcc(device: torch.device) -> None:
     major, minor = torch.cuda.get_device_capability(device)
     _run(nvcc, f"-arch=sm_{major}{minor}", "-shared", "-Xcompiler=-fPIC", "proof.cu", "-o", "cu.so")
     if error := ctypes.CDLL("./cu.so").launch(device.index):
-        raise Failure("runtime_error", f"a kernel that it built ended with CUDA error {error}")
+        raise Failure(
+            RunStatus.RUNTIME_ERROR, f"a kernel that it built ended with CUDA error {error}"
+        )
 
 
 def _extension(**more: str) -> None:
@@ -93,9 +96,9 @@ def _extensions() -> Any:
 
 def _run(*command: str) -> None:
     if not shutil.which(command[0]):
-        raise Failure("compile_error", f"there is no {command[0]} on PATH")
+        raise Failure(RunStatus.COMPILE_ERROR, f"there is no {command[0]} on PATH")
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
         print(done.stderr)
         errors = (line for line in done.stderr.splitlines() if "error" in line)
-        raise Failure("compile_error", next(errors, f"{command[0]} failed")[:200])
+        raise Failure(RunStatus.COMPILE_ERROR, next(errors, f"{command[0]} failed")[:200])

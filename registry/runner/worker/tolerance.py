@@ -20,6 +20,7 @@ from typing import Any
 import torch
 
 from registry.runner.failures import Failure
+from registry.runner.status import RunStatus
 
 COMPARATOR = "scaled_tolerance_v2"
 RELATIVE = {torch.float64: 1e-7, torch.float16: 4e-3, torch.bfloat16: 3e-2}
@@ -119,9 +120,11 @@ class Expected:
         if not wrong or (self._exact is not None and self._agrees_with(self._exact, got)):
             return None
         if not same_nans:
-            raise Failure("incorrect_numerical", "its NaNs are not where the reference's are")
+            raise Failure(
+                RunStatus.INCORRECT_NUMERICAL, "its NaNs are not where the reference's are"
+            )
         raise Failure(
-            "incorrect_numerical",
+            RunStatus.INCORRECT_NUMERICAL,
             f"{wrong:,} of {got.numel():,} values are off, by up to {largest:.3g} "
             f"(allowed: {self.absolute:.3g} plus {self.relative:g} of the value)",
         )
@@ -133,7 +136,7 @@ class Expected:
         if self._exact is not None:
             right |= got == self._exact
         if not right.all():
-            raise Failure("incorrect_numerical", "an integer output differs")
+            raise Failure(RunStatus.INCORRECT_NUMERICAL, "an integer output differs")
 
     def _agrees_with(self, exact: torch.Tensor, got: torch.Tensor) -> bool:
         """Rules 2 and 3."""
@@ -154,7 +157,7 @@ class Expected:
             unclear = capped and mine.within(FLOOR_FACTOR, own)
         if unclear:
             raise Failure(
-                "invalid_reference",
+                RunStatus.INVALID_REFERENCE,
                 f"the problem's own Model cannot tell right from wrong: it is up to "
                 f"{own.largest:.3g} off its float64 answer, whose RMS is {size:.3g}, and the "
                 f"candidate is up to {mine.largest:.3g} off",

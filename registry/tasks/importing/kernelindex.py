@@ -96,9 +96,9 @@ def _lines(path: Path, limit: int) -> Iterator[tuple[int, bytes]]:
                 if line := line.removeprefix(b"\xef\xbb\xbf").strip():
                     yield number, line
     except zstandard.ZstdError as error:
-        raise BadInput(f"{path} is damaged: {error}. Download it again.") from None
+        raise BadInput(f"{path} is damaged: {error}. Download it again.") from error
     except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
 class _Unpacked(io.RawIOBase):

@@ -68,9 +68,9 @@ def attest(
         rebuilder = Rebuilder(job, document, records)
         tasks = [rebuilder.take(entry) for entry in result["results"]]
     except Invalid as error:
-        raise error.at(str(result_file)) from None
+        raise error.at(str(result_file)) from error
     except BadInput as error:
-        raise BadInput(f"{result_file}: {error} Sign the runner's own, unedited result.") from None
+        raise BadInput(f"{result_file}: {error} Sign the runner's own, unedited result.") from error
     _check(records, [run for runs in tasks for run in runs])
 
     signing = sign_in()
@@ -119,7 +119,7 @@ def _read(path: Path, schema: str) -> Json:
     try:
         schemas.require(schema, document)
     except Invalid as error:
-        raise error.at(str(path)) from None
+        raise error.at(str(path)) from error
     return dict(document)
 
 
@@ -128,7 +128,7 @@ def _read_job(path: Path) -> tuple[Job, Json]:
     try:
         return runner.parse(document, str(path)), document
     except runner.RunnerError as error:
-        raise BadInput(str(error)) from None
+        raise BadInput(str(error)) from error
 
 
 def _check(records: Records, runs: list[Unsigned]) -> None:

@@ -25,6 +25,7 @@ from registry.runner import cards, cheats, profiles
 from registry.runner import job as runner
 from registry.runner.job import Job, Side, Task
 from registry.runner.records import Measurement, assemble
+from registry.runner.status import RunStatus
 
 CLOCK_SKEW = timedelta(days=1)
 
@@ -56,7 +57,7 @@ class Rebuilder:
         except BadInput as error:
             raise BadInput(f"task {number} cannot be signed. {error}") from error
         run = self._run(task, task.run, entry["run"])
-        passed = entry["run"]["run"]["spec"]["status"] == "passed"
+        passed = entry["run"]["run"]["spec"]["status"] == RunStatus.PASSED
         if ("baseline" in entry) != (bool(task.baseline) and passed):
             raise BadInput(f"in task {number}, a baseline must come with a passed candidate.")
         claim = replace(run.claim, original=task.original)
@@ -71,13 +72,15 @@ class Rebuilder:
         machine = _checked(Kind.ENVIRONMENT, given["environment"]).spec
         samples, status = given["samples"], claimed["status"]
         attempts = samples["attempts"]
-        if status == "passed" and not attempts:
+        if status == RunStatus.PASSED and not attempts:
             raise BadInput("a passed run has no attempt.")
         if datetime.fromisoformat(claimed["observedAt"]) > datetime.now(UTC) + CLOCK_SKEW:
             raise BadInput(f"it was observed at {claimed['observedAt']}, which is in the future.")
         on_cpu = dig(machine, "hardware", "formFactor") == cards.CPU
         profile = profiles.for_device(task.profile, on_cpu=on_cpu)
-        if status == "passed" and any(len(a["latencyNs"]) != profile.trials for a in attempts):
+        if status == RunStatus.PASSED and any(
+            len(a["latencyNs"]) != profile.trials for a in attempts
+        ):
             raise BadInput(f"an attempt does not have its profile's {profile.trials} samples.")
         rebuilt = assemble(
             Measurement(status, attempts, samples.get("tolerance"), claimed.get("correctness")),
@@ -135,6 +138,6 @@ def _require_fair(attempts: list[Json], baseline: list[Json]) -> None:
             cheats.check_process(attempt["conditions"], beside["conditions"])
         cheats.check_times(attempts)
     except cheats.Failure as failure:
-        raise BadInput(f"a run is marked passed, although {failure}.") from None
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise BadInput("an attempt's conditions are not as the runner writes them.") from None
+        raise BadInput(f"a run is marked passed, although {failure}.") from failure
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise BadInput("an attempt's conditions are not as the runner writes them.") from error

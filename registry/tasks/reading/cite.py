@@ -8,6 +8,7 @@ from registry.format import paths
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
 from registry.rules.citing.formats import Citation
+from registry.runner.status import RunStatus
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.view import View
 
@@ -27,7 +28,11 @@ def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation
     status += (
         [f"{part.role} {part.standing.state}" for part in found.run.fallen] if found.run else []
     )
-    status += [] if spec.get("status", "passed") == "passed" else [_failure(spec["status"])]
+    status += (
+        []
+        if spec.get("status", RunStatus.PASSED) == RunStatus.PASSED
+        else [_failure(spec["status"])]
+    )
     status += ["disputed"] if found.run and found.run.evidence.disputed else []
     return Citation(
         digest=found.digest,

@@ -14,6 +14,7 @@ from registry.rules.citing import outcomes
 from registry.rules.citing.mentions import Mention, mentions
 from registry.rules.citing.outcomes import Objection, Outcome
 from registry.rules.completeness import Caution
+from registry.runner.status import RunStatus
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier, dossier
 from registry.tasks.reading.view import View, ask, ask_commit
@@ -151,7 +152,10 @@ class _Checker:
     def _remarks(self, mention: Mention, found: Dossier, *, fine: bool) -> Iterator[str]:
         if fine:
             yield f"{found.title}{f': {found.value}' if found.value else ''}."
-        if found.manifest and (status := found.manifest.spec.get("status", "passed")) != "passed":
+        if (
+            found.manifest
+            and (status := found.manifest.spec.get("status", RunStatus.PASSED)) != RunStatus.PASSED
+        ):
             yield f"This run did not pass: {status}."
         if not fine:
             return

@@ -45,7 +45,7 @@ def bundle(view: View, names: list[str]) -> bytes:
     try:
         chosen = sorted({view.resolve(name) for name in names})
     except NotFound as error:
-        raise NotFound(f"{error} A bundle holds only what is committed.") from None
+        raise NotFound(f"{error} A bundle holds only what is committed.") from error
     commit = view.commit
     settings = replace(view.records.settings, excerpt_of=commit, forge=None)
     contents = _cut(view, chosen) | {paths.SETTINGS: settings.stored_bytes()}

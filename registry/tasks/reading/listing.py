@@ -20,13 +20,13 @@ from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.view import View
 
 PAGE, MAX_PAGE = 50, 1000
-Item = TypeVar("Item")
+Row = TypeVar("Row")
 Other = TypeVar("Other")
 
 
 @dataclass(frozen=True)
-class Page(Generic[Item]):
-    items: list[Item]
+class Page(Generic[Row]):
+    items: list[Row]
     total: int
     next: str | None  # give it as `after` to get the page that follows
 

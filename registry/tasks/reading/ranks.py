@@ -8,6 +8,7 @@ from registry.adapters.index.answers import IndexedRun
 from registry.adapters.index.conditions import RUNS, in_groups
 from registry.rules.ranking import Entrant, Group, dense_ranks
 from registry.rules.values import direction_of
+from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import View
 
@@ -48,7 +49,7 @@ def _rank(view: View, group: Group, members: list[IndexedRun]) -> Ranking:
     entrants = [
         Entrant(run.digest, sign * run.number, run.interval, source_native=bool(run.source))
         for run in members
-        if run.status == "passed"
+        if run.status == RunStatus.PASSED
         and run.number is not None
         and not standing.why_unranked(view, run)
     ]

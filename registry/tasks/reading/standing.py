@@ -13,12 +13,13 @@ from registry.rules.modes import BASELINES
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.samples import Samples
 from registry.rules.verdict import Observation
+from registry.runner.status import RunStatus
 from registry.tasks.reading.view import View
 
 
 def why_unranked(view: View, run: IndexedRun) -> str | None:
     """None for a run that has a rank, and for one that did not pass."""
-    if run.status != "passed":
+    if run.status != RunStatus.PASSED:
         return None
     return rules.why_unranked(
         run.parts,

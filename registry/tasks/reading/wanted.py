@@ -24,6 +24,7 @@ from registry.rules.references import dig
 from registry.rules.standing import PART_ROLES
 from registry.rules.verdict import profile_of
 from registry.runner import cost
+from registry.runner.status import RunStatus
 from registry.tasks.reading import listing, overview, replies, standing
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.view import View
@@ -135,7 +136,7 @@ def _queues(view: View, card: str) -> tuple[Where, list[tuple[Reason, Where]]]:
 
 def _reproducible(view: View, card: str) -> Where:
     """Passed runs that stand, with a timing profile that a rerun could match."""
-    where = overview.on_card(view, card).also(with_status("passed"))
+    where = overview.on_card(view, card).also(with_status(RunStatus.PASSED))
     unknown = [
         (protocol, benchmark)
         for protocol, benchmark in view.remembered("methods", view.queries.methods)

@@ -106,8 +106,14 @@ class Intake:
         if entry is None or not self._exists(entry):
             self._require_room(client, commit)
             witness = max(path for path, data in submission.files.items() if data is not None)
-            text = submission.title, submission.body
-            entry = Accepted(submission.branch, client, time.time(), witness, *text)
+            entry = Accepted(
+                submission.branch,
+                client,
+                time.time(),
+                witness,
+                title=submission.title,
+                body=submission.body,
+            )
             self._ledger.put(entry)
             submit.make_branch(self._place, submission, as_user=False)
         return entry

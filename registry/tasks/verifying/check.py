@@ -9,7 +9,7 @@ from registry.tasks.place import Place
 from registry.tasks.reading import excerpts
 from registry.tasks.verifying import history
 from registry.tasks.verifying.review import Review, review_branch
-from registry.tasks.verifying.verify import Progress, Report, verify_all
+from registry.tasks.verifying.verify import Report, ShowProgress, verify_all
 
 
 def check(
@@ -20,7 +20,7 @@ def check(
     *,
     reference: bool = False,
     against: Path | None = None,
-    progress: Progress | None = None,
+    progress: ShowProgress | None = None,
 ) -> tuple[Report, Review | None]:
     """The review is there only with a base."""
     if "" in (revision, base, since):  # as when a script's variable is unset

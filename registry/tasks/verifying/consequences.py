@@ -12,7 +12,7 @@ from functools import cached_property
 from registry.adapters.index.conditions import RECORDS, measured_with, pinning
 from registry.adapters.index.conditions import RUNS as ALL_RUNS
 from registry.adapters.index.filling import update
-from registry.adapters.index.queries import Role
+from registry.adapters.index.queries import SignedAs
 from registry.adapters.records import Records
 from registry.adapters.signing.bundles import Envelope
 from registry.adapters.tree import Overlay
@@ -40,7 +40,7 @@ from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.view import View
 
 _DIGEST = re.compile(rb"sha256:[0-9a-f]{64}")
-_ROLES: tuple[Role, ...] = ("subject", "original", "baseline")
+_ROLES: tuple[SignedAs, ...] = ("subject", "original", "baseline")
 # A maintainer who is asked about a rank or a date is not being asked about the whole file.
 _NARROW = (Code.REVIEW_RANK, Code.REVIEW_DATE)
 

@@ -23,22 +23,22 @@ _FOR_AN_OPERATION = (*WORKLOADS, Kind.IMPLEMENTATION)
 
 
 @dataclass
-class Checked:
+class CheckedFiles:
     files: int = 0
     findings: list[Finding] = field(default_factory=list)
     # Each sound record: its shelf, its digest, the operation that it is for, and its references.
     records: list[tuple[Shelf, str, str | None, list[Reference]]] = field(default_factory=list)
 
 
-def check_folder(records: Records, folder: str) -> Checked:
+def check_folder(records: Records, folder: str) -> CheckedFiles:
     try:
         return check_entries(records, records.tree.walk(folder))
     except Unreadable as error:
-        return Checked(findings=[error.finding_at(folder)])
+        return CheckedFiles(findings=[error.finding_at(folder)])
 
 
-def check_entries(records: Records, entries: Iterable[Entry]) -> Checked:
-    checked = Checked()
+def check_entries(records: Records, entries: Iterable[Entry]) -> CheckedFiles:
+    checked = CheckedFiles()
     for entry in entries:
         effort.check()
         try:
@@ -50,7 +50,7 @@ def check_entries(records: Records, entries: Iterable[Entry]) -> Checked:
     return checked
 
 
-def _check(records: Records, entry: Entry, checked: Checked) -> None:
+def _check(records: Records, entry: Entry, checked: CheckedFiles) -> None:
     address = paths.address_of(entry.path)
     if address is None and not paths.is_configuration(entry.path):
         if records.tree.ignores(entry.path):

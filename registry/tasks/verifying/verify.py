@@ -16,9 +16,9 @@ from registry.format.paths import Shelf
 from registry.format.strict_json import Json
 from registry.rules.completeness import excerpt
 from registry.rules.references import Reference, operation_of
-from registry.tasks.verifying.file_checks import Checked, check_entries, check_folder
+from registry.tasks.verifying.file_checks import CheckedFiles, check_entries, check_folder
 
-Progress = Callable[[int], None]
+ShowProgress = Callable[[int], None]
 _SHELF_ORDER = {paths.folder_of(shelf): place for place, shelf in enumerate(paths.SHELVES)}
 
 
@@ -47,7 +47,7 @@ class Report:
         return {"status": self.status, "findings": findings, **counts, "cautions": cautions}
 
 
-def verify_all(records: Records, jobs: int = 1, progress: Progress | None = None) -> Report:
+def verify_all(records: Records, jobs: int = 1, progress: ShowProgress | None = None) -> Report:
     joined = _Join(records)
     loose, folders = _layout(records, joined)
     joined.add(check_entries(records, loose))
@@ -115,7 +115,7 @@ class _Join:
         self.findings: list[Finding] = []
         self.files = 0
 
-    def add(self, checked: Checked) -> None:
+    def add(self, checked: CheckedFiles) -> None:
         self.files += checked.files
         self.findings += checked.findings
         self._counts.update(record[0] for record in checked.records)

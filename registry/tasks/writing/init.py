@@ -33,7 +33,7 @@ def init(folder: Path, settings: Settings, verifier: str | None = None) -> Start
     try:
         Settings.read(settings.stored_bytes())
     except Invalid as error:
-        raise error.at("The options") from None
+        raise error.at("The options") from error
     if folder.exists() and not folder.is_dir():
         raise BadInput(f"{folder} is a file. Give a folder.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from registry.format import paths
 from registry.format.errors import BadInput, Invalid
 from registry.format.paths import Blob
 from registry.format.text import decode
-from registry.rules.trust import Entry, Policy, Signer, State
+from registry.rules.trust import ListedSigner, Policy, Signer, SignerState
 from registry.tasks.place import Place
 from registry.tasks.verifying.file_checks import check_folder
 from registry.tasks.writing.store import add_files, replace_file
@@ -45,7 +45,7 @@ def public_key(path: Path) -> keys.PublicKey:
     try:
         return keys.PublicKey.read(data)
     except Invalid as error:
-        raise error.at(str(path)) from None
+        raise error.at(str(path)) from error
 
 
 def policy_of(records: Records) -> Policy:
@@ -54,39 +54,39 @@ def policy_of(records: Records) -> Policy:
     try:
         return Policy() if data is None else Policy.read(data)
     except Invalid as error:
-        raise error.at(paths.POLICY) from None
+        raise error.at(paths.POLICY) from error
 
 
 def add(place: Place, operator: str, signer: Signer, key: keys.PublicKey | None = None) -> None:
     def edit(policy: Policy) -> Policy:
         for entry in policy.entries:
             if (entry.signer, entry.signer.claims) == (signer, signer.claims):
-                if (entry.operator, entry.state) == (operator, State.ACTIVE):
+                if (entry.operator, entry.state) == (operator, SignerState.ACTIVE):
                     return policy
                 raise BadInput(
                     f"{signer} is already listed for {entry.operator}, as {entry.state}. Use a new "
                     f"signer, or edit {paths.POLICY}."
                 )
-        return Policy((*policy.entries, Entry(operator, signer, State.ACTIVE)))
+        return Policy((*policy.entries, ListedSigner(operator, signer, SignerState.ACTIVE)))
 
     _edit(place, edit)
     if key:
         add_files(place, [(None, {paths.path_of(Blob.KEY, key.digest): key.pem})])
 
 
-def set_state(place: Place, name: str, state: State) -> list[Entry]:
+def set_state(place: Place, name: str, state: SignerState) -> list[ListedSigner]:
     """For each signer that `name` is: an operator, an identity, or the start of a key's digest."""
-    changed: list[Entry] = []
+    changed: list[ListedSigner] = []
 
-    def named(entry: Entry) -> bool:
+    def named(entry: ListedSigner) -> bool:
         prefix = paths.hex_of(name)
         by_key = len(prefix) >= 8 and paths.hex_of(entry.signer.id).startswith(prefix)
         return by_key or name in (entry.operator, entry.signer.identity)
 
-    def moved(entry: Entry) -> Entry:
+    def moved(entry: ListedSigner) -> ListedSigner:
         # Retiring a revoked signer would make all that it signed count again.
         if named(entry):
-            entry = entry if entry.state is State.REVOKED else replace(entry, state=state)
+            entry = entry if entry.state is SignerState.REVOKED else replace(entry, state=state)
             changed.append(entry)
         return entry
 
@@ -107,7 +107,7 @@ def set_root(place: Place, name: str, data: bytes, origin: str) -> bool:
         roots.check(data)
         Root(data)
     except Invalid as error:
-        raise error.at(origin) from None
+        raise error.at(origin) from error
     with files.locked(place.lock("write")):
         before = Records(place.work_tree())
         if before.tree.read(path) == data:
@@ -133,5 +133,5 @@ def _edit(place: Place, edit: Callable[[Policy], Policy]) -> None:
             try:
                 Policy.read(data)
             except Invalid as error:
-                raise error.at("The new policy") from None
+                raise error.at("The new policy") from error
             replace_file(place, paths.POLICY, data)

@@ -19,6 +19,7 @@ from registry.format.text import shorten
 from registry.rules.kernelbench import manifests
 from registry.rules.kernelbench.names import CANDIDATE, REPOSITORY, problem_path
 from registry.rules.references import dig
+from registry.runner.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Skipped
 from registry.tasks.importing.kernelbench.clone import KernelBench
 from registry.tasks.place import Place
@@ -90,8 +91,10 @@ def _run(evaluation: Evaluation, problems: Problems, key: str, entry: Any) -> Im
         raise BadInput(f"level {evaluation.level} has no such problem at that commit")
     operation, workload = problems[int(key)]
     status = manifests.eval_status(entry)
-    fields, metrics = manifests.timing(entry["runtime_stats"]) if status == "passed" else ({}, {})
-    stats = entry["runtime_stats"] if status == "passed" else {}
+    fields, metrics = (
+        manifests.timing(entry["runtime_stats"]) if status == RunStatus.PASSED else ({}, {})
+    )
+    stats = entry["runtime_stats"] if status == RunStatus.PASSED else {}
     environment = manifests.environment(entry["metadata"].get("hardware") or stats.get("hardware"))
 
     kernel = evaluation.results.with_name(

@@ -19,6 +19,7 @@ from registry.rules.kernelbench.names import (
 )
 from registry.rules.modes import COMPILED, EAGER
 from registry.runner.cards import card_name
+from registry.runner.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, Listed, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench.audit import Timing, audit_notes
 from registry.tasks.importing.kernelbench.clone import KernelBench
@@ -125,7 +126,11 @@ def _runs(clone: KernelBench, file: _File, timings: list[Timing]) -> Iterator[It
             if file.host:
                 native["benchmark"] = file.path.removeprefix("results/timing/")
             code = manifests.implementation(problem.operation.digest, file.interface, problem.code)
-            about = {"status": "passed", "observedAt": file.observed_at, "sourceNative": native}
+            about = {
+                "status": RunStatus.PASSED,
+                "observedAt": file.observed_at,
+                "sourceNative": native,
+            }
             run = manifests.run(
                 implementation=code,
                 workload=problem.workload,
