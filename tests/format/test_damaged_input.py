@@ -16,7 +16,7 @@ from registry.format.packet import pack, read_records
 from registry.tasks.verifying.verify import verify_paths
 from tests.support.builder import new_key
 from tests.support.mutations import damaged_bytes, damaged_json
-from tests.test_add import PROTOCOL
+from tests.tasks.writing.test_add import PROTOCOL
 
 
 def damaged(data):

@@ -19,7 +19,7 @@ from registry.tasks.writing import notes
 from tests.support import needs
 from tests.support.builder import MS, PROBLEM, Registry, edited, new_key
 from tests.support.needs import TOP
-from tests.test_review import CHANGES
+from tests.tasks.verifying.test_review import CHANGES
 
 NOTHING = "sha256:" + "0" * 64
 OTHER = f"{PROBLEM}# another problem\n"

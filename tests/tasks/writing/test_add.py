@@ -181,3 +181,11 @@ def test_the_public_functions_do_what_the_commands_do(reg, page):
         registry.show("0" * 8, at=reg.path)
     with pytest.raises(registry.CannotRun):
         registry.verify(at=reg.path, rev="nowhere")
+
+
+def test_init_says_when_its_options_change_nothing(reg):
+    assert "changed nothing" in reg.cli("init", "--name", "New").ok.err
+
+
+def test_a_repeated_note_is_one_note(reg, run):
+    assert reg.note(run) == reg.note(run) != reg.note(run, "Another.")

@@ -374,3 +374,13 @@ def test_show_gives_the_signer_the_ratio_and_the_command_and_spells_out_controls
         assert expected in shown.out
     assert "not committed yet" in shown.err
     assert all(line.isprintable() for line in shown.out.split("\n"))
+
+
+def test_a_rerun_is_compared_only_with_a_latency_of_the_same_statistic(reg):
+    compile_time = {"metric": "compile_time", "statistic": "max", "unit": "ns", "value": MS}
+    untimed = reg.run(fields={"timing": None, "measurements": [compile_time]})
+    median = reg.run(fields={"timing": {"primaryStatistic": "mean", "latencyNs": {"median": 1000}}})
+    reg.rerun(untimed)
+    reg.rerun(median, [1500] * 3)  # its trials are 1000 and 2000, so its median is 1000
+    found = [reg.show(run)["reproductions"][0]["verdict"] for run in (untimed, median)]
+    assert found == ["not_comparable", "reproduced"]

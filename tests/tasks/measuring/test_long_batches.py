@@ -103,3 +103,8 @@ def test_an_upload_is_split_into_parts_that_each_stand_alone(
         assert {"records": len(json.loads(data)["files"]), "body_bytes": len(data)}[limit] <= value
         assert elsewhere.cli("add", upload).ok
     assert elsewhere.files() == reg.files()
+
+
+def test_a_public_key_is_refused_before_any_time_is_spent(reg, run, tmp_path):
+    refused = reg.cli("rerun", run.digest, "--key", f"{key_in(tmp_path)}.pub", "--work", tmp_path)
+    assert "without the .pub" in refused.err and not list(tmp_path.glob("*/job.json"))

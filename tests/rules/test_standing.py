@@ -3,7 +3,7 @@
 import pytest
 
 from registry.tasks.writing.notes import correction
-from tests.support.builder import MS, edited, new_key
+from tests.support.builder import MS, PROBLEM, edited, new_key
 from tests.support.web import client_of, link, text_of
 
 
@@ -112,3 +112,11 @@ def test_a_metric_ranks_in_its_own_direction_or_not_at_all(reg, metric, unit, ra
 def test_a_disqualified_run_says_why_it_has_no_rank(reg, run):
     reg.rerun(run, by=reg.operator(), status="suspected_reward_hack")
     assert "suspected reward hack" in reg.show(run)["unranked"]
+
+
+def test_withholding_an_implementation_gives_its_runs_no_rank(reg):
+    run, other = reg.run(), reg.parts(f"{PROBLEM}# another\n")[0]
+    mismatched = reg.run(5, fields={"implementationDigest": other.digest})
+    reg.commit()
+    reg.correct("withhold", other)
+    assert [reg.show(one)["rank"] for one in (run, mismatched)] == [1, None]

@@ -126,3 +126,8 @@ def test_an_excerpt_of_a_commit_that_the_clone_never_had_is_refused(reg, cut):
     cut.reg.edit(paths.SETTINGS, reg.git("rev-parse", "HEAD"), "0" * 40)
     assert cut.reg.codes("--against", reg.path) == ["history-rewritten"]
     assert reg.cli("verify", "--against", reg.path).code == 2
+
+
+def test_an_edited_record_is_called_invalid_and_not_unknown(reg, run):
+    reg.edit(run.path, "passed", "timeout")
+    assert f"{run.path} is not a valid record" in reg.cli("show", run.digest[7:15]).err

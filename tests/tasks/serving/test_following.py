@@ -14,7 +14,10 @@ from registry.adapters.index import database as index
 from registry.adapters.index import tables
 from registry.adapters.index.database import Index
 from registry.adapters.records import Records
-from tests.support.builder import MS
+from registry.tasks.place import Place
+from registry.tasks.reading.service import reading
+from registry.tasks.serving import follow
+from tests.support.builder import MS, PROBLEM
 from tests.support.loopback import served
 from tests.support.web import client_of, link
 
@@ -118,3 +121,27 @@ def test_an_index_moved_by_differences_equals_one_built_afresh(shown, tmp_path, 
         fresh = index.in_memory(Records(repository.tree(commit)))
         with closing(sqlite3.connect(stored.path)) as moved, closing(fresh):
             assert contents(moved) == contents(fresh)
+
+
+def test_a_slow_catch_up_does_not_hold_up_a_request(reg, run, monkeypatch):
+    site, before, may_go_on = client_of(reg), reg.git("rev-parse", "HEAD"), threading.Event()
+    move_to = Index.move_to
+    monkeypatch.setattr(follow, "_PATIENCE", 0)
+    monkeypatch.setattr(Index, "move_to", lambda *given: (may_go_on.wait(60), move_to(*given)))
+    after = reg.commit()
+    assert site.get(link(run, ".json")).json["commit"] == before
+    may_go_on.set()
+    assert any(site.get("/healthz").json["commit"] == after for _ in range(100_000))
+
+
+def test_a_page_of_runs_costs_a_few_statements_however_many_groups_it_shows(reg):
+    for number in range(50):
+        reg.run(source=f"{PROBLEM}# {number}")
+
+    def statements_for_a_page(read):
+        statements = []
+        read.view.queries.db.set_trace_callback(statements.append)
+        assert len(read.runs(None).items) == 50
+        return len(statements)
+
+    assert reading(Place.find(reg.path), statements_for_a_page) <= 6

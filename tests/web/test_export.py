@@ -86,3 +86,8 @@ def test_a_bundle_of_one_real_run_leaves_out_the_other_999(real, tmp_path):
     zipfile.ZipFile(tmp_path / "one.zip").extractall(tmp_path)
     (run,) = tmp_path.glob("records/benchmark-run/*/*")
     assert run.stem == hex_of(real.show("bdcab920")["digest"]) and Registry(tmp_path).codes() == []
+
+
+def test_an_export_says_what_it_left_out(reg, tmp_path):
+    reg.run()
+    assert "not committed yet" in reg.cli("export", "site", tmp_path / "site").ok.err

@@ -1,11 +1,15 @@
 """Rule 2: exit 0 means that nothing known about an existing record changed."""
 
+import json
+
 import pytest
 
 from registry.format.kinds import Kind
+from registry.format.paths import digest_at
+from registry.rules import naming
 from registry.rules.naming import named
 from registry.tasks.reading import dossier_json
-from tests.support.builder import MS, edited, new_key
+from tests.support.builder import MS, PROBLEM, edited, new_key
 
 
 def judged(reg):
@@ -123,3 +127,33 @@ def test_a_name_that_could_pass_for_an_existing_source_needs_a_maintainer(reg, r
 def test_a_run_from_the_future_needs_a_maintainer(reg, run):
     reg.put(edited(run, observedAt="2999-01-01T00:00:00Z"))
     assert judged(reg)[0] == ["review-date"]
+
+
+def test_a_stranger_cannot_give_an_operators_run_a_speed_up(reg):
+    original = reg.run()
+    measured = reg.rerun(original, by=reg.operator(), first=True)
+    slow = reg.rerun(original, [1000 * MS] * 3, first=True, job=measured.job)
+    reg.attest(new_key(), measured.run, measured.job, None, slow.run.digest)
+    assert reg.codes() == [] and reg.show(measured.run)["speedUp"] is None
+
+
+def test_another_problems_code_is_no_baseline(reg):
+    original, other = reg.run(), reg.parts(f"{PROBLEM}# another\n")[0]
+    measured = reg.rerun(original, first=True)
+    mixed = edited(original, implementationDigest=other.digest)
+    slow = reg.rerun(mixed, first=True, job=measured.job)
+    reg.attest(new_key(), measured.run, measured.job, None, slow.run.digest)
+    assert "baseline-mismatch" in reg.codes()
+
+
+def test_samples_that_contradict_a_run_do_not_make_it_reproducible(reg):
+    spec = (measured := reg.rerun(reg.run(), first=True)).run.spec
+    samples = json.loads((reg.path / measured.samples).read_bytes()) | {"attempts": []}
+    pin = spec["timing"]["rawSamples"] | {
+        "digest": digest_at(reg.artifact(json.dumps(samples).encode()))
+    }
+    run = reg.put(naming.named(Kind.RUN, spec | {"timing": spec["timing"] | {"rawSamples": pin}}))
+    assert [reg.show(one)["evidence"] for one in (measured.run, run)] == [
+        "reproducible",
+        "reported",
+    ]

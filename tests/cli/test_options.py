@@ -1,7 +1,20 @@
-"""Ordinary slips at the command line. None loses anything, and each is named."""
+"""What all commands share: where their output may go, and how they report an error."""
 
-from tests.support.builder import PROBLEM
+from tests.support.builder import PROBLEM, cli
 from tests.support.measuring import key_in
+
+
+def test_verbose_shows_an_errors_cause_before_or_after_the_command(reg, tmp_path):
+    absent = tmp_path / "absent.json"
+    assert "FileNotFoundError" not in reg.cli("add", absent).err
+    for outcome in (
+        reg.cli("add", absent, "--verbose"),
+        cli("--verbose", "-C", reg.path, "add", absent),
+    ):
+        assert outcome.code == reg.cli("add", absent).code
+        assert "FileNotFoundError" in outcome.err and outcome.err.splitlines()[-1].startswith(
+            "error:"
+        )
 
 
 def test_out_never_replaces_another_kind_of_file(reg, run, tmp_path):
@@ -25,26 +38,3 @@ def test_no_output_goes_into_records(reg, run):
     for arguments in (["export", "site"], ["job", run.digest, "--out"]):
         assert "inside records/" in reg.cli(*arguments, reg.path / "records/out").err
     assert reg.codes() == []
-
-
-def test_a_public_key_is_refused_before_any_time_is_spent(reg, run, tmp_path):
-    refused = reg.cli("rerun", run.digest, "--key", f"{key_in(tmp_path)}.pub", "--work", tmp_path)
-    assert "without the .pub" in refused.err and not list(tmp_path.glob("*/job.json"))
-
-
-def test_an_edited_record_is_called_invalid_and_not_unknown(reg, run):
-    reg.edit(run.path, "passed", "timeout")
-    assert f"{run.path} is not a valid record" in reg.cli("show", run.digest[7:15]).err
-
-
-def test_an_export_says_what_it_left_out(reg, tmp_path):
-    reg.run()
-    assert "not committed yet" in reg.cli("export", "site", tmp_path / "site").ok.err
-
-
-def test_init_says_when_its_options_change_nothing(reg):
-    assert "changed nothing" in reg.cli("init", "--name", "New").ok.err
-
-
-def test_a_repeated_note_is_one_note(reg, run):
-    assert reg.note(run) == reg.note(run) != reg.note(run, "Another.")

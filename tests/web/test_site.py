@@ -10,6 +10,7 @@ import pytest
 
 from registry.format.paths import hex_of
 from registry.tasks.measuring.zipapp import zipapp
+from tests.support.builder import edited
 from tests.support.web import HOSTILE, client_of, crawl, link, links_in, pages_of, text_of
 
 CONV3D = "/sha256/bdcab920"
@@ -216,3 +217,11 @@ def test_behind_a_proxy_links_and_citations_use_the_public_address(shown):
 
 def test_an_unexpected_host_is_refused(site):
     assert site.get("/", headers={"Host": "rebound.example"}).status_code == 400
+
+
+def test_a_framework_may_have_any_name(reg):
+    software = {"framework": {"name": "libraries", "version": "1"}}
+    machine = reg.put(edited(reg.parts()[3], software=software))
+    run = reg.run(fields={"environmentDigest": machine.digest})
+    reg.commit()
+    assert client_of(reg).get(link(run)).status_code == 200

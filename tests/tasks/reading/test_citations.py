@@ -162,3 +162,13 @@ def test_no_damaged_citation_gives_a_traceback(reg, run):
 @pytest.mark.parametrize("piece", ["sha256:", "sha256:0{}", "Value: ", "@a{", "{ ", "\\-", "\n"])
 def test_a_long_repetition_is_read_and_holds_no_citation(piece):
     assert mentions(piece * 50_000) == []
+
+
+def test_no_id_passes_for_a_digest(reg):
+    theirs, absent = reg.run(), "sha256:" + "0" * 64
+    for name in (absent, hex_of(absent)):
+        mine = reg.run(2 * MS, fields={"sourceNative": {"source": "x", "externalId": name}})
+        assert reg.cli("show", name).code == 1
+    reg.publication(mine, source="Mine", upstreamId=theirs.digest)
+    assert reg.cli("search", "--source", "mine", "--json").ok.json["total"] == 1
+    assert reg.cli("cite", "--check", "-", stdin=absent.encode()).code == 1
