@@ -95,9 +95,10 @@ class Records:
 
     @cached_property
     def damage(self) -> list[str]:
-        """Paths of the Corrections and trust files that are there and are not valid."""
+        """Paths of the Corrections, trust files and settings that are there and are not valid."""
         found = [path for path, manifest in self._correction_files.items() if manifest is None]
-        return [*found, paths.POLICY] if self._policy is None else found
+        read = {paths.POLICY: self._policy, paths.SETTINGS: self._settings}
+        return [*found, *(path for path, content in read.items() if content is None)]
 
     @cached_property
     def _correction_files(self) -> dict[str, Manifest | None]:
@@ -105,12 +106,16 @@ class Records:
         addresses = ((entry.path, paths.address_of(entry.path)) for entry in entries)
         return {path: self._manifest(Kind.CORRECTION, at.digest) for path, at in addresses if at}
 
-    @cached_property
+    @property
     def settings(self) -> Settings:
+        return self._settings or Settings()
+
+    @cached_property
+    def _settings(self) -> Settings | None:
         try:
             return Settings.read(self._trust.read(paths.SETTINGS) or b"")
         except Invalid:
-            return Settings()
+            return None
 
     @property
     def policy(self) -> Policy:

@@ -16,6 +16,7 @@ from registry.cli import signed, signing
 from registry.cli.options import DIGEST_HELP, check_output, forge_options, place_of, whole_number
 from registry.cli.output import say, warn
 from registry.format.errors import BadInput, CannotRun, RegistryError
+from registry.format.paths import short
 from registry.format.text import count
 from registry.rules.conventions import MODES
 from registry.rules.kernelbench.names import BaselineFilter
@@ -166,12 +167,15 @@ def _reruns(options: Namespace, place: Place, running: Options, card: str | None
 
     def drafted(view: View) -> tuple[jobs.Draft, list[str]]:
         if card is None:
-            return jobs.for_reruns(view, chosen.runs(view), options.source), []
+            runs = chosen.runs(view)
+            fallen = ((run.digest, view.records.corrections.standing(run.digest)) for run in runs)
+            warnings = [f"{short(d)} was {state}." for d, state in fallen if not state.current]
+            return jobs.for_reruns(view, runs, options.source), warnings
         name = overview.card_called(view, card)
         return jobs.for_wanted(view, name, options.source, running, chosen.part)
 
-    draft, left_out = ask(place, drafted)
-    for reason in left_out:
+    draft, warnings = ask(place, drafted)
+    for reason in warnings:
         warn(f"warning: {reason}")
     return draft
 

@@ -83,6 +83,7 @@ class Code(StrEnum):
     REVIEW_RANK = "review-rank"
     REVIEW_SHIFT = "review-shift"
     REVIEW_DATE = "review-date"
+    REVIEW_HISTORY = "review-history"
 
     @property
     def severity(self) -> Severity:

@@ -150,9 +150,10 @@ def judge_ranks(entrants: Sequence[Entrant], new: Mapping[str, bool]) -> Iterato
     vouched = dense_ranks(entrant for entrant in entrants if new.get(entrant.digest, True))
     ranks = dense_ranks(entrants)
     moved = [digest for digest in vouched if digest not in new and ranks[digest] != vouched[digest]]
-    if not moved:
-        return
     unsigned = [digest for digest in ranks if digest not in vouched]
+    if not moved:
+        yield from _heading_by_a_tie(entrants, new, unsigned)
+        return
     # One that is slower than every run that moved is to blame only if no other is.
     ahead = [digest for digest in unsigned if ranks[digest] <= max(map(ranks.__getitem__, moved))]
     for digest in ahead or unsigned:
@@ -161,3 +162,15 @@ def judge_ranks(entrants: Sequence[Entrant], new: Mapping[str, bool]) -> Iterato
             "controlled operator signed it."
         )
         yield Finding(Code.REVIEW_RANK, message, _ASK, path=paths.path_of(Kind.RUN, digest))
+
+
+def _heading_by_a_tie(
+    entrants: Sequence[Entrant], new: Collection[str], unsigned: Collection[str]
+) -> Iterator[Finding]:
+    """A wide interval ties with the leader and moves no rank, and yet it is listed first."""
+    best = min((entrant.value for entrant in entrants if entrant.digest not in new), default=None)
+    for entrant in entrants:
+        if best is not None and entrant.value < best and entrant.digest in unsigned:
+            message = "It would head its group, and no controlled operator signed it."
+            path = paths.path_of(Kind.RUN, entrant.digest)
+            yield Finding(Code.REVIEW_RANK, message, _ASK, path=path)

@@ -11,11 +11,12 @@ only these are let through:
 """
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
+from registry.format import effort
 from registry.format.canonical import canonical
 from registry.format.findings import Code, Finding
 from registry.format.strict_json import Json
@@ -24,8 +25,8 @@ from registry.format.text import shorten
 _CLAIMS = ("notes", "reproductions", "signatures")
 _COUNTS = ("ranked", "noteCount")
 # Letters and digits that pass for one another in common fonts.
-_ALIKE = {"rn": "m", "vv": "w", "0": "o", "1": "l", "i": "l", "5": "s"}
-_FOREIGN = "?"
+_ALIKE = {"m": "rn", "w": "vv", "0": "o", "1": "l", "i": "l", "5": "s"}
+_FOREIGN, _SYMBOL = "?", "#"
 
 
 @dataclass(frozen=True)
@@ -62,19 +63,41 @@ def could_pass_for(one: str, other: str) -> bool:
     """Whether a reader could take two names for the same. A letter of another script is taken to
     look like any, which errs towards asking a maintainer and needs no table of look-alikes.
     """
-    mine, theirs = _outline(one), _outline(other)
-    pairs = zip(mine, theirs, strict=False)
-    return len(mine) == len(theirs) and all(a == b or _FOREIGN in (a, b) for a, b in pairs)
+    pairs = product(_outlines(one), _outlines(other))
+    return any(_read_alike(mine, theirs) for mine, theirs in pairs)
 
 
-def _outline(name: str) -> str:
-    """Without case, accents, punctuation, or anything that takes no room."""
-    folded = unicodedata.normalize("NFKD", name).casefold()
-    visible = (
-        char for char in folded if char.isalnum() and "FILLER" not in unicodedata.name(char, "")
-    )
-    plain = "".join(char if char.isascii() else _FOREIGN for char in visible)
-    return re.sub("|".join(_ALIKE), lambda found: _ALIKE[found[0]], plain)
+def _outlines(name: str) -> set[str]:
+    """Without case, accents, punctuation, or anything that takes no room.
+
+    A symbol may be there for decoration or in place of a letter, so it is read in both ways.
+    """
+    letters = []
+    for char in unicodedata.normalize("NFKD", name).casefold():
+        if char.isalnum() and "FILLER" not in unicodedata.name(char, ""):
+            letters.append(_ALIKE.get(char, char) if char.isascii() else _FOREIGN)
+        elif unicodedata.category(char).startswith("S"):
+            letters.append(_SYMBOL)
+    return {"".join(letters).replace(_SYMBOL, reading) for reading in ("", _FOREIGN)}
+
+
+def _read_alike(one: str, other: str) -> bool:
+    reached = {(0, 0)}  # how much of each has been matched
+    while reached and (len(one), len(other)) not in reached:
+        effort.check()
+        reached = {
+            (i + len(mine), j + len(theirs))
+            for i, j in reached
+            for mine, theirs in product(_next_letters(one, i), _next_letters(other, j))
+            if mine == theirs or _FOREIGN in (mine, theirs)
+        }
+    return bool(reached)
+
+
+def _next_letters(outline: str, at: int) -> list[str]:
+    """The next character; and the next two, if together they look like one."""
+    pair = outline[at : at + 2]
+    return [*pair[:1], *([pair] if pair in ("rn", "vv") else [])]
 
 
 def _brief(value: object) -> int | str | None:

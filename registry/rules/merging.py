@@ -7,6 +7,10 @@ same tree only if both of these hold, so a change is refused unless they do:
   branch can undo what one of them added without showing it in any single difference.
 - Every tree object is as Git itself writes it. Readers disagree about any other: one looks a name
   up by bisection and misses it, another sorts the entries or rounds a mode and finds it.
+
+A merge also brings in the branch's commits, which can then be cited. And Git takes a change that
+one of them undid for merged already, which would cancel someone else's open pull request. So all
+that any commit of the branch changes must be in its last commit, or a maintainer is asked.
 """
 
 import operator
@@ -74,4 +78,14 @@ def several_merge_bases(one: str, other: str, main: str) -> Finding:
         f"This branch meets main at both {one[:12]} and {other[:12]}, so what it shows is not what "
         "merging it would do.",
         f"Run `git rebase {main[:12]}` on it, check that only your change is left, and push again.",
+    )
+
+
+def undone_in_branch(commit: str, path: str) -> Finding:
+    return Finding(
+        Code.REVIEW_HISTORY,
+        f"Commit {commit[:12]} of this branch changes this file, and a later one undoes that. A "
+        "merge would put both in the registry's history.",
+        "Squash the branch into one commit, and push again.",
+        path=path,
     )

@@ -3,6 +3,7 @@
 - A record stands unless a Correction is in force on it. One is until a `reinstate` names it; dates
   decide nothing.
 - A run stands only while its implementation, workload, operation, protocol and environment do.
+  A serving run stands only while its model, configuration, stack and workload do.
 - Only a passed run that stands has a rank, and `why_unranked` is the one place that says so. Ranks,
   speed-ups, jobs, citations and pages all ask here.
 """
@@ -109,10 +110,6 @@ class Corrections:
                 seen.add(found)
                 yield found
                 pending += self._replacements(found)
-
-    def current_replacement(self, digest: str) -> str | None:
-        """The record to use in its place. None if every successor has fallen too."""
-        return next((d for d in self.successors(digest) if self.standing(d).current), None)
 
     def fallen_parts(self, parts: RunParts) -> list[FallenPart]:
         named = ((role, getattr(parts, role)) for role in PART_ROLES)

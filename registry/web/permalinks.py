@@ -13,7 +13,6 @@ from registry.format.errors import NotFound
 from registry.format.paths import Blob
 from registry.format.text import shorten
 from registry.rules.citing.formats import FORMATS, Citation
-from registry.runner.status import RunStatus
 from registry.tasks.reading import listing
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.dossier_json import dossier_json
@@ -105,16 +104,15 @@ def citation(read: ReadService, found: Dossier, file_name: str) -> ResponseRetur
 @routes.get("/<hex:name>/badge.svg")
 @of_a_record
 def badge(read: ReadService, found: Dossier) -> Response:
-    status = (
-        found.manifest.spec.get("status", RunStatus.PASSED) if found.manifest else RunStatus.PASSED
-    )
     state: str
     if not found.standing.current:
         state, colour = found.standing.state, _RED
-    elif found.run and found.run.fallen:
-        state, colour = f"{found.run.fallen[0].role} {found.run.fallen[0].standing.state}", _RED
-    elif found.run and (found.run.evidence.disputed or status != RunStatus.PASSED):
-        state, colour = "disputed" if status == RunStatus.PASSED else status.replace("_", " "), _RED
+    elif found.fallen:
+        state, colour = f"{found.fallen[0].role} {found.fallen[0].standing.state}", _RED
+    elif found.failure:
+        state, colour = found.failure.replace("_", " "), _RED
+    elif found.run and found.run.evidence.disputed:
+        state, colour = "disputed", _RED
     else:
         state = found.run.evidence.level if found.run else "recorded"
         colour = _COLOURS.get(state, _GREY)

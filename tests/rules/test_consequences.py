@@ -7,6 +7,7 @@ import pytest
 from registry.format.kinds import Kind
 from registry.format.paths import digest_at
 from registry.rules import naming
+from registry.rules.consequences import could_pass_for
 from registry.rules.naming import named
 from registry.tasks.reading import dossier_json
 from tests.support.builder import MS, PROBLEM, edited, new_key
@@ -157,3 +158,29 @@ def test_samples_that_contradict_a_run_do_not_make_it_reproducible(reg):
         "reproducible",
         "reported",
     ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Ker\u0578elBench",
+        "Ke\u0433nelBench",
+        "Kerne\u2223Bench",
+        "Kerne|Bench",
+        "KemelBench",
+        "Ke\u043celBench",
+    ],
+)
+def test_a_look_alike_may_stand_for_half_of_a_pair_of_letters_or_be_a_symbol(name):
+    assert could_pass_for(name, "KernelBench") and not could_pass_for(name, "KernelBend")
+
+
+def test_an_unsigned_run_cannot_head_a_group_by_tying_with_a_wide_interval(reg):
+    def timed(mean, interval):
+        latency = {"mean": mean, "confidence95": interval}
+        reg.run(fields={"timing": {"primaryStatistic": "mean", "latencyNs": latency}})
+
+    timed(MS, [MS - 10, MS + 10])
+    reg.commit()
+    timed(1000, [1, MS])
+    assert reg.codes("--base", "HEAD") == ["review-rank"]

@@ -131,3 +131,29 @@ def test_an_excerpt_of_a_commit_that_the_clone_never_had_is_refused(reg, cut):
 def test_an_edited_record_is_called_invalid_and_not_unknown(reg, run):
     reg.edit(run.path, "passed", "timeout")
     assert f"{run.path} is not a valid record" in reg.cli("show", run.digest[7:15]).err
+
+
+@pytest.mark.parametrize("committed", [False, True])
+@pytest.mark.parametrize("kind", [Kind.PROTOCOL, Kind.ENVIRONMENT, Kind.WORKLOAD_CASE, Kind.RUN])
+def test_any_damaged_manifest_could_hide_a_dispute(reg, run, kind, committed):
+    reg.rerun(run, [2 * MS] * 3, by=reg.operator())
+    reg.commit()
+    files = (reg.path / paths.folder_of(kind)).glob("*/*")
+    next(file for file in files if run.digest[7:] not in file.name).write_bytes(b"{}")
+    if committed:
+        reg.commit()
+    assert checked(reg, run).code == 1
+    assert "damaged" in [caution["code"] for caution in reg.show(run)["cautions"]]
+
+
+@pytest.mark.parametrize("damage", ["renamed", "a link", "settings cut short"])
+def test_a_file_that_is_no_record_could_have_been_a_retraction(reg, run, damage):
+    if damage == "settings cut short":
+        reg.write(paths.SETTINGS, b"{")
+    else:
+        file = reg.path / paths.path_of(Kind.CORRECTION, reg.correct("retract", run))
+        file.rename(reg.path / "moved" if damage == "a link" else f"{file}.orig")
+        if damage == "a link":
+            file.symlink_to("gone")
+    reg.commit()
+    assert ": not checked: " in checked(reg, run).out

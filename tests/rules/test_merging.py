@@ -96,3 +96,43 @@ def test_an_empty_folder_does_not_stand_in_for_a_record(reg, run):
     reg.put(edited(run, protocolDigest=absent))
     (reg.path / paths.path_of(Kind.PROTOCOL, absent)).mkdir(parents=True)
     assert reg.codes() == ["file-mode", "missing-reference"]
+
+
+@pytest.mark.parametrize(
+    "undoing", [("merge", "-s", "ours", "pending"), ("revert", "pending")], ids=lambda way: way[0]
+)
+def test_a_branch_cannot_swallow_a_retraction_that_is_waiting_to_be_merged(reg, run, undoing):
+    reg.git("checkout", "-qb", "pending")
+    reg.correct("retract", run)
+    reg.commit()
+    reg.git("checkout", "-qb", "x", "main" if undoing[0] == "merge" else "pending")
+    reg.git(*undoing, "--no-edit")
+    reg.note(run)
+    reg.commit()
+    assert reg.codes("--base", "main", "--rev", "x") == ["review-history"]
+
+
+def test_a_branch_of_several_commits_that_merged_main_needs_no_maintainer(reg, run):
+    reg.git("checkout", "-qb", "x")
+    reg.note(run, "First.")
+    reg.commit()
+    reg.git("checkout", "-q", "main")
+    reg.operator()
+    reg.commit()
+    reg.git("checkout", "-q", "x")
+    reg.git("merge", "--no-edit", "main")
+    reg.note(run, "Second.")
+    reg.commit()
+    assert reg.codes("--base", "main", "--rev", "x") == []
+
+
+@pytest.mark.parametrize("kind", ["tree", "tag", "commit"])
+def test_both_readers_refuse_a_file_whose_object_is_no_blob(reg, run, kind):
+    path = paths.path_of(Kind.NOTE, reg.note(run))
+    reg.commit()
+    other = reg.git("hash-object", "-w", "--literally", "-t", kind, path)
+    shard = path.rpartition("/")[0]
+    commit = commit_with(
+        reg, shard, lambda entries: [(mode, name, other) for mode, name, _ in entries]
+    )
+    assert reg.codes("--rev", commit) == reg.codes("--rev", commit, "--reference") == ["unreadable"]

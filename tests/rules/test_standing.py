@@ -2,6 +2,7 @@
 
 import pytest
 
+from registry.rules.modes import COMPILED
 from registry.tasks.writing.notes import correction
 from tests.support.builder import MS, PROBLEM, edited, new_key
 from tests.support.web import client_of, link, text_of
@@ -120,3 +121,36 @@ def test_withholding_an_implementation_gives_its_runs_no_rank(reg):
     reg.commit()
     reg.correct("withhold", other)
     assert [reg.show(one)["rank"] for one in (run, mismatched)] == [1, None]
+
+
+@pytest.mark.parametrize(
+    "part", ["model", "serving stack", "serving configuration", "serving workload"]
+)
+def test_a_serving_run_passes_as_valid_and_falls_with_its_parts(reg, part):
+    served = reg.serving_run()
+    reg.commit()
+    assert "Status" not in reg.cli("cite", served["run"].digest).ok.out
+    reg.correct("retract", served[part])
+    outcome = reg.cli("cite", "--check", "-", stdin=served["run"].digest.encode())
+    assert (outcome.code, f"its {part}" in outcome.out) == (1, True)
+
+
+def test_a_replacement_whose_implementation_fell_is_not_recommended(reg, run):
+    newer = reg.run(2 * MS, interface=COMPILED)
+    reg.correct("supersede", run, newer)
+    reg.correct("retract", newer.spec["implementationDigest"])
+    assert reg.show(run)["currentReplacement"] is None
+
+
+def test_a_job_for_a_retracted_run_says_so(reg, run, tmp_path):
+    reg.correct("retract", run)
+    assert "was retracted" in reg.cli("job", run.digest, "--out", tmp_path).ok.err
+
+
+def test_a_retracted_baseline_is_not_built_again_for_a_job(reg, tmp_path):
+    pair = reg.paired(new_key())
+    unlicensed = edited(pair.parts[0], licensing={})
+    for baseline in (pair.parts[0], reg.put(unlicensed)):
+        reg.correct("retract", baseline)
+    outcome = reg.cli("job", pair.run.digest, "--out", tmp_path)
+    assert (outcome.code, "was retracted" in outcome.err) == (1, True)

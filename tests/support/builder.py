@@ -289,6 +289,35 @@ class Registry:
         self.attest(by, run, job, baseline=baseline and baseline.digest)
         return SimpleNamespace(run=run, baseline=baseline, job=job, parts=own, implementation=mine)
 
+    def serving_run(self):
+        """With its parts, by their roles."""
+        model = self.put(naming.named(Kind.MODEL, {"model": "a-model"}))
+        project = {"project": {"name": "A stack"}, "revision": {"version": "1"}}
+        stack = self.put(naming.named(Kind.SERVING_STACK, project))
+        setup = self.put(naming.named(Kind.SERVING_CONFIGURATION, {"stackDigest": stack.digest}))
+        offline = {"streaming": False, "loadGeneration": "offline"}
+        load = self.put(naming.named(Kind.SERVING_WORKLOAD, offline))
+        spec = {
+            "modelDigest": model.digest,
+            "configurationDigest": setup.digest,
+            "workloadDigest": load.digest,
+            "topology": {"acceleratorModel": "H100", "acceleratorsPerNode": 1, "nodeCount": 1},
+            "harness": {"name": "a_harness", "version": "1"},
+            "qualityPolicy": "default",
+            "status": "valid",
+            "measurements": [
+                {"metric": "throughput", "statistic": "mean", "unit": "tokens_s", "value": 5}
+            ],
+            "observedAt": "2026-03-05T08:38:15.000Z",
+        }
+        return {
+            "run": self.put(naming.named(Kind.SERVING_RUN, spec)),
+            "model": model,
+            "serving stack": stack,
+            "serving configuration": setup,
+            "serving workload": load,
+        }
+
     def attest(self, by, run, job, original=None, baseline=None):
         return self.sign(by, attestations.statement(run.digest, job, by.signer, original, baseline))
 

@@ -18,6 +18,7 @@ from registry.format.manifest import too_large
 from registry.format.paths import MAX_MANIFEST
 from registry.rules.merging import TreeEntry, other_merge_base, tree_entries
 
+_BLOB = int(ObjectType.BLOB)
 MAIN = "refs/heads/main"
 GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
 
@@ -134,9 +135,15 @@ class Repository:
             return None
         return other_merge_base(head, self.parents, self._ancestors(main), self._ancestors(base))
 
-    def _ancestors(self, commit: str) -> set[str]:
+    def commits_since(self, base: str, head: str) -> list[str]:
+        return sorted(self._ancestors(head, hidden=base))
+
+    def _ancestors(self, commit: str, hidden: str | None = None) -> set[str]:
         try:
-            return {str(found.id) for found in self.raw.walk(commit)}
+            walker = self.raw.walk(commit)
+            if hidden:
+                walker.hide(hidden)
+            return {str(found.id) for found in walker}
         except GIT_ERRORS as error:
             raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from error
 
@@ -203,12 +210,14 @@ class GitTree(Tree):
     def load(self, entry: Entry, limit: int = MAX_MANIFEST) -> bytes:
         data: bytes
         try:
-            data = self.repository.packs.read(entry.handle)[1]
+            kind, data = self.repository.packs.read(entry.handle)
         except GIT_ERRORS:  # it is loose, in a newer pack, or damaged
             try:
-                data = self._odb.read(entry.handle)[1]
+                kind, data = self._odb.read(entry.handle)
             except GIT_ERRORS as error:
                 raise self.repository.unreadable(entry.path, error) from error
+        if kind != _BLOB:
+            raise self.repository.unreadable(entry.path, ValueError("it is not a blob"))
         if len(data) > limit:
             raise too_large(limit)
         return data

@@ -48,7 +48,8 @@ def rows_of(records: Records, entries: Iterable[Entry]) -> Rows:
 
 
 def _is_no_record(records: Records, path: str) -> bool:
-    return paths.is_configuration(path) or records.tree.ignores(path)
+    is_hidden = "/." in path  # as a file manager leaves in an unpacked bundle
+    return is_hidden or paths.is_configuration(path) or records.tree.ignores(path)
 
 
 def _of_file(records: Records, entry: Entry, address: Address) -> list[TableRow]:

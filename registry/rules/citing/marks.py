@@ -45,6 +45,8 @@ _SHA = rf"{_word('sha256')}\s{{0,80}}+"
 _NEXT = re.compile(
     rf"(?<![a-z])(?:(?P<value>{_word('value')})|(?P<label>{_word('digest')})"
     rf"|(?P<commit>{_word('commit')})|(?P<status>status)) ?:[\s{UNKNOWN}]{{0,99}}+"
+    rf"|(?<![a-z])(?P<loose_value>value) (?={_NUMBER})"
+    rf"|(?<=\. )(?P<loose_commit>(?-i:Commit)) (?=[0-9a-f]{{7}})"
     rf"|(?P<image>@)?{_SHA}(?:(?P<link>/)|(?P<digest>:|%3a))\s{{0,80}}+"
     r"|/(?:serving-)?runs/(?P<upstream>[0-9a-f]{8}(?:\s{0,80}+[0-9a-f-]){28})"
     rf"|(?<![\w.])(?P<unlabelled>{AMOUNT}(?:{INTERVAL})?\s{{0,9}}+,\s{{1,9}}+(?:mean|median){SAMPLES})"
@@ -53,6 +55,9 @@ _NEXT = re.compile(
 )
 _DIGEST_NAME = re.compile(rf"{_SHA}(?::|%3a)\s{{0,80}}+", re.IGNORECASE)
 _PIECE = re.compile(rf"(?P<gap>-?\s{{1,99}}+|[^\w\s])?(?P<piece>[\w{UNKNOWN}]{{1,200}}+)")
+_OUR_STATUS = re.compile(r"retr|super|withh|disp|did\s+not")
+_LEAVES_THE_RECORD = re.compile(r"\S{0,200}?/(?:\.|%2e){2}(?!\.)", re.IGNORECASE)
+_BARE_HOST = re.compile(r"(?<![\w.-])[\w-]++(?:\.[\w-]++)++[\w.:/-]*/\Z")
 _HEX = re.compile("[0-9a-f]")
 _MAX_VALUE, _MAX_ADDRESS = 200, 600
 
@@ -68,7 +73,7 @@ def marks(text: str) -> list[Mark]:
 def _with_its_text(value: Mark, following: Mark | None, text: str) -> Mark:
     """Up to the next mark. One that is damaged is still ours if its end or its place is."""
     end = min(following.start if following else len(text), value.start + _MAX_VALUE)
-    stated = re.sub(rf"(?i)^{_word('value')} ?:", "", text[value.start : max(end, value.end)])
+    stated = re.sub(rf"(?i)^{_word('value')} ?:?", "", text[value.start : max(end, value.end)])
     if not value.ours and (ending := _VALUE_END.match(text, value.end, end)):
         return replace(value, text=stated.strip(), end=ending.end(), ours=True)
     before_digest = following and following.role is Role.DIGEST and following.ours
@@ -91,7 +96,7 @@ def _scan(text: str) -> Iterator[Mark]:
 
 def _read(text: str, match: re.Match[str], earliest: int) -> Mark | None:
     start, end = match.span()
-    if match["value"]:
+    if match["value"] or match["loose_value"]:
         stated = _ANY_VALUE.match(text, end)
         whole = bool(_WHOLE_VALUE.match(text, end))
         return Mark(Role.VALUE, start, stated.end() if stated else end, None, ours=whole)
@@ -100,12 +105,13 @@ def _read(text: str, match: re.Match[str], earliest: int) -> Mark | None:
     if match["status"]:
         stop = text.find(".", end, end + 120)
         says_more = stop < 0 or re.search("[:/]", text[end:stop])
-        return None if says_more else Mark(Role.STATUS, start, stop, "")
+        is_ours = _OUR_STATUS.search(text, end, stop)
+        return None if says_more else Mark(Role.STATUS, start, stop, "" if is_ours else None)
     if match["stray"]:
         stray = Mark(Role.STRAY, start, _joined(text, start, 64)[1], None)
         linked = _with_address(stray, text, max(earliest, start - _MAX_ADDRESS))
         return linked if re.fullmatch(r"[^,;]{1,200}/\w{0,48}", linked.address) else stray
-    if match["commit"]:
+    if match["commit"] or match["loose_commit"]:
         if uncommitted := re.compile(r"not\s+com\S{0,6}\s*\S{0,6}\s+yet").match(text, end):
             return Mark(Role.STATUS, start, uncommitted.end(), "")
         return _named(Role.COMMIT, text, start, end, length=40, labelled=True)
@@ -116,6 +122,8 @@ def _read(text: str, match: re.Match[str], earliest: int) -> Mark | None:
     if match["digest"]:
         return _named(Role.DIGEST, text, start, end, 64)
     mark = _upstream(match) if match["upstream"] else _named(Role.LINK, text, start, end, 64)
+    if mark and _LEAVES_THE_RECORD.match(text, mark.end):
+        mark = replace(mark, text=None)
     return mark and _with_address(mark, text, max(earliest, start - _MAX_ADDRESS))
 
 
@@ -129,9 +137,18 @@ def _with_address(link: Mark, text: str, earliest: int) -> Mark:
             rf"(?:{_word('http')}\s?s?|\w{{0,8}}+)\s?:\s?/\s?/", text[earliest : link.start]
         )
     )
-    if not schemes:
+    starts = [earliest + scheme.start() for scheme in schemes]
+    while len(starts) > 1 and not re.search(r"[\s(\[<]", text[starts[-2] : starts[-1]]):
+        starts.pop()  # one address inside another leads to the outer one's host
+    if (
+        not starts
+        and link.role is Role.LINK
+        and (host := _BARE_HOST.search(text, earliest, link.start))
+    ):
+        starts = [host.start()]
+    if not starts:
         return link
-    start = earliest + schemes[-1].start()
+    start = starts[-1]
     return replace(link, start=start, address="".join(text[start : link.start].split()))
 
 

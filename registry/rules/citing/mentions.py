@@ -21,6 +21,7 @@ _FILLER = re.compile(
     r"(?:url|note|(?:perma)?link|online|available|at|from|accessed|retrieved|visited|last|on|"
     r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6})*"
 )
+_AN_ADDRESS_FOLLOWS = re.compile(r"[^\w\n]{0,8}\n?[^\w\n]{0,8}https?://")
 _NAMES = (Role.LINK, Role.DIGEST)
 
 
@@ -55,7 +56,8 @@ class _Group:
         )
 
     def mention(self, line: int) -> Mention:
-        broken = [mark for mark in self.of(*_NAMES, Role.COMMIT) if mark.text is None]
+        judged = (*_NAMES, Role.COMMIT, *([Role.STATUS] if self.ours else []))
+        broken = [mark for mark in self.of(*judged) if mark.text is None]
         doubt = f"Its {broken[0].role.name.lower()} is not well formed." if broken else self.doubt
         if not self.of(*_NAMES):
             doubt = "It has no link and no digest."
@@ -120,6 +122,8 @@ def _in_entry(text: str, found: list[Mark]) -> list[_Group]:
         return []
     for stray in group.of(Role.STRAY)[:10]:
         _doubt_for_stray(group, stray)
+    if "://" in text:
+        _doubt_for_other_address(group)
     return [group, *(_Group([mark]) for mark in others)]
 
 
@@ -129,7 +133,11 @@ def _in_prose(text: str, found: list[Mark]) -> list[_Group]:
     prose.join_links()
     prose.join_nameless_statements()
     prose.doubt_what_is_left()
-    return [group for _, group in prose.unjoined() if _is_citation(group)]
+    groups = [group for _, group in prose.unjoined() if _is_citation(group)]
+    for group in groups:
+        if _AN_ADDRESS_FOLLOWS.match(text, max(mark.end for mark in group.marks)):
+            _doubt_for_other_address(group)
+    return groups
 
 
 class _Prose:
@@ -220,6 +228,11 @@ def _doubt_for_link(group: _Group, link: Mark) -> None:
     names = [link.text or "unreadable", *group.texts(Role.DIGEST)]
     if group.ours and not group.of(Role.LINK) and not names_agree(names):
         group.doubt = "A link to another record stands beside it, and may be its own."
+
+
+def _doubt_for_other_address(group: _Group) -> None:
+    if group.ours and group.of(Role.COMMIT) and not group.of(Role.LINK):
+        group.doubt = group.doubt or "Its link is not a permalink."
 
 
 def _is_filler(gap: str) -> bool:

@@ -15,6 +15,8 @@ from registry.format.settings import LOOPBACK
 from registry.rules.citing.marks import AMOUNT, BASIS, INTERVAL, SAMPLES
 
 _END = r"\s*(?:[.;)\]\"](?!\d)|[,|-]?\s*\Z)"
+_END_OF_BASIS = r"(?!\w|[.,]\d| \d{3}\b)"
+_UNKNOWN_UNIT = r"\s*+(?![num]?s\b)[^\W\d]"
 _WELL_FORMED = re.compile(rf"{AMOUNT}(?:{INTERVAL})?(?:{BASIS}(?:{SAMPLES})?)?{_END}")
 
 
@@ -61,9 +63,14 @@ def judge_value(cited: str, true: str | None) -> Iterator[Objection]:
         whole = _respelled(true)
         amount = whole.partition(",")[0]
         number = amount.partition(" ±")[0]
-        if _starts(cited, whole, r"(?!\w|[.,]\d)") or any(
+        with_basis = (whole, number + whole.removeprefix(amount))
+        if any(_starts(cited, part, _END_OF_BASIS) for part in with_basis) or any(
             _starts(cited, part, _END) for part in (amount, number)
         ):
+            return
+        digits = number.partition(" ")[0]
+        if _starts(cited, digits, _UNKNOWN_UNIT) and not _starts(cited, number, r"(?!\w)"):
+            yield Objection(Outcome.UNREADABLE, f"Its unit cannot be read. {said}")
             return
     other_number = re.match(AMOUNT, cited) and not (true and _starts(cited, number, r"(?!\w)"))
     if other_number or _WELL_FORMED.match(cited):
@@ -76,7 +83,7 @@ def judge_address(address: str, then: str | None, now: str | None) -> Iterator[O
     """`then` and `now` are the registry's baseUrl at the cited commit and today, if it had one."""
     known = [base for base in (then, now) if base]
     was_local = then is None and any(address.startswith(_hosts(host)) for host in LOOPBACK)
-    if known and not was_local and _bare(address) not in map(_bare, known):
+    if known and not was_local and not any(_is_address(address, base) for base in known):
         yield Objection(Outcome.FOREIGN_LINK, f"Its link is to {address}, not to {known[-1]}.")
 
 
@@ -85,9 +92,10 @@ def _hosts(host: str) -> tuple[str, ...]:
     return f"http://{name}:", f"http://{name}/"
 
 
-def _bare(address: str) -> str:
-    """Without hyphens, which text taken from a PDF loses at the end of a line."""
-    return re.sub("^https?://|-|/$", "", address.lower())
+def _is_address(cited: str, base: str) -> bool:
+    """It may lack a hyphen, which text taken from a PDF loses at the end of a line."""
+    cited, base = (re.sub("^https?://|/$", "", text.lower()) for text in (cited, base))
+    return bool(re.fullmatch("-?".join(map(re.escape, base.split("-"))), cited))
 
 
 def _respelled(value: str) -> str:

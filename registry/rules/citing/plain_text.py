@@ -22,6 +22,9 @@ _TAG = re.compile(rf"</?([A-Za-z][A-Za-z0-9]*+)(?:{_ATTRIBUTE})*+\s*+/?>")
 _INLINE = ("a", "b", "i", "u", "em", "tt", "wbr", "code", "span", "strong", "small", "mark")
 _LINE_PREFIX = re.compile(r"(?m)^[ \t]*+[>%#][ \t>%#]*+|[%\\][ \t]*+$")
 _PAGE_NUMBER = re.compile(r"(?m)^[ \t]*+[0-9]{1,4}[ \t]*+(?=\n{1,4}\f)")
+# Dropping or flattening these would join digits that a reader sees apart.
+_INSIDE_A_NUMBER = re.compile("(?<=[0-9.])(?:[*`]++(?=[0-9])|[⁰¹²³⁴-⁹₀-₉]++(?=[0-9]|[.][0-9]))")
+_HIDING = re.compile(r"\shidden\b|display\s*:\s*none", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff{}$*`]")
 
 
@@ -31,6 +34,7 @@ def plain(text: str) -> str:
     # A reference manager that does not know a macro escapes its backslash on the way out.
     text = re.sub(r"\{\\textbackslash\}|\\textbackslash(?:\{\}| ?)", r"\\", text)
     text = _MACRO.sub(_without_macro, _LINE_PREFIX.sub("", text).replace("}{", "} ({"))
+    text = _INSIDE_A_NUMBER.sub(UNKNOWN, text)
     return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).replace("~", " ")
 
 
@@ -38,6 +42,7 @@ def _without_tag(tag: re.Match[str]) -> str:
     """A link's address comes before its text, and is joined to it as in `address (text`."""
     values = ("".join(groups) for groups in re.findall(_ATTRIBUTE, tag[0]))
     kept = "".join(f" {value} (" for value in values if re.search("sha256|[0-9a-f]{8}", value))
+    kept = kept or (UNKNOWN if _HIDING.search(tag[0]) else "")
     kept = kept or ("" if tag[1].lower() in _INLINE else " ")
     return kept + "\n" * (tag[0].count("\n") - kept.count("\n"))
 

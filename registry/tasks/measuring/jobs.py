@@ -253,4 +253,10 @@ def _own_implementation(
             interface,
         ):
             return found
-    return convention.implementation(operation.digest, interface, problem)
+    made = convention.implementation(operation.digest, interface, problem)
+    if not (state := view.records.corrections.standing(made.digest)).current:
+        raise BadInput(
+            f"The problem's own implementation, {short(made.digest)}, was {state.state}, so it is "
+            "not timed. `registry show` gives the reason."
+        )
+    return made

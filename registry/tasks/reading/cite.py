@@ -8,7 +8,6 @@ from registry.format import paths
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
 from registry.rules.citing.formats import Citation
-from registry.runner.status import RunStatus
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.view import View
 
@@ -25,14 +24,8 @@ def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation
     published = found.publications[0].publication.spec if found.publications else {}
     when = spec.get("observedAt") or spec.get("createdAt") or spec.get("published")
     status = [] if found.standing.current else [_status(found)]
-    status += (
-        [f"{part.role} {part.standing.state}" for part in found.run.fallen] if found.run else []
-    )
-    status += (
-        []
-        if spec.get("status", RunStatus.PASSED) == RunStatus.PASSED
-        else [_failure(spec["status"])]
-    )
+    status += [f"{part.role} {part.standing.state}" for part in found.fallen]
+    status += [_failure(found.failure)] if found.failure else []
     status += ["disputed"] if found.run and found.run.evidence.disputed else []
     return Citation(
         digest=found.digest,

@@ -14,7 +14,6 @@ from registry.rules.citing import outcomes
 from registry.rules.citing.mentions import Mention, mentions
 from registry.rules.citing.outcomes import Objection, Outcome
 from registry.rules.completeness import Caution
-from registry.runner.status import RunStatus
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier, dossier
 from registry.tasks.reading.view import View, ask, ask_commit
@@ -111,7 +110,7 @@ class _Checker:
             yield Objection(
                 Outcome(standing.state), f"It was {standing}: {standing.reason}{instead}"
             )
-        for part in found.run.fallen if found.run else ():
+        for part in found.fallen:
             detail = f"It does not stand, since {part}: {part.standing.reason}"
             yield Objection(Outcome(part.standing.state), detail)
         if found.run and found.run.evidence.disputed:
@@ -152,11 +151,8 @@ class _Checker:
     def _remarks(self, mention: Mention, found: Dossier, *, fine: bool) -> Iterator[str]:
         if fine:
             yield f"{found.title}{f': {found.value}' if found.value else ''}."
-        if (
-            found.manifest
-            and (status := found.manifest.spec.get("status", RunStatus.PASSED)) != RunStatus.PASSED
-        ):
-            yield f"This run did not pass: {status}."
+        if found.failure:
+            yield f"This run did not pass: {found.failure}."
         if not fine:
             return
         if found.value and not mention.values:

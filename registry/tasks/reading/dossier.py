@@ -1,12 +1,12 @@
 """All that the registry knows about one record. `show`, the JSON and the page all come from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
 from registry.adapters.index.answers import Abridged, IndexedRun, Published
 from registry.format import paths
-from registry.format.kinds import WORKLOADS, Kind
+from registry.format.kinds import RUNS, WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
 from registry.rules import completeness, titles
@@ -21,6 +21,7 @@ from registry.rules.references import code_pin, operation_of
 from registry.rules.samples import Samples
 from registry.rules.standing import FallenPart, Standing
 from registry.rules.values import Value, primary_value
+from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.ranks import ranking
 from registry.tasks.reading.view import View
@@ -72,12 +73,19 @@ class Dossier:
     notes: tuple[Abridged, ...] = ()
     note_count: int = 0
     publications: tuple[Published, ...] = ()
+    fallen: Sequence[FallenPart] = ()  # of a run of either kind
     run: RunFacts | None = None
     attestation: Attestation | None = None
 
     @property
     def kind(self) -> str | None:
         return paths.kind_name(self.shelf) if self.shelf else None
+
+    @property
+    def failure(self) -> str | None:
+        """The status of a run that did not pass. A serving run that did is `valid`."""
+        status = self.manifest.spec.get("status") if self.manifest else None
+        return None if status in (RunStatus.PASSED, "valid") else status
 
 
 def dossier(view: View, digest: str, today: date) -> Dossier:
@@ -93,8 +101,8 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         permalink=f"{records.settings.base_url or ''}/sha256/{paths.hex_of(digest)}",
         standing=state,
         corrections=records.corrections.in_force(digest),
-        replacement=records.corrections.current_replacement(digest),
-        cautions=[*view.shortcomings, *completeness.damaged(records.damage)],
+        replacement=_replacement(view, digest),
+        cautions=[*view.shortcomings, *completeness.damaged(view.damage)],
     )
     if row is None:
         return found
@@ -103,8 +111,12 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
     notes = sorted((note for note in about_it if view.stands(note.digest)), key=_note_order)
     run = _run_facts(view, manifest, indexed, today) if manifest and indexed else None
     signed = view.queries.attestations("id", digest) if row.shelf is Blob.ATTESTATION else []
+    if manifest and manifest.kind is Kind.SERVING_RUN:
+        fallen = standing.fallen_references(view, manifest)
+        found = replace(found, fallen=fallen, cautions=[*_part_cautions(fallen), *found.cautions])
     if run:
-        damage = completeness.damaged([*records.damage, *standing.unsound(view, digest)])
+        found = replace(found, fallen=run.fallen)
+        damage = completeness.damaged([*view.damage, *standing.unsound(view, digest)])
         found = replace(found, cautions=[*_run_cautions(view, run), *view.shortcomings, *damage])
     return replace(
         found,
@@ -139,11 +151,24 @@ def _note_order(note: Abridged) -> tuple[int, str]:
     return _GRAVITY.get(note.spec["type"], len(_GRAVITY)), note.spec["createdAt"]
 
 
-def _run_cautions(view: View, run: RunFacts) -> Iterator[Caution]:
-    for part in run.fallen:
+def _replacement(view: View, digest: str) -> str | None:
+    """The record to use in its place. None if every successor has fallen too."""
+    for successor in filter(view.stands, view.records.corrections.successors(digest)):
+        manifest = view.manifest(successor)
+        if not (manifest and manifest.kind in RUNS and standing.fallen_references(view, manifest)):
+            return successor
+    return None
+
+
+def _part_cautions(fallen: Sequence[FallenPart]) -> Iterator[Caution]:
+    for part in fallen:
         yield Caution(
             f"{part.role}_{part.standing.state}", _sentence(f"{part}: {part.standing.reason}")
         )
+
+
+def _run_cautions(view: View, run: RunFacts) -> Iterator[Caution]:
+    yield from _part_cautions(run.fallen)
     code = code_pin(run.implementation) if run.implementation else None
     if code and view.records.is_withheld(code):
         yield Caution("source_withheld", "Its source code was withheld, so it cannot be rerun.")

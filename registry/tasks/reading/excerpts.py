@@ -40,7 +40,7 @@ or altered, and what has changed since:
 
 
 def bundle(view: View, names: list[str]) -> bytes:
-    if view.records.settings.excerpt_of or view.records.damage:
+    if view.records.settings.excerpt_of or view.damage:
         raise CannotRun("A bundle is cut from a whole, valid registry. Use a clone that verifies.")
     try:
         chosen = sorted({view.resolve(name) for name in names})

@@ -52,7 +52,7 @@ def search(
 ) -> Found:
     others = [] if after or filters != Filters() else other_matches(view, query)
     runs = listing.runs(view, matching_runs(view, query, filters), after, limit)
-    return Found(runs, others, [*view.shortcomings, *damaged(view.records.damage)])
+    return Found(runs, others, [*view.shortcomings, *damaged(view.damage)])
 
 
 def exact(view: View, query: str) -> list[str]:

@@ -9,9 +9,11 @@ from registry.rules import attestations, verdict
 from registry.rules import standing as rules
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp, speed_up, weigh
+from registry.rules.kinds import references
 from registry.rules.modes import BASELINES
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.samples import Samples
+from registry.rules.standing import FallenPart
 from registry.rules.verdict import Observation
 from registry.runner.status import RunStatus
 from registry.tasks.reading.view import View
@@ -34,6 +36,17 @@ def why_fallen(view: View, digest: str) -> str | None:
     if (run := view.queries.run(digest)) is None:
         return "it was withheld" if view.records.is_withheld(digest) else "it is not here"
     return view.records.corrections.why_fallen(run.parts)
+
+
+def fallen_references(view: View, manifest: Manifest) -> list[FallenPart]:
+    """Of all that it refers to, directly or in turn, what does not stand."""
+    found = []
+    for _, digest, shelves in references(manifest):
+        if not (state := view.records.corrections.standing(digest)).current:
+            found.append(FallenPart(shelves[0].name.lower().replace("_", " "), digest, state))
+        elif part := view.manifest(digest):
+            found += fallen_references(view, part)
+    return found
 
 
 def evidence(view: View, run: Manifest) -> Evidence:

@@ -50,6 +50,13 @@ class View:
         cut_from = self.records.settings.excerpt_of
         return [*([completeness.excerpt(cut_from)] if cut_from else []), *self.cautions]
 
+    @property
+    def damage(self) -> list[str]:
+        """Paths of the files that are not what their names say. Any could bear on any answer."""
+        return self.remembered(
+            "damage", lambda: [*{*self.records.damage, *self.queries.damaged_files()}]
+        )
+
     def remembered(self, key: object, work: Callable[[], Answer]) -> Answer:
         if key not in self.memo:
             self.memo[key] = work()

@@ -4,22 +4,24 @@ The command line, pull request CI and the web form all come here. The change is 
 commit, and read under that commit's trust, so it cannot trust itself or outrun a revocation.
 """
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
-from registry.adapters.git.repository import GitTree
+from registry.adapters.git.repository import GitTree, Repository
 from registry.adapters.index.database import Index
 from registry.adapters.index.queries import Queries
 from registry.adapters.records import Records
 from registry.adapters.tree import Overlay, Tree
 from registry.format import manifest
 from registry.format.errors import CannotRun, Invalid
+from registry.format.findings import Finding
 from registry.format.manifest import Manifest, Reader
 from registry.format.strict_json import Json
 from registry.rules.changes import Change
 from registry.rules.consequences import Shift
 from registry.rules.evidence import Reproduction
-from registry.rules.merging import several_merge_bases
+from registry.rules.merging import several_merge_bases, undone_in_branch
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier_json import reproduction_json
 from registry.tasks.reading.view import View, with_a_sound_index
@@ -57,7 +59,22 @@ def review_branch(place: Place, base: str, revision: str | None, *, reference: b
     if reference and isinstance(top, GitTree):
         top = place.tree_of(top.commit, reference=True)
     reader = manifest.read_reference if reference else manifest.read
-    return review(Index(repository, place.jobs), repository.tree(target), top, changed, reader)
+    judged = review(Index(repository, place.jobs), repository.tree(target), top, changed, reader)
+    undone = _undone(repository, target, place.commit(revision))
+    return replace(judged, report=judged.report.plus(islice(undone, 1)))
+
+
+def _undone(repository: Repository, main: str, head: str) -> Iterator[Finding]:
+    """What a commit of the branch changes, and its last commit does not show."""
+    last = repository.tree(head)
+    for commit in repository.commits_since(main, head):
+        if commit == head:
+            continue
+        tree, parents = repository.tree(commit), repository.parents(commit)
+        before = parents[0] if len(parents) == 1 else repository.merge_base(commit, main)
+        for path in tree.differences(repository.tree(before) if before else None):
+            if tree.entry(path) != last.entry(path):
+                yield undone_in_branch(commit, path)
 
 
 def branch_changes(place: Place, target: str, revision: str | None) -> tuple[Tree, set[str]]:
