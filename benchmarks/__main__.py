@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import checking, registries, running, serving, submitting
+from benchmarks import checking, groups, registries, release, running, serving, submitting
 
 SIZES = (20_000, 200_000, 1_000_000)
 
@@ -33,6 +33,9 @@ def main() -> None:
         "signatures": lambda: checking.signatures(folder / f"signed-{signed}", signed),
         "index": lambda: checking.index(seed, sized(1)),
         "pages": lambda: serving.run_pages(sized(1)),
+        "views": lambda: release.first_views(folder, sized(1)),
+        "one-core": lambda: release.on_one_core(folder, sized(1)),
+        "groups": lambda: groups.growth(seed, folder, 2000 // options.divide),
         "cite": lambda: checking.cite(seed, sized(1)),
         "submissions": lambda: submitting.costliest(folder / "submissions"),
         "runner": lambda: running.overhead(folder / "runner"),
@@ -42,7 +45,7 @@ def main() -> None:
     }
     if unknown := set(options.only or ()) - parts.keys():
         parser.error(f"there is no part {min(unknown)}; choose from {', '.join(parts)}")
-    print("| Work | Measured | Baseline | Measured | Ratio | Target |\n|---|--:|---|--:|--:|---|")
+    print("| Work | Measured | Baseline | Measured | Ratio |\n|---|--:|---|--:|--:|")
     for name in options.only or parts:
         parts[name]()
 

@@ -28,7 +28,7 @@ for path in pathlib.Path(sys.argv[1]).glob("attestations/*/*"):
 """
 
 
-def _fsck(folder: Path) -> Command:
+def fsck_of(folder: Path) -> Command:
     return ["git", "-C", folder, "fsck", "--full", "--no-dangling"]
 
 
@@ -39,13 +39,12 @@ def _at_once(command: Command, copies: int) -> None:
 
 def whole(medium: Path, large: Path) -> None:
     checks = [registry(folder, "verify", "--rev", "HEAD") for folder in (medium, large)]
-    fsck, own, more, pair = in_turn(_fsck(medium), *checks, lambda: _at_once(_fsck(medium), 2))
+    fsck, own, more, pair = in_turn(fsck_of(medium), *checks, lambda: _at_once(fsck_of(medium), 2))
     memory, more_memory = map(peak_megabytes, checks)
-    row("Two `git fsck --full` at once", pair, "one", fsck, "s", "1 on two whole cores")
-    row(f"`verify`, {medium.name} files", own, "`git fsck --full`", fsck, "s", "≤ 1")
-    row("Its memory, all processes", memory, "the budget", 400, "MB", "≤ 1")
-    row(f"`verify`, {large.name} files", more, f"itself at {medium.name}", own, "s", "≤ 5.5")
-    row("Its memory", more_memory, f"itself at {medium.name}", memory, "MB", "≤ 5.5")
+    row("Two `git fsck --full` at once", pair, "one", fsck, "s")
+    row(f"`verify`, {medium.name} files", own, "`git fsck --full`", fsck, "s")
+    row(f"`verify`, {large.name} files", more, f"itself at {medium.name}", own, "s")
+    row("Its memory, all processes", more_memory, f"itself at {medium.name}", memory, "MB")
 
 
 def one_manifest(seed: Path) -> None:
@@ -60,7 +59,7 @@ def one_manifest(seed: Path) -> None:
 
     times = in_turn(lambda: all(map(manifest.read, stored)), lambda: all(map(plainly, stored)))
     own, theirs = (1e6 * time / len(stored) for time in times)
-    row("Parse, validate and digest", own, "json, jsonschema, rfc8785", theirs, "µs", "≤ 0.04")
+    row("Parse, validate and digest", own, "json, jsonschema, rfc8785", theirs, "µs")
 
 
 def a_change(seed: Path, small: Path, large: Path) -> None:
@@ -70,7 +69,7 @@ def a_change(seed: Path, small: Path, large: Path) -> None:
         seconds(check)  # builds the index
     few, many = in_turn(*checks, rounds=9)
     work = f"`verify --base`, three files, {large.name}"
-    row(work, many, f"itself at {small.name}", few, "s", "≤ 1.5")
+    row(work, many, f"itself at {small.name}", few, "s")
 
 
 def signatures(folder: Path, number: int) -> None:
@@ -79,7 +78,7 @@ def signatures(folder: Path, number: int) -> None:
         subprocess.run(command, check=True)
     loop = [sys.executable, "-c", _PLAIN_LOOP, str(folder / "records")]
     own, theirs = in_turn(registry(folder, "verify"), loop)
-    row(f"{number:,} keyless attestations", own, "a loop over sigstore", theirs, "s", "≤ 0.8")
+    row(f"{number:,} keyless attestations", own, "a loop over sigstore", theirs, "s")
 
 
 def index(seed: Path, folder: Path) -> None:
@@ -90,16 +89,16 @@ def index(seed: Path, folder: Path) -> None:
         stored.path.unlink(missing_ok=True)
         stored.move_to(main)
 
-    fsck, full, update = in_turn(_fsck(folder), build, lambda: stored.move_to(change))
-    row(f"Index build, {folder.name} files", full, "`git fsck --full`", fsck, "s", "≤ 2")
-    row("Its update after three files", update, "the full build", full, "s", "≤ 0.02")
+    fsck, full, update = in_turn(fsck_of(folder), build, lambda: stored.move_to(change))
+    row(f"Index build, {folder.name} files", full, "`git fsck --full`", fsck, "s")
+    row("Its update after three files", update, "the full build", full, "s")
 
 
 def cite(seed: Path, folder: Path) -> None:
     run = next(path for path, _ in registries.files_of(seed) if Kind.RUN.folder in path)
     seconds(command := registry(folder, "cite", Path(run).stem))
     own, flask = in_turn(command, [sys.executable, "-c", "import flask"], rounds=21)
-    row(f"`cite`, {folder.name} files", own, "importing Flask", flask, "s", "≤ 2")
+    row(f"`cite`, {folder.name} files", own, "importing Flask", flask, "s")
 
 
 def _three_files(seed: Path, folder: Path) -> str:

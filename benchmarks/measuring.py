@@ -1,5 +1,6 @@
 """Clocks, memory, and a row of the table."""
 
+import resource
 import subprocess
 import sys
 import time
@@ -7,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import psutil
 
@@ -25,6 +27,14 @@ def seconds(work: Work) -> float:
     else:
         subprocess.run(work, check=True, capture_output=True)
     return time.perf_counter() - began
+
+
+def cpu_seconds(command: Command, **options: Any) -> float:
+    """Of the command and its children."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, check=True, capture_output=True, **options)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def in_turn(*works: Work, rounds: int = 3) -> list[float]:
@@ -51,6 +61,6 @@ def peak_megabytes(command: Command) -> float:
     return peak
 
 
-def row(work: str, own: float, baseline: str, theirs: float, unit: str, target: str) -> None:
+def row(work: str, own: float, baseline: str, theirs: float, unit: str) -> None:
     mine, other = (f"{n:,.0f} {unit}" if n >= 100 else f"{n:.3g} {unit}" for n in (own, theirs))
-    print(f"| {work} | {mine} | {baseline} | {other} | {own / theirs:.3g} | {target} |", flush=True)
+    print(f"| {work} | {mine} | {baseline} | {other} | {own / theirs:.3g} |", flush=True)

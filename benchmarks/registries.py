@@ -50,11 +50,17 @@ def commit(folder: Path, branch: str, files: Iterable[File], parent: str | None 
     return git(folder, "rev-parse", branch)
 
 
-def slower_runs(seed: Path) -> Iterator[File]:
+def run_pages(folder: Path, number: int) -> list[str]:
+    """Spread over all the runs."""
+    names = git(folder, "ls-tree", "-r", "--name-only", "main:records/benchmark-run").split()
+    return [f"/sha256/{Path(name).stem}" for name in names[:: len(names) // number or 1][:number]]
+
+
+def slower_runs(seed: Path, groups: int | None = None) -> Iterator[File]:
     """New runs that join existing groups, and change no rank."""
     runs = [
         data for path, data in files_of(seed) if Kind.RUN.folder in path and b"latencyNs" in data
-    ]
+    ][:groups]
     for number in count():
         document = json.loads(runs[number % len(runs)])
         document["spec"].pop("sourceNative", None)

@@ -84,14 +84,13 @@ def overhead(folder: Path) -> None:
     torch, candidate, baselines = in_turn(
         _IMPORT, desk.measuring(64, 64, candidate=True), lambda: _run(job), rounds=7
     )
-    row("A one-line candidate, measured and signed", candidate, "`import torch`", torch, "s", "≤ 3")
+    row("A one-line candidate, measured and signed", candidate, "`import torch`", torch, "s")
     row(
         "A job of 20 small eager baselines, confined",
         baselines,
         "`import torch`",
         torch,
         "s",
-        "≤ 6",
     )
 
 
@@ -107,7 +106,7 @@ def forking(folder: Path) -> None:
             for medians, options in ((forked, ()), (fresh, ("--no-fork",))):
                 medians += (median(a["latencyNs"]) / 1e3 for a in _run(job, *options))
         work = f"A {name} problem's median trial, forked ({_spread(forked)})"
-        row(work, median(forked), f"started anew ({_spread(fresh)})", median(fresh), "µs", "1")
+        row(work, median(forked), f"started anew ({_spread(fresh)})", median(fresh), "µs")
     del os.environ["OMP_NUM_THREADS"]
 
 
@@ -132,5 +131,5 @@ def footprint(folder: Path) -> None:
             time.sleep(0.2)
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, command)
-    row("Memory for a candidate", memory, "its inputs", 2**30 / 1e6, "MB", "none")
-    row("Scratch space for it", disk, "its inputs", 2**30 / 1e6, "MB", "none")
+    row("Memory for a candidate", memory, "its inputs", 2**30 / 1e6, "MB")
+    row("Scratch space for it", disk, "its inputs", 2**30 / 1e6, "MB")

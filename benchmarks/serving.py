@@ -25,20 +25,22 @@ _NAMED = re.compile(rb'(?:Commit: |<code title="|"commit": ")([0-9a-f]{40})')
 
 
 def run_pages(folder: Path) -> None:
-    pages = _pages(folder)
+    pages = registries.run_pages(folder, 1000)
     empty = [sys.executable, "-m", __name__]
     with _started(registry(folder, "serve", "--port", "0")) as ours, _started(empty) as theirs:
         first, rates = _rate(ours[0], pages), []
         for _ in range(5):
             rates.append([_rate(port, pages * 4) for port, _ in (ours, theirs)])
     own, baseline = (sorted(column)[2] for column in zip(*rates, strict=True))
-    row("Run pages, over 1,000 runs", own, "an empty Flask route", baseline, "/s", "≥ 0.33")
-    row("The first view of each", first, "an empty Flask route", baseline, "/s", "none")
+    row("Run pages, over 1,000 runs", own, "an empty Flask route", baseline, "/s")
+    row("The first view of each", first, "an empty Flask route", baseline, "/s")
 
 
 def soak(seed: Path, folder: Path, duration: int = 60) -> None:
     """64 connections read while a commit lands every two seconds."""
-    pages = [page + ending for page in _pages(folder) for ending in ("", ".json")]
+    pages = [
+        page + ending for page in registries.run_pages(folder, 1000) for ending in ("", ".json")
+    ]
     tip = start = registries.git(folder, "rev-parse", "main")
     new, memory = registries.slower_runs(seed), []
     try:
@@ -56,18 +58,12 @@ def soak(seed: Path, folder: Path, duration: int = 60) -> None:
         registries.git(folder, "update-ref", "-d", "refs/registry/served")
     tally, third = reading.result(), len(memory) // 3
     late, early = max(memory[-third:]), max(memory[third:-third])
-    row("Server memory, late in the soak", late, "in its middle", early, "MB", "level")
+    row("Server memory, late in the soak", late, "in its middle", early, "MB")
     commits = sum(len(name) == 40 for name in tally)
     print(
         f"\nThe soak: {tally['replies']:,} replies from {commits} commits; "
         f"{tally['failed']} failed, and {tally['mixed']} mixed two commits."
     )
-
-
-def _pages(folder: Path) -> list[str]:
-    runs = registries.git(folder, "ls-tree", "-r", "--name-only", "main:records/benchmark-run")
-    names = runs.split()
-    return [f"/sha256/{Path(name).stem}" for name in names[:: len(names) // 1000 or 1][:1000]]
 
 
 @contextmanager

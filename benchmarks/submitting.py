@@ -20,4 +20,4 @@ def costliest(folder: Path) -> None:
         began = time.process_time()
         status = client.post("/api/submissions", data=body).status_code
         spent = time.process_time() - began
-        row(f"A submission of {name} ({status})", spent, "the budget", 3, "s", "≤ 1")
+        row(f"A submission of {name} ({status})", spent, "the limit", 3, "s")

@@ -1,0 +1,65 @@
+"""How costs grow with the size of one comparison group, in CPU time."""
+
+import subprocess
+from itertools import islice
+from pathlib import Path
+from statistics import mean
+from tempfile import TemporaryDirectory
+
+from benchmarks import registries
+from benchmarks.measuring import cpu_seconds, registry, row
+from benchmarks.release import milliseconds
+from registry.format import paths
+
+
+def growth(seed: Path, scratch: Path, size: int) -> None:
+    folder, members = _one_group(seed, scratch, 10 * size, beside_others=True)
+    others = [
+        f"/sha256/{Path(path).stem}" for path, _ in registries.files_of(seed) if "-run/" in path
+    ]
+    spent = milliseconds(Path(), folder, [*others[:400], *members[:201]])
+    inside, ordinary = (
+        mean(map(spent.__getitem__, some)) for some in (members[1:201], others[200:400])
+    )
+    row(f"A run's page in a group of {10 * size:,}", inside, "an ordinary one", ordinary, "ms")
+    row("That group's first", spent[members[0]], "an ordinary one", ordinary, "ms")
+    large, small = (_costs(*_one_group(seed, scratch, n)) for n in (size, size // 10))
+    for name in large:
+        row(
+            f"`{name}`, a group of {size:,}",
+            large[name],
+            f"one of {size // 10:,}",
+            small[name],
+            "s",
+        )
+
+
+def _costs(folder: Path, members: list[str]) -> dict[str, float]:
+    cpu_seconds(registry(folder, "search"))  # builds the index
+    with TemporaryDirectory() as site:
+        export = cpu_seconds(registry(folder, "export", "site", site))
+    paper = "\n\n".join(f"See {member}." for member in members).encode()
+    check = cpu_seconds(registry(folder, "cite", "--check", "-"), input=paper)
+    return {"export site": export, "cite --check": check}
+
+
+def _one_group(
+    seed: Path, scratch: Path, size: int, *, beside_others: bool = False
+) -> tuple[Path, list[str]]:
+    """A bare registry, and the pages of the group's runs."""
+    runs = list(islice(registries.slower_runs(seed, groups=1), size))
+    files = registries.files_of(seed)
+    if not beside_others:
+        needed = runs[0][1]
+        for path, data in reversed(files):
+            needed += data if paths.digest_at(path).encode() in needed else b""
+        files = [
+            (p, data)
+            for p, data in files
+            if not paths.address_of(p) or paths.digest_at(p).encode() in needed
+        ]
+    folder = scratch / f"group-{size}"
+    if not folder.exists():
+        subprocess.run(["git", "init", "-q", "--bare", "-b", "main", folder], check=True)
+        registries.commit(folder, "main", [*files, *runs])
+    return folder, [f"/sha256/{Path(path).stem}" for path, _ in runs]
