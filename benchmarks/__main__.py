@@ -27,9 +27,10 @@ def main() -> None:
 
     signed = 2000 // options.divide
     parts: dict[str, Callable[[], None]] = {
-        "verify": lambda: checking.whole(sized(1), sized(2)),
+        "verify": lambda: checking.whole(sized(1)),
+        "million": lambda: checking.growth(sized(1), sized(2)),
         "manifest": lambda: checking.one_manifest(seed),
-        "base": lambda: checking.a_change(seed, sized(0), sized(2)),
+        "base": lambda: checking.a_change(seed, sized(0), sized(1)),
         "signatures": lambda: checking.signatures(folder / f"signed-{signed}", signed),
         "index": lambda: checking.index(seed, sized(1)),
         "pages": lambda: serving.run_pages(sized(1)),

@@ -37,12 +37,17 @@ def _at_once(command: Command, copies: int) -> None:
         child.wait()
 
 
-def whole(medium: Path, large: Path) -> None:
-    checks = [registry(folder, "verify", "--rev", "HEAD") for folder in (medium, large)]
-    fsck, own, more, pair = in_turn(fsck_of(medium), *checks, lambda: _at_once(fsck_of(medium), 2))
-    memory, more_memory = map(peak_megabytes, checks)
+def whole(folder: Path) -> None:
+    check = registry(folder, "verify", "--rev", "HEAD")
+    fsck, own, pair = in_turn(fsck_of(folder), check, lambda: _at_once(fsck_of(folder), 2))
     row("Two `git fsck --full` at once", pair, "one", fsck, "s")
-    row(f"`verify`, {medium.name} files", own, "`git fsck --full`", fsck, "s")
+    row(f"`verify`, {folder.name} files", own, "`git fsck --full`", fsck, "s")
+
+
+def growth(medium: Path, large: Path) -> None:
+    checks = [registry(folder, "verify", "--rev", "HEAD") for folder in (medium, large)]
+    own, more = in_turn(*checks)
+    memory, more_memory = map(peak_megabytes, checks)
     row(f"`verify`, {large.name} files", more, f"itself at {medium.name}", own, "s")
     row("Its memory, all processes", more_memory, f"itself at {medium.name}", memory, "MB")
 
