@@ -42,6 +42,7 @@ class Code(StrEnum):
     MISSING_REFERENCE = "missing-reference"
     WRONG_REFERENCE_KIND = "wrong-reference-kind"
     INVALID_CORRECTION = "invalid-correction"
+    INVALID_STUDY = "invalid-study"
     OPERATION_MISMATCH = "operation-mismatch"
     WITHHELD_PRESENT = "withheld-present"
     # Attestations

@@ -24,6 +24,7 @@ class Kind(StrEnum):
     SERVING_CONFIGURATION = "ServingConfiguration"
     SERVING_WORKLOAD = "ServingWorkload"
     SERVING_RUN = "ServingRun"
+    STUDY = "Study"
     PUBLICATION = "Publication"
     NOTE = "Note"
     CORRECTION = "Correction"
@@ -37,7 +38,8 @@ class Kind(StrEnum):
         return REGISTRY_API if self in OWN_KINDS else KERNELINDEX_API
 
 
-OWN_KINDS = (Kind.PUBLICATION, Kind.NOTE, Kind.CORRECTION)
+COMMENTS = (Kind.PUBLICATION, Kind.NOTE, Kind.CORRECTION)  # an excerpt may lack what these name
+OWN_KINDS = (Kind.STUDY, *COMMENTS)
 WORKLOADS = (Kind.WORKLOAD_CASE, Kind.WORKLOAD_SUITE)
 RUNS = (Kind.RUN, Kind.SERVING_RUN)
 BY_NAME = {kind.value: kind for kind in Kind}

@@ -10,6 +10,21 @@ from registry.format.errors import BadInput
 _UNSAFE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_LATEX = str.maketrans(
+    {
+        **{char: f"\\{char}" for char in "%&_#$"},
+        # An escaped brace still counts for BibTeX, which needs them balanced.
+        "{": r"\textbraceleft{}",
+        "}": r"\textbraceright{}",
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "×": r"$\times$",
+    }
+)
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -52,6 +67,10 @@ def markdown_code(text: str) -> str:
     text = one_line(text)
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}"
+
+
+def latex_text(text: str) -> str:
+    return one_line(text).translate(_LATEX)
 
 
 def shorten(text: str, length: int) -> str:

@@ -22,7 +22,7 @@ from registry.format.findings import Code, Finding
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 
-_CLAIMS = ("notes", "reproductions", "signatures")
+_CLAIMS = ("notes", "reproductions", "signatures", "studies")
 _COUNTS = ("ranked", "noteCount")
 # Letters and digits that pass for one another in common fonts.
 _ALIKE = {"m": "rn", "w": "vv", "0": "o", "1": "l", "i": "l", "5": "s"}

@@ -16,6 +16,7 @@ from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.attestations import Attestation
 from registry.rules.samples import Samples
+from registry.rules.speed_up_verdict import SpeedUpJudgement
 from registry.rules.verdict import Judgement, Verdict
 from registry.runner.status import RunStatus
 
@@ -36,6 +37,7 @@ class SpeedUp:
     factor: float
     lowest: float  # over the attempts, each against the baseline attempt timed beside it
     highest: float
+    exact: Fraction  # the factor, before it is rounded
 
     def __str__(self) -> str:
         return f"{self.factor:.2f}× ({self.lowest:.2f} to {self.highest:.2f} over the attempts)"
@@ -63,6 +65,7 @@ class Signed:
 class Reproduction:
     signed: Signed
     judgement: Judgement
+    speed_up_judgement: SpeedUpJudgement | None = None  # where both have a speed-up
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,11 @@ class Evidence:
         return self.paired.speed_up if self.paired else None
 
     @property
+    def speed_up_disputed(self) -> bool:
+        judged = (one.speed_up_judgement for one in self.reproductions if one.signed.operator)
+        return any(found and found.verdict is Verdict.DIFFERS for found in judged)
+
+    @property
     def label(self) -> str:
         return f"{self.level}, disputed" if self.disputed else str(self.level)
 
@@ -128,7 +136,8 @@ def weigh(
         level = Level.REPLICATED if len(operators) > 1 else Level.VERIFIED
     else:
         level = Level.REPRODUCIBLE if reproducible else Level.REPORTED
-    disqualified = any(r.signed.run.spec["status"].startswith(_DISQUALIFYING) for r in controlled)
+    found_wrong = any(r.signed.run.spec["status"].startswith(_DISQUALIFYING) for r in controlled)
+    disqualified = found_wrong and run.spec["status"] == RunStatus.PASSED  # else it agrees
     disputed = disqualified or any(r.judgement.disputes for r in controlled)
     observed = max(day_of(m.spec["observedAt"]) for m in [run, *(s.run for s in confirming)])
     return Evidence(level, own, tuple(counted), disputed, disqualified, observed)
@@ -147,12 +156,13 @@ def speed_up(
     if counts != {required}:
         return None
     mine, theirs = samples.values(run.spec), baseline_samples.values(baseline.spec)
-    if len(mine) != len(theirs) or 0 in mine:
+    if len(mine) != len(theirs) or 0 in mine or 0 in theirs:
         return None
     pairs = [Fraction(slow, fast) for slow, fast in zip(theirs, mine, strict=True)]
     middle = (len(mine) - 1) // 2
     factor = Fraction(sorted(theirs)[middle], sorted(mine)[middle])
-    return SpeedUp(baseline.digest, *(round(float(f), 4) for f in (factor, min(pairs), max(pairs))))
+    rounded, lowest, highest = (round(float(f), 4) for f in (factor, min(pairs), max(pairs)))
+    return SpeedUp(baseline.digest, rounded, lowest, highest, exact=factor)
 
 
 def _precedence(signed: Signed) -> tuple[bool, bool, str, str, str]:

@@ -9,8 +9,10 @@ from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules import references as referring
 from registry.rules import titles
+from registry.rules.attestations import Lookup
 from registry.rules.references import Reference, in_fields
 from registry.rules.standing import correction_faults
+from registry.rules.studies import entries
 from registry.rules.values import impossible_statistics
 
 
@@ -21,6 +23,7 @@ class KindRules:
     title: Callable[[Json], str | None]
     references: Callable[[Json], list[Reference]] = lambda spec: []
     faults: Callable[[Json], list[Finding]] = lambda spec: []
+    joint_faults: Callable[[Json, Lookup], list[Finding]] | None = None  # with what it refers to
 
 
 _WORKLOAD = KindRules(titles.of_workload, in_fields(operationSpecDigest=(Kind.OPERATION,)))
@@ -55,6 +58,9 @@ KINDS = {
             configurationDigest=(Kind.SERVING_CONFIGURATION,),
             workloadDigest=(Kind.SERVING_WORKLOAD,),
         ),
+    ),
+    Kind.STUDY: KindRules(
+        titles.of_study, entries.references, entries.faults, entries.repeated_workloads
     ),
     Kind.PUBLICATION: KindRules(titles.of_publication, referring.of_publication),
     Kind.NOTE: KindRules(titles.of_note, referring.of_note),

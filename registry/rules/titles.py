@@ -74,6 +74,10 @@ def of_serving_run(spec: Json) -> str:
     return f"{spec['harness']['name']} on {spec['topology']['acceleratorModel']}"
 
 
+def of_study(spec: Json) -> str:
+    return str(spec["title"])
+
+
 def of_publication(spec: Json) -> str:
     return f"{spec['source']['name']}, {spec['published']}"
 

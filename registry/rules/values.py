@@ -11,7 +11,7 @@ from registry.format.strict_json import Json
 from registry.runner.status import RunStatus
 
 _TIME_UNITS = {"s": 9, "ms": 6, "µs": 3, "ns": 0}
-_NANOSECONDS_IN = {**_TIME_UNITS, "us": 3}
+NANOSECONDS_IN = {**_TIME_UNITS, "us": 3}
 _ORDERED = ("minimum", "p05", "median", "p95", "maximum")
 
 
@@ -33,7 +33,7 @@ def direction_of(key: str) -> Direction | None:
     """`key` is a Value's. None if nothing says which way is better, or two things disagree."""
     metric, unit = key.partition(":")[0], key.rpartition(":")[2]
     found = {_BY_WORD[word] for word in metric.split("_") if word in _BY_WORD}
-    if unit in _NANOSECONDS_IN:
+    if unit in NANOSECONDS_IN:
         found.add(Direction.LOWER_IS_BETTER)
     elif _RATE.fullmatch(unit):
         found.add(Direction.HIGHER_IS_BETTER)
@@ -128,7 +128,7 @@ def impossible_statistics(run: Json) -> list[Finding]:
     elif run["status"] == RunStatus.PASSED and not run.get("measurements"):
         problems.append(("A passed run has no timing and no measurement.", "/spec"))
     for position, entry in enumerate(run.get("measurements", ())):
-        if entry["value"] < 0 and entry["unit"] in _NANOSECONDS_IN:
+        if entry["value"] < 0 and entry["unit"] in NANOSECONDS_IN:
             problems.append(("A time is below zero.", f"/spec/measurements/{position}/value"))
     fix = "Check the figures against their source."
     return [Finding(Code.IMPOSSIBLE_STATISTICS, text, fix, pointer) for text, pointer in problems]
@@ -141,9 +141,9 @@ def quantity(number: float, unit: str = "ns") -> str:
 
 def _scaled(number: float, unit: str) -> tuple[Decimal, str, int]:
     exact = Decimal(repr(number))
-    if unit not in _NANOSECONDS_IN:
+    if unit not in NANOSECONDS_IN:
         return exact, unit.replace("_s", "/s") if unit.endswith("_s") else unit, 0
-    exact = exact.scaleb(_NANOSECONDS_IN[unit])
+    exact = exact.scaleb(NANOSECONDS_IN[unit])
     name = next((name for name, power in _TIME_UNITS.items() if exact >= 10**power), "ns")
     return exact.scaleb(-_TIME_UNITS[name]), name, _TIME_UNITS[name]
 

@@ -134,12 +134,18 @@ def _decide(original: Observation, rerun: Observation) -> tuple[Verdict, str, Fr
     return Verdict.DIFFERS, f"{'slower' if ratio > 1 else 'faster'} than the original", ratio
 
 
-def _why_not_comparable(original: Observation, rerun: Observation) -> str | None:
+def card_mismatch(original: Observation, rerun: Observation) -> str | None:
     theirs, ours = original.environment.get("hardware"), rerun.environment.get("hardware")
     if not theirs or not ours:
         return "an environment is withheld"
     if not cards.same_card(theirs, ours):
         return f"another card: {cards.card_name(ours)}, not {cards.card_name(theirs)}"
+    return None
+
+
+def _why_not_comparable(original: Observation, rerun: Observation) -> str | None:
+    if mismatch := card_mismatch(original, rerun):
+        return mismatch
     if original.profile is None:
         return "the original's timing profile is unknown"
     if original.profile != rerun.profile:
@@ -155,6 +161,10 @@ def _why_unsteady(run: Json, samples: Samples) -> str | None:
         return "fewer than three attempts"
     if not within_band(Fraction(min(values)), Fraction(max(values))):
         return "its attempts are over 5% apart"
+    return disturbance(samples)
+
+
+def disturbance(samples: Samples) -> str | None:
     for conditions in samples.conditions:
         if conditions.get("otherProcesses"):
             return "the card was shared with another process"

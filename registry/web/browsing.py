@@ -15,6 +15,7 @@ from registry.web.rendering import base_url, cursor, page, permalink, search_ter
 from registry.web.site import site
 
 routes = Blueprint("browsing", __name__)
+_TITLES: dict[paths.Shelf, str] = {Kind.OPERATION: "Operations", Kind.STUDY: "Studies"}
 
 
 @routes.get("/")
@@ -29,6 +30,7 @@ def home(read: ReadService) -> str:
         status=status,
         kinds=kinds,
         news=news,
+        studies=read.of_kind(Kind.STUDY, None, 6),
         cards=read.card_count(),
     )
 
@@ -59,7 +61,7 @@ def kind(read: ReadService, name: str) -> str:
     shelf = listing.shelf_named(name)
     if shelf is Kind.RUN:
         return page("runs.html", read, title="Runs", runs=read.runs(cursor()), query={})
-    title = "Operations" if shelf is Kind.OPERATION else shelf.value[0].upper() + shelf.value[1:]
+    title = _TITLES.get(shelf) or shelf.value[0].upper() + shelf.value[1:]
     return page("records.html", read, title=title, listed=read.of_kind(shelf, cursor()))
 
 

@@ -1,11 +1,15 @@
 """Where a plot's marks go, in percent. Text is then never scaled, at any width of screen."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
+from registry.rules.studies.metrics import Metrics
 from registry.rules.values import Value
 from registry.rules.verdict import BAND
+from registry.tasks.reading.studies.entries import StudyEntry
 
 BINS, MAX_DOTS = 30, 400
 
@@ -47,3 +51,54 @@ def around_one(ratios: Sequence[float]) -> Scale:
     """Wide enough for the band and for every ratio up to twice the original."""
     reach = min(max([2.5 * float(BAND), *(1.1 * abs(ratio - 1) for ratio in ratios)]), 1)
     return Scale(1 - reach, 1 + reach)
+
+
+@dataclass(frozen=True)
+class LogScale:
+    """For speed-ups, from the power of two at or below the least to that at or above the most."""
+
+    low: int
+    high: int
+
+    @classmethod
+    def around(cls, speed_ups: Sequence[Fraction]) -> "LogScale":
+        powers = [math.log2(speed_up) for speed_up in speed_ups]
+        return cls(math.floor(min([*powers, -1])), math.ceil(max([*powers, 1])))
+
+    def __call__(self, speed_up: Fraction | float) -> float:
+        return Scale(self.low, self.high)(math.log2(speed_up))
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        step = math.ceil((self.high - self.low) / 6)
+        powers = (power for power in range(self.low, self.high + 1) if power % step == 0)
+        return [(self(2.0**power), f"{2.0**power:.3g}×") for power in powers]
+
+
+def speed_up_scale(every: Sequence[Metrics]) -> LogScale:
+    return LogScale.around([speed_up for metrics in every for speed_up in metrics.speed_ups or ()])
+
+
+def fast_curve(metrics: Metrics, scale: LogScale) -> str:
+    """The points of a line that steps down at each speed-up, in a square of 100."""
+    ordered = sorted(metrics.speed_ups or ())
+    heights = [round(100 - 100 * left / metrics.entries, 2) for left in range(len(ordered), -1, -1)]
+    edges = [0, *map(scale, ordered), 100]
+    steps = zip(edges, edges[1:], heights, strict=False)
+    return " ".join(f"{start},{height} {end},{height}" for start, end, height in steps)
+
+
+def speed_up_bars(
+    entries: Sequence[StudyEntry], scale: LogScale
+) -> list[tuple[StudyEntry, float, float]]:
+    """Each entry that has a speed-up, the least first, with its bar's top and height from 1×."""
+    ends = [(speed_up, entry) for entry in entries if (speed_up := entry.published.speed_up)]
+    ends.sort(key=lambda pair: pair[0])
+    return [
+        (
+            entry,
+            round(100 - max(scale(speed_up), scale(1)), 2),
+            round(max(abs(scale(speed_up) - scale(1)), 0.5), 2),
+        )
+        for speed_up, entry in ends
+    ]

@@ -24,6 +24,10 @@ def _run(read: ReadService, found: Dossier) -> RecordPage:
     return "run.html", {"peers": peers, "sizes": sizes_of(found.run.workload), "form": {}}
 
 
+def _study(read: ReadService, found: Dossier) -> RecordPage:
+    return ("study.html", {"study": found.study}) if found.study else _plain(read, found)
+
+
 def _with_groups(read: ReadService, found: Dossier) -> RecordPage:
     return _plain(read, found, tables=read.groups_of(found.digest, cursor()))
 
@@ -56,6 +60,7 @@ PAGES: dict[Shelf, Callable[[ReadService, Dossier], RecordPage]] = {
     Kind.SERVING_CONFIGURATION: _plain,
     Kind.SERVING_WORKLOAD: _plain,
     Kind.SERVING_RUN: _plain,
+    Kind.STUDY: _study,
     Kind.PUBLICATION: _with_subjects,
     Kind.NOTE: _with_subjects,
     Kind.CORRECTION: _plain,

@@ -12,8 +12,9 @@ from markupsafe import Markup, escape
 from registry.format import paths
 from registry.format.errors import BadInput
 from registry.format.text import count, printable_lines, slug
-from registry.rules import verdict
+from registry.rules import speed_up_verdict, verdict
 from registry.rules.attestations import CAVEAT
+from registry.rules.citing.quantities import Quantity
 from registry.rules.completeness import excerpt
 from registry.rules.conventions import rerun_command
 from registry.rules.references import dig
@@ -22,6 +23,8 @@ from registry.runner.cards import card_name
 from registry.tasks.reading import listing
 from registry.tasks.reading import search as searching
 from registry.tasks.reading.service import ReadService
+from registry.tasks.reading.studies import tables
+from registry.tasks.reading.studies.formats import FORMATS
 from registry.web import guards, plots
 from registry.web.site import site
 
@@ -121,6 +124,10 @@ def install(app: Flask) -> None:
         "excerpt": excerpt,
         "rerun_command": rerun_command,
         "plots": plots,
+        "study_tables": tables,
+        "study_files": [form.file_name for form in FORMATS.values()],
+        "Quantity": Quantity,
+        "SPEED_UP_POLICY": speed_up_verdict.POLICY,
         "versions": verdict.versions,
         "CAVEAT": CAVEAT,
         "POLICY": verdict.POLICY,

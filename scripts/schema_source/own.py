@@ -1,4 +1,4 @@
-"""The registry's own three kinds, and its files that are not manifests."""
+"""The registry's own kinds, and its files that are not manifests."""
 
 from schema_source import vocabulary as v
 from schema_source.vocabulary import DIGEST, about, array, choice, closed, nullable, text
@@ -50,7 +50,21 @@ CORRECTION = closed(
     author=_AUTHOR,
 ) | v.needs("action", "supersede", "replacement")
 
+_ENTRY = closed(
+    {"label": text(200, 1)},
+    group=about("Such as level1.", text(100, 1)),
+    run=v.reference("a BenchmarkRun"),
+    baseline=v.reference("the BenchmarkRun that its speed-up is over"),
+    workload=v.reference("in place of a run, where no kernel was produced"),
+) | v.either("oneOf", "an entry with either a run or a workload", "run", "workload")
+_SELECTION = about(
+    "For a study whose runs were each chosen from several samples.",
+    closed({"samples": v.integer("a whole number from 2", 2), "rule": text(500, 1)}),
+)
+STUDY = closed({"title": text(200, 1), "entries": array(_ENTRY, 1, 2000)}, selection=_SELECTION)
+
 KINDS = {
+    "Study": about("A table of results. Its metrics are derived, and never stored.", STUDY),
     "Publication": about("Who published which runs, and under what terms.", PUBLICATION),
     "Note": about("A statement about records. It changes nothing.", NOTE),
     "Correction": about("Retracts, supersedes or withholds a record, or undoes that.", CORRECTION),
@@ -94,12 +108,20 @@ _TASK = closed(
     original=DIGEST,
     candidate=_CODE,
     baseline=_SIDE,
+    unreviewed=about("Nobody has read its code, so that must be confined.", choice(True)),
     convention=about("Its problem convention. With none, it is kernelbench.", v.TOKEN),
     wanted=about("Why it was picked from the wanted list. Its code must be confined.", text(500)),
 )
 _MEASURED = closed(
     {name: {"type": "object"} for name in ("run", "protocol", "environment")}
     | {"samples": _SAMPLES}
+)
+_PLANNED_ENTRY = closed(
+    {"label": text(200, 1), "workload": DIGEST, "tasks": array(v.INT0)}, group=text(100, 1)
+)
+_PLAN = about(
+    "The Study to write once every task has a result. An entry has a task for each sample.",
+    closed({"title": text(200, 1), "entries": array(_PLANNED_ENTRY, 1, 2000)}),
 )
 _STRINGS = v.mapping({"type": "string"}, DIGEST)
 
@@ -157,7 +179,8 @@ FILES = {
                 "sources": about("Base64, by digest.", _STRINGS),
                 "authors": about("Who wrote a candidate, by implementation.", _STRINGS),
                 "store": about("The sources to store with the result.", array(DIGEST)),
-            }
+            },
+            study=_PLAN,
         ),
     ),
     "result": about(

@@ -10,6 +10,7 @@ from registry.adapters.index import conditions
 from registry.adapters.index.answers import Abridged, IndexedRecord, IndexedRun, Published
 from registry.adapters.index.conditions import ID, IDS, LISTED, RUNS, Condition, Where, bindable
 from registry.format.errors import BadInput
+from registry.format.kinds import Kind
 from registry.format.paths import BY_VALUE
 from registry.rules.attestations import Attestation
 from registry.rules.ranking import Group
@@ -195,6 +196,10 @@ class Queries:
         return [
             Abridged(note, json.loads(says)) for note, says in self.db.execute(query, (digest,))
         ]
+
+    def studies_including(self, digest: str) -> list[IndexedRecord]:
+        owners = Condition(f"r.id IN (SELECT id FROM links WHERE target = {ID})", (digest,))
+        return self.records(conditions.RECORDS.also(owners & conditions.of_kinds(Kind.STUDY)))
 
     def notes_of_type(self, types: Iterable[str], opening: str = "") -> list[str]:
         """Those whose text starts with `opening`."""

@@ -206,6 +206,7 @@ ROWS: dict[Kind, Callable[[Manifest], Iterator[TableRow]]] = {
     Kind.SERVING_CONFIGURATION: _linked,
     Kind.SERVING_WORKLOAD: _linked,
     Kind.SERVING_RUN: _serving_run,
+    Kind.STUDY: _linked,
     Kind.PUBLICATION: _publication,
     Kind.NOTE: _note,
     Kind.CORRECTION: _linked,

@@ -10,23 +10,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from registry.format.paths import hex_of, short
-from registry.format.text import one_line
+from registry.format.text import latex_text, one_line
 
-_LATEX = str.maketrans(
-    {
-        **{char: f"\\{char}" for char in "%&_#$"},
-        # An escaped brace still counts for BibTeX, which needs them balanced.
-        "{": r"\textbraceleft{}",
-        "}": r"\textbraceright{}",
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "×": r"$\times$",
-    }
-)
 # LaTeX breaks a link only at punctuation, and 64 digits are wider than a column. This lets it break
 # after a digit, with url, hyperref or biblatex. It does nothing where none is loaded.
 _BREAKS = r"""@preamble{"\ifdefined\UrlBreaks\expandafter\def\expandafter\UrlBreaks\expandafter
@@ -65,17 +50,14 @@ class Citation:
 
 
 def _bibtex(cited: Citation) -> str:
-    def escaped(text: str) -> str:
-        """±, µ and the like stay as they are: reference managers mangle LaTeX's names for them."""
-        return one_line(text).translate(_LATEX)
-
-    statement = _LONG_NAME.sub(r"\\url{\g<0>}", escaped(cited.statement))
+    """±, µ and the like stay as they are: reference managers mangle LaTeX's names for them."""
+    statement = _LONG_NAME.sub(r"\\url{\g<0>}", latex_text(cited.statement))
     fields = {
-        "title": f"{{{escaped(cited.title)}}}",
-        "author": f"{{{escaped(cited.author)}}}",
+        "title": f"{{{latex_text(cited.title)}}}",
+        "author": f"{{{latex_text(cited.author)}}}",
         "year": (cited.issued or cited.accessed).year,
         # Plain BibTeX styles print neither url nor urldate, so both are also given in words.
-        "howpublished": f"{escaped(cited.registry)}, \\url{{{cited.permalink}}}",
+        "howpublished": f"{latex_text(cited.registry)}, \\url{{{cited.permalink}}}",
         "note": f"{statement} Accessed {cited.accessed}",
         "url": cited.permalink,
         "urldate": cited.accessed,

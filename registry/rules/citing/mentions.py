@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from registry.rules.citing.links import Link
 from registry.rules.citing.marks import Mark, Role, marks
 from registry.rules.citing.outcomes import names_agree
 from registry.rules.citing.passages import Block, blocks
@@ -36,6 +37,8 @@ class Mention:
     commits: tuple[str, ...] = ()
     addresses: tuple[str, ...] = ()  # of its links
     unreadable: str | None = None  # which part is
+    claim: Link | None = None  # if it is a number that links to the record
+    page: int | None = None  # in a PDF
 
 
 @dataclass

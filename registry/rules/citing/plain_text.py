@@ -14,7 +14,7 @@ from pylatexenc.latex2text import get_default_latex_context_db
 UNKNOWN = "\ufffd"  # stands for what could print as anything
 _SYMBOLS = get_default_latex_context_db()
 _NO_INK = ("allowbreak", "linebreak", "newline", "newblock", "protect", "relax", "tt", "ttfamily")
-_SPELLED = dict.fromkeys((*_NO_INK, "-", "!", "(", ")"), "") | {"\\": " ", "/": "/"}
+_SPELLED = dict.fromkeys((*_NO_INK, "-", "!", "(", ")"), "") | {"\\": " ", "/": "/", "%": "%"}
 _SPELLED |= dict.fromkeys((",", ";", ":", " ", "thinspace"), " ")
 _MACRO = re.compile(r"\\(?:hspace\{0pt\}|(?P<name>[A-Za-z]+|[^\n])(?P<argument>\{(?!\}))?)")
 _ATTRIBUTE = r"""\s++[\w:-]++(?:=(?:"([^"<]*+)"|'([^'<]*+)'|([^\s"'<>]++)))?+"""
@@ -51,7 +51,8 @@ def _without_macro(macro: re.Match[str]) -> str:
     symbol = _symbol(macro["name"]) if macro["name"] else ""
     if symbol is not None:
         return symbol
-    return "" if macro["argument"] else UNKNOWN  # with an argument, it only styles that
+    only_styles = macro["argument"] and "phantom" not in macro["name"]
+    return "" if only_styles else UNKNOWN
 
 
 @cache
@@ -60,5 +61,5 @@ def _symbol(name: str) -> str | None:
         return _SPELLED[name]
     known = _SYMBOLS.get_macro_spec(name)
     printed = known.simplify_repl if known else None
-    is_symbol = isinstance(printed, str) and printed and (name == "%" or "%" not in printed)
+    is_symbol = isinstance(printed, str) and printed and "%" not in printed
     return str(printed).replace("\n", " ") if is_symbol else None

@@ -14,6 +14,11 @@ CANDIDATE = "kernelbench_candidate"  # the interface of a ModelNew
 PUBLISHED_FAMILY = "kernelbench_baseline_timing"
 CODE_CHANGED = "The code changed after it was timed."  # how the audit notes about that begin
 
+_LEVEL_SIZES = {1: 100, 2: 100, 3: 50}
+_PROBLEM_URI = re.compile(
+    rf"{re.escape(REPOSITORY)}/blob/[0-9a-f]{{40}}/KernelBench/level([0-9])/([0-9]{{1,3}})_[^/]*"
+)
+_SAMPLE_FILE = re.compile(r"level_([0-9]{1,2})_problem_([0-9]{1,6})_sample_([0-9]{1,6})_kernel\.py")
 _BASELINE_ID = re.compile(r"([^/]+)/(torch|torch-compile-inductor)/level([0-9]{1,3})/([^/]+)")
 _MODES = {EAGER: "torch", COMPILED: "torch-compile-inductor"}
 
@@ -60,6 +65,53 @@ class BaselineFilter:
             and self.interface in (None, found.interface)
             and (self.host or "").lower() in found.host.lower()
         )
+
+
+@dataclass(frozen=True)
+class SampleName:
+    """What the name of a generated kernel's file says."""
+
+    level: int
+    problem: int
+    sample: int
+
+    @classmethod
+    def of(cls, file_name: str) -> "SampleName | None":
+        match = _SAMPLE_FILE.fullmatch(file_name)
+        return (
+            cls(level=int(match[1]), problem=int(match[2]), sample=int(match[3])) if match else None
+        )
+
+    def __str__(self) -> str:
+        return f"level_{self.level}_problem_{self.problem}_sample_{self.sample}_kernel.py"
+
+
+@dataclass(frozen=True)
+class SuiteProblem:
+    """One of a well-known set of problems."""
+
+    suite: str
+    size: int
+    number: int
+
+
+def suite_problem(uri: str) -> SuiteProblem | None:
+    """From the address that an operation gives for its code."""
+    match = _PROBLEM_URI.fullmatch(uri)
+    size = _LEVEL_SIZES.get(int(match[1]), 0) if match else 0
+    if match is None or not 1 <= int(match[2]) <= size:
+        return None
+    return SuiteProblem(f"level {match[1]}", size, int(match[2]))
+
+
+def level_of(folder_name: str) -> int | None:
+    match = re.fullmatch("level([0-9]{1,2})", folder_name)
+    return int(match[1]) if match else None
+
+
+def number_of(file_name: str) -> int | None:
+    match = re.fullmatch(r"([0-9]{1,6})_.*\.py", file_name)
+    return int(match[1]) if match else None
 
 
 def baseline_id(text: str) -> BaselineId | None:

@@ -27,6 +27,9 @@ def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation
     status += [f"{part.role} {part.standing.state}" for part in found.fallen]
     status += [_failure(found.failure)] if found.failure else []
     status += ["disputed"] if found.run and found.run.evidence.disputed else []
+    if found.study:
+        status += [f"has {state} entries" for state in found.study.set_back]
+        when = max((entry.observed_at or "" for entry in found.study.entries), default=None)
     return Citation(
         digest=found.digest,
         title=found.title,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cache, partial
 
 from registry.adapters.git.repository import Repository
 from registry.adapters.records import Records
@@ -10,12 +11,15 @@ from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.strict_json import Json
 from registry.rules import completeness
-from registry.rules.citing import outcomes
-from registry.rules.citing.mentions import Mention, mentions
+from registry.rules.citing import claims, outcomes
+from registry.rules.citing.links import Link
+from registry.rules.citing.mentions import Mention
 from registry.rules.citing.outcomes import Objection, Outcome
+from registry.rules.citing.quantities import SPEED_UP, Quantity
 from registry.rules.completeness import Caution
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.truths import truth_of
 from registry.tasks.reading.view import View, ask, ask_commit
 
 _NO_RECORD = "No valid record has this name. Pull, check the copy, and run `registry verify`."
@@ -28,6 +32,12 @@ class CheckedCitation:
     cited: str
     outcome: Outcome
     detail: str
+    page: int | None = None  # in a PDF
+    numbers: int = 0  # how many linked numbers it compared with the record
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, page {self.page}" if self.page else f"{self.file}:{self.line}"
 
     def to_json(self) -> Json:
         return dict(vars(self))
@@ -39,9 +49,9 @@ class CheckedTexts:
     cautions: list[Caution]
 
 
-def check(place: Place, texts: list[tuple[str, str]], today: date) -> CheckedTexts:
-    """`texts` are by name. What is not committed can count against a citation, and never for it."""
-    found = [(name, mention) for name, text in texts for mention in mentions(text)]
+def check(place: Place, files: list[tuple[str, list[Mention]]], today: date) -> CheckedTexts:
+    """`files` are by name. What is not committed can count against a citation, and never for it."""
+    found = [(name, mention) for name, mentions in files for mention in mentions]
 
     def question(view: View) -> CheckedTexts:
         checker = _Checker(view, place.repository, today)
@@ -61,7 +71,8 @@ def check(place: Place, texts: list[tuple[str, str]], today: date) -> CheckedTex
 
 class _Checker:
     def __init__(self, view: View, repository: Repository | None, today: date) -> None:
-        self._view, self._repository, self._today = view, repository, today
+        self._view, self._repository = view, repository
+        self._dossier = cache(partial(dossier, view, today=today))
         self._history: dict[str, Records | None] = {}  # by cited commit
 
     def check(self, file: str, mention: Mention) -> CheckedCitation:
@@ -72,14 +83,20 @@ class _Checker:
         objections = (
             [Objection(Outcome.UNREADABLE, mention.unreadable)] if mention.unreadable else []
         )
-        remarks = []
+        remarks: list[str] = []
+        numbers = 0
         if not outcomes.names_agree(known):
             digest = None
             objections.append(Objection(Outcome.DISAGREE, f"It names {' and '.join(names)}."))
         elif digest:
-            found = dossier(self._view, digest, self._today)
+            found = self._dossier(digest)
             objections += self._objections(mention, found)
-            remarks = list(self._remarks(mention, found, fine=not objections))
+            if mention.claim and not found.standing.withheld:
+                judged = _judged(mention.claim, found)
+                objections += [one for one in judged if isinstance(one, Objection)]
+                remarks = [one for one in judged if isinstance(one, str)]
+                numbers = len(remarks) + sum(one.outcome is Outcome.ALTERED for one in objections)
+            remarks += self._remarks(mention, found, fine=not objections)
         elif names:
             objections.append(Objection(Outcome.UNKNOWN, _NO_RECORD))
         if mention.unreadable:  # then its parts may not belong together, so none is accused
@@ -91,6 +108,8 @@ class _Checker:
             cited=digest or next(iter(names), ""),
             outcome=objections[0].outcome if objections else Outcome.FINE,
             detail=" ".join([*(one.detail for one in objections), *remarks]),
+            page=mention.page,
+            numbers=numbers,
         )
 
     def _resolve(self, name: str) -> str | None:
@@ -115,6 +134,12 @@ class _Checker:
             yield Objection(Outcome(part.standing.state), detail)
         if found.run and found.run.evidence.disputed:
             yield Objection(Outcome.DISPUTED, "A controlled operator's rerun did not bear it out.")
+        for state, (first, *_) in found.study.set_back.items() if found.study else ():
+            assert first.setback
+            detail = f"Its entry {first.label} does not stand: {first.setback.reason}."
+            yield Objection(
+                Outcome(state), f"{detail} `registry report` has the figures as they are now."
+            )
         for caution in found.cautions:
             if caution.code == completeness.DAMAGED:
                 yield Objection(Outcome.NOT_CHECKED, caution.message)
@@ -155,9 +180,23 @@ class _Checker:
             yield f"This run did not pass: {found.failure}."
         if not fine:
             return
-        if found.value and not mention.values:
+        if found.value and not (mention.values or mention.claim):
             yield "It states no value to check."
         if mention.commits and not self._has_history:
             yield "The commit was not checked: this folder does not have the registry's history."
         if self._view.records.settings.excerpt_of:
             yield "That is only as far as this excerpt knows."
+
+
+def _judged(claim: Link, found: Dossier) -> list[Objection | str]:
+    asked: list[Quantity] = []
+
+    def truth(quantity: Quantity) -> claims.Truth:
+        asked.append(quantity)
+        return truth_of(found, quantity)
+
+    judged = claims.judge(claim, truth, of_a_study=found.study is not None)
+    doubts = (c for c in found.cautions if c.code in ("speed_up_disputed", "baseline_disputed"))
+    if any(quantity.name == SPEED_UP for quantity in asked):
+        judged += [Objection(Outcome.DISPUTED, caution.message) for caution in doubts]
+    return judged

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from registry.adapters.index.answers import Abridged, IndexedRun, Published
+from registry.adapters.index.answers import Abridged, IndexedRecord, IndexedRun, Published
 from registry.format import paths
 from registry.format.kinds import RUNS, WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
+from registry.format.text import count
 from registry.rules import completeness, titles
 from registry.rules import flags as flagging
 from registry.rules.attestations import Attestation
@@ -24,6 +25,7 @@ from registry.rules.values import Value, primary_value
 from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.ranks import ranking
+from registry.tasks.reading.studies.report import StudyReport, report
 from registry.tasks.reading.view import View
 
 MAX_NOTES = 100  # the rest are in the paged list of what refers to a record
@@ -74,7 +76,9 @@ class Dossier:
     note_count: int = 0
     publications: tuple[Published, ...] = ()
     fallen: Sequence[FallenPart] = ()  # of a run of either kind
+    studies: Sequence[IndexedRecord] = ()  # those that include it
     run: RunFacts | None = None
+    study: StudyReport | None = None
     attestation: Attestation | None = None
 
     @property
@@ -114,6 +118,12 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
     if manifest and manifest.kind is Kind.SERVING_RUN:
         fallen = standing.fallen_references(view, manifest)
         found = replace(found, fallen=fallen, cautions=[*_part_cautions(fallen), *found.cautions])
+    if manifest and manifest.kind is Kind.STUDY:
+        study = report(view, manifest)
+        damage = [caution for caution in study.cautions if caution.code == completeness.DAMAGED]
+        found = replace(
+            found, study=study, cautions=[*_study_cautions(study), *view.shortcomings, *damage]
+        )
     if run:
         found = replace(found, fallen=run.fallen)
         damage = completeness.damaged([*view.damage, *standing.unsound(view, digest)])
@@ -125,6 +135,7 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         notes=tuple(notes[:MAX_NOTES]),
         note_count=len(notes),
         publications=tuple(publications(view, digest)),
+        studies=[one for one in view.queries.studies_including(digest) if view.stands(one.digest)],
         run=run,
         attestation=next(iter(signed), None),
     )
@@ -167,8 +178,20 @@ def _part_cautions(fallen: Sequence[FallenPart]) -> Iterator[Caution]:
         )
 
 
+def _study_cautions(study: StudyReport) -> Iterator[Caution]:
+    for state, (first, *others) in study.set_back.items():
+        assert first.setback
+        more = f" So it is with {count(len(others), 'other')}." if others else ""
+        message = f"The entry {first.label} does not stand as published: {first.setback.reason}."
+        yield Caution(f"entry_{state}", message + more)
+
+
 def _run_cautions(view: View, run: RunFacts) -> Iterator[Caution]:
     yield from _part_cautions(run.fallen)
+    if run.evidence.speed_up_disputed:
+        yield Caution(
+            "speed_up_disputed", "A controlled operator's rerun did not bear out its speed-up."
+        )
     code = code_pin(run.implementation) if run.implementation else None
     if code and view.records.is_withheld(code):
         yield Caution("source_withheld", "Its source code was withheld, so it cannot be rerun.")

@@ -1,18 +1,17 @@
 """A dossier as JSON."""
 
-from collections.abc import Iterable
-
 from registry.adapters.index.answers import Abridged, Published
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.attestations import CAVEAT, Attestation
-from registry.rules.completeness import Caution
 from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Reproduction, Signed
-from registry.rules.values import Value, primary_value
+from registry.rules.values import primary_value
 from registry.rules.verdict import POLICY
 from registry.tasks.reading import replies
 from registry.tasks.reading.dossier import Dossier, RunFacts
+from registry.tasks.reading.parts_json import cautions_json, speed_up_verdict_json, value_json
+from registry.tasks.reading.studies.as_json import study_json
 
 
 def dossier_json(found: Dossier) -> replies.DossierJson:
@@ -22,25 +21,10 @@ def dossier_json(found: Dossier) -> replies.DossierJson:
     if found.attestation:
         attestation = _attestation(found.attestation)
         return replies.AttestationDossierJson(**record, attestation=attestation, caveat=CAVEAT)
+    if found.study:
+        study = study_json(found.study)
+        return replies.StudyDossierJson(**record, manifest=_whole(found.manifest), study=study)
     return replies.OtherDossierJson(**record, manifest=_whole(found.manifest))
-
-
-def cautions_json(cautions: Iterable[Caution]) -> list[replies.CautionJson]:
-    return [{"code": caution.code, "message": caution.message} for caution in cautions]
-
-
-def value_json(value: Value | None) -> replies.ValueJson | None:
-    if value is None:
-        return None
-    return {
-        "text": str(value),
-        "number": value.number,
-        "unit": value.unit,
-        "metric": value.metric,
-        "statistic": value.statistic,
-        "samples": value.samples,
-        "interval": list(value.interval) if value.interval else None,
-    }
 
 
 def reproduction_json(found: Reproduction) -> replies.ReproductionJson:
@@ -52,6 +36,7 @@ def reproduction_json(found: Reproduction) -> replies.ReproductionJson:
         "softwareDifferences": list(judgement.software),
         "otherSoftware": judgement.other_software,
         "policy": POLICY,
+        "speedUpVerdict": speed_up_verdict_json(found.speed_up_judgement),
         **_signature(found.signed),
     }
 
@@ -71,6 +56,7 @@ def _record(found: Dossier) -> replies.RecordJson:
         "notes": [_flat(note) for note in found.notes],
         "noteCount": found.note_count,
         "publications": [_publication(published) for published in found.publications],
+        "studies": [{"digest": s.digest, "kind": s.shelf, "title": s.title} for s in found.studies],
         "value": value_json(found.value),
     }
 
@@ -97,6 +83,7 @@ def _run(
         "lastObserved": evidence.last_observed.isoformat(),
         "observedRecently": facts.fresh,
         "speedUp": _speed_up(evidence.paired),
+        "speedUpDisputed": evidence.speed_up_disputed,
         "signatures": [_signature(signed) for signed in evidence.signatures],
         "reproductions": [reproduction_json(found) for found in evidence.reproductions],
         "rerunOf": [reproduction_json(found) for found in facts.rerun_of],

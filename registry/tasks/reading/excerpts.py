@@ -8,7 +8,7 @@ from registry.format import paths
 from registry.format.archive import archive
 from registry.format.errors import CannotRun, NotFound
 from registry.format.findings import Code, Finding
-from registry.format.kinds import Kind
+from registry.format.kinds import COMMENTS, Kind
 from registry.rules.attestations import CAVEAT
 from registry.rules.completeness import compare_excerpt
 from registry.rules.kinds import references
@@ -37,6 +37,21 @@ or altered, and what has changed since:
 
 {caveat}
 """
+_FOR_A_STUDY = """
+The study {study} can be checked from here:
+
+    registry report {study}               its metrics and entries
+    registry cite --check paper.pdf            each number in a paper that links to it
+
+On a machine with the study's card and torch, this times its entries again. It executes their code.
+Give the rerun `--sample 10` for ten entries chosen at random, or `--device cpu` if they ran there.
+
+    registry keygen ../reviewer.key
+    registry rerun {study} --key ../reviewer.key --out ../reruns.json
+    registry report {study} --check       claimed against observed
+
+To publish what you found, upload reruns.json on the registry's /submit page.
+"""
 
 
 def bundle(view: View, names: list[str]) -> bytes:
@@ -48,10 +63,14 @@ def bundle(view: View, names: list[str]) -> bytes:
         raise NotFound(f"{error} A bundle holds only what is committed.") from error
     commit = view.commit
     settings = replace(view.records.settings, excerpt_of=commit, forge=None)
-    contents = _cut(view, chosen) | {paths.SETTINGS: settings.stored_bytes()}
+    contents = _cut(view, _with_listed_runs(view, chosen)) | {
+        paths.SETTINGS: settings.stored_bytes()
+    }
     text = _README.format(
         name=settings.name, commit=commit, digests="\n".join(chosen), caveat=CAVEAT
     )
+    for digest in (digest for digest in chosen if view.shelf_of(digest) is Kind.STUDY):
+        text += _FOR_A_STUDY.format(study=paths.short(digest))
     return archive(
         contents | {"README.txt": text.encode(), ".gitattributes": b"records/** -text\n"}
     )
@@ -82,8 +101,20 @@ def compare(place: Place, clone: Place, revision: str | None) -> Iterator[Findin
     yield from compare_excerpt(held, then, now, commit)
 
 
+def _with_listed_runs(view: View, chosen: list[str]) -> list[str]:
+    """A Publication brings its runs only when it is asked for itself."""
+    publications = (view.records.spec(digest, Kind.PUBLICATION) for digest in chosen)
+    return [*chosen, *(run["digest"] for spec in publications for run in spec.get("runs", ()))]
+
+
 def _cut(view: View, digests: list[str]) -> dict[str, bytes]:
-    """These records with all that bears on them, and the trust files."""
+    tree = view.records.tree
+    trust = {entry.path: tree.read(entry.path) or b"" for entry in tree.walk(paths.TRUST)}
+    return files_of(view, digests) | trust
+
+
+def files_of(view: View, digests: list[str]) -> dict[str, bytes]:
+    """These records with all that bears on them."""
     records, contents = view.records, {}
     pending, seen = list(digests), set()
     while pending:
@@ -92,13 +123,12 @@ def _cut(view: View, digests: list[str]) -> dict[str, bytes]:
             pending += _related(view, digest)
             if (shelf := view.shelf_of(digest)) and not records.is_withheld(digest):
                 contents[paths.path_of(shelf, digest)] = records.stored(shelf, digest) or b""
-    trust = [entry.path for entry in records.tree.walk(paths.TRUST)]
-    return contents | {path: records.tree.read(path) or b"" for path in trust}
+    return contents
 
 
 def _related(view: View, digest: str) -> Iterator[str]:
     queries = view.queries
-    comments = of_kinds(*(kind for kind in Kind if KINDS[kind].is_comment))
+    comments = of_kinds(*COMMENTS)
     yield from (
         row.digest for row in queries.records(RECORDS.also(referring_to(digest) & comments))
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
+from registry.format.text import count
 from registry.rules.values import primary_value
 
 
@@ -13,7 +14,6 @@ class KindReading:
     part_of_a_run: str | None = None  # its role, if runs are measured with it
     searched: bool = False  # it is listed beside the runs that a search finds
     news: Callable[[Json], str] | None = None  # its line in the feed, if it has one
-    is_comment: bool = False  # it goes into the bundle of any record that it names
     brings_references: bool = True  # in a bundle; one that may name a thousand records does not
 
 
@@ -35,11 +35,12 @@ KINDS = {
     Kind.SERVING_CONFIGURATION: KindReading(),
     Kind.SERVING_WORKLOAD: KindReading(),
     Kind.SERVING_RUN: KindReading(searched=True, news=_value_or_status),
+    Kind.STUDY: KindReading(
+        searched=True, news=lambda spec: f"A study of {count(len(spec['entries']), 'workload')}."
+    ),
     Kind.PUBLICATION: KindReading(
-        news=lambda spec: f"{len(spec['runs']):,} runs.", is_comment=True, brings_references=False
+        news=lambda spec: f"{len(spec['runs']):,} runs.", brings_references=False
     ),
-    Kind.NOTE: KindReading(
-        news=lambda spec: spec["text"], is_comment=True, brings_references=False
-    ),
-    Kind.CORRECTION: KindReading(news=lambda spec: spec["reason"], is_comment=True),
+    Kind.NOTE: KindReading(news=lambda spec: spec["text"], brings_references=False),
+    Kind.CORRECTION: KindReading(news=lambda spec: spec["reason"]),
 }

@@ -14,8 +14,8 @@ from registry.rules.kinds import references
 from registry.rules.standing import State
 from registry.rules.values import Value
 from registry.tasks.reading import replies, standing
-from registry.tasks.reading.dossier_json import value_json
 from registry.tasks.reading.kinds import KINDS
+from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.view import View
 

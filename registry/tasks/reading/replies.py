@@ -81,6 +81,15 @@ class SignatureJson(AttestationJson):
     speedUp: SpeedUpJson | None
 
 
+class SpeedUpVerdictJson(TypedDict):
+    verdict: Verdict
+    claimed: float
+    observed: float
+    ratio: float
+    reason: str
+    policy: str
+
+
 class ReproductionJson(SignatureJson):
     verdict: Verdict
     ratio: float | None
@@ -88,6 +97,7 @@ class ReproductionJson(SignatureJson):
     softwareDifferences: list[str]
     otherSoftware: bool
     policy: str
+    speedUpVerdict: SpeedUpVerdictJson | None
 
 
 class PublishedJson(TypedDict):
@@ -98,6 +108,12 @@ class PublishedJson(TypedDict):
     attribution: str | None
     project: str
     upstreamId: str | None
+
+
+class BriefJson(TypedDict):
+    digest: Digest
+    kind: str
+    title: str
 
 
 class RecordJson(TypedDict):
@@ -114,6 +130,7 @@ class RecordJson(TypedDict):
     notes: list[Fields]
     noteCount: int
     publications: list[PublishedJson]
+    studies: list[BriefJson]
     value: ValueJson | None
 
 
@@ -136,6 +153,7 @@ class RunDossierJson(RecordJson):
     lastObserved: str
     observedRecently: bool
     speedUp: SpeedUpJson | None
+    speedUpDisputed: bool
     signatures: list[SignatureJson]
     reproductions: list[ReproductionJson]
     rerunOf: list[ReproductionJson]
@@ -153,8 +171,34 @@ class OtherDossierJson(RecordJson):
     manifest: ManifestJson | None
 
 
+class MetricsJson(TypedDict):
+    """Shares are from 0 to 1, and `fast` is by p. `unavailable` says why a metric is null."""
+
+    entries: int
+    correct: float | None
+    geomean: float | None
+    fast: dict[str, float | None]
+    unavailable: str | None
+
+
+class PartJson(MetricsJson):
+    """As published. `now` is there once an entry has been corrected or disputed."""
+
+    geomeanWithoutFlagged: float | None
+    now: MetricsJson | None
+
+
+class StudyJson(PartJson):
+    policy: str
+    groups: dict[str, PartJson]
+
+
+class StudyDossierJson(OtherDossierJson):
+    study: StudyJson
+
+
 DossierJson = TypeAliasType(
-    "DossierJson", RunDossierJson | AttestationDossierJson | OtherDossierJson
+    "DossierJson", RunDossierJson | AttestationDossierJson | StudyDossierJson | OtherDossierJson
 )
 
 
@@ -163,12 +207,6 @@ class PageJson(TypedDict):
 
     total: int
     next: str | None
-
-
-class BriefJson(TypedDict):
-    digest: Digest
-    kind: str
-    title: str
 
 
 class RecordsJson(PageJson):

@@ -12,9 +12,9 @@ from registry.rules.completeness import Caution, damaged
 from registry.rules.conventions import MODES
 from registry.rules.evidence import Level
 from registry.tasks.reading import listing, replies, standing
-from registry.tasks.reading.dossier_json import cautions_json
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
+from registry.tasks.reading.parts_json import cautions_json
 from registry.tasks.reading.view import Ambiguous, View
 
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 from registry.adapters.git.repository import Repository
 from registry.adapters.index.conditions import RECORDS, RUNS, on_shelf, referring_to
 from registry.format import instants
-from registry.format.errors import NotFound
+from registry.format.errors import BadInput, NotFound
 from registry.format.manifest import Manifest
 from registry.format.paths import Address, Shelf
 from registry.format.settings import Settings
@@ -26,6 +26,7 @@ from registry.tasks.reading.groups import Comparison, Table
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.overview import KnownSigner, Named, Signature, Source
 from registry.tasks.reading.search import Filters, Found
+from registry.tasks.reading.studies.report import StudyReport, report, study_named
 from registry.tasks.reading.view import View, ask
 
 Answer = TypeVar("Answer")
@@ -66,6 +67,14 @@ class ReadService:
     def artifact(self, digest: str) -> bytes:
         """Checked against its digest."""
         return self.view.records.artifact(digest) or b""
+
+    def reports(self, names: list[str]) -> list[StudyReport]:
+        if not 1 <= len(names) <= groups.MAX_COMPARED:
+            raise BadInput(f"Give from 1 to {groups.MAX_COMPARED} studies.")
+        studies = {
+            study.digest: study for study in (study_named(self.view, name) for name in names)
+        }
+        return [report(self.view, study) for study in studies.values()]
 
     # Lists of records.
 

@@ -1,11 +1,13 @@
 """Gathers what the rules need in order to weigh a run's evidence, and to let it rank."""
 
+from fractions import Fraction
+
 from registry.adapters.index.answers import IndexedRun
 from registry.format.errors import Invalid
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, path_of
-from registry.rules import attestations, verdict
+from registry.rules import attestations, speed_up_verdict, verdict
 from registry.rules import standing as rules
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp, speed_up, weigh
@@ -13,6 +15,7 @@ from registry.rules.kinds import references
 from registry.rules.modes import BASELINES
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.samples import Samples
+from registry.rules.speed_up_verdict import Observed
 from registry.rules.standing import FallenPart
 from registry.rules.verdict import Observation
 from registry.runner.status import RunStatus
@@ -97,10 +100,10 @@ def signed(view: View, attestation: Attestation) -> Signed | None:
     )
 
 
-def unsound(view: View, run: str) -> list[str]:
-    """Paths of the attestations that do or may concern this run, and cannot be checked."""
+def unsound(view: View, *runs: str) -> list[str]:
+    """Paths of the attestations that do or may concern these runs, and cannot be checked."""
     records, queries = view.records, view.queries
-    about = [*queries.attestations("subject", run), *queries.attestations("original", run)]
+    about = [*queries.attestations("subject", *runs), *queries.attestations("original", *runs)]
     digests = [found.digest for found in about if attestations.check(found, records)]
     digests += queries.unverified_attestations()
     return [path_of(Blob.ATTESTATION, d) for d in digests if not records.is_withheld(d)]
@@ -115,8 +118,43 @@ def reproduction(view: View, attestation: Attestation) -> Reproduction | None:
     own = (rerun.run.spec[name] for name in ("protocolDigest", "environmentDigest"))
     if not all(standing(digest).current for digest in (rerun.run.digest, *own)):
         return None
-    judgement = verdict.judge(observation(view, original), observation(view, rerun.run))
-    return Reproduction(rerun, judgement)
+    before, after = observation(view, original), observation(view, rerun.run)
+    judged = None
+    if rerun.speed_up and (claimed := _claimed_speed_up(view, original)):
+        other_mode = baseline_mismatch(view, claimed.baseline, rerun.speed_up.baseline)
+        mismatch = verdict.card_mismatch(before, after) or other_mode
+        judged = speed_up_verdict.judge(claimed.exact, observed_speed_up(rerun), mismatch=mismatch)
+    return Reproduction(rerun, verdict.judge(before, after), judged)
+
+
+def observed_speed_up(rerun: Signed) -> Observed:
+    """Of a rerun that has one."""
+    found = rerun.speed_up
+    assert found
+    lowest, highest = Fraction(repr(found.lowest)), Fraction(repr(found.highest))
+    return Observed(found.exact, lowest, highest, verdict.disturbance(rerun.samples))
+
+
+def baseline_mismatch(view: View, claimed: str, observed: str) -> str | None:
+    """None if both runs time the problem's own code, in one mode."""
+    before, after = interface_of(view, claimed), interface_of(view, observed)
+    if before == after and before in BASELINES:
+        return None
+    return f"another baseline: {BASELINES.get(after or '', 'unknown')}"
+
+
+def interface_of(view: View, run: str) -> str | None:
+    code = view.records.spec(run, Kind.RUN).get("implementationDigest")
+    found: str | None = dig(view.records.spec(code, Kind.IMPLEMENTATION), "callable", "interface")
+    return found
+
+
+def _claimed_speed_up(view: View, run: Manifest) -> SpeedUp | None:
+    def from_its_signatures() -> SpeedUp | None:
+        own = (signed(view, found) for found in view.queries.attestations("subject", run.digest))
+        return weigh(run, filter(None, own), [], reproducible=False).speed_up
+
+    return view.remembered(("speed-up", run.digest), from_its_signatures)
 
 
 def observation(view: View, run: Manifest) -> Observation:

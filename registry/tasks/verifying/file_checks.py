@@ -15,7 +15,7 @@ from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
 from registry.format.settings import Settings
 from registry.rules import attestations
-from registry.rules.kinds import own_faults, references
+from registry.rules.kinds import KINDS, own_faults, references
 from registry.rules.references import Reference, operation_of
 from registry.rules.trust import Policy
 
@@ -75,6 +75,10 @@ def _check(records: Records, entry: Entry, checked: CheckedFiles) -> None:
         return
     manifest = records.reader(data)
     _check_manifest(manifest, shelf, digest)
+    if (joint_faults := KINDS[shelf].joint_faults) and (
+        found := joint_faults(manifest.spec, records)
+    ):
+        raise Invalid(found)
     operation = operation_of(manifest) if shelf in _FOR_AN_OPERATION else None
     checked.records.append((shelf, digest, operation, references(manifest)))
 

@@ -11,7 +11,7 @@ from registry.adapters.tree import Entry, Mode
 from registry.format import paths
 from registry.format.errors import Invalid, Unreadable
 from registry.format.findings import Code, Finding, Severity, Status, in_order
-from registry.format.kinds import OWN_KINDS, Kind
+from registry.format.kinds import COMMENTS, Kind
 from registry.format.paths import Shelf
 from registry.format.strict_json import Json
 from registry.rules.completeness import excerpt
@@ -151,7 +151,7 @@ class _Join:
             self._seen[target] = shelf, operation_of(manifest) if manifest else None
             return self._seen[target]
         other, in_excerpt = records.shelf_of(target), records.settings.excerpt_of
-        if not other and (records.is_withheld(target) or (owner in OWN_KINDS and in_excerpt)):
+        if not other and (records.is_withheld(target) or (owner in COMMENTS and in_excerpt)):
             return None
         wanted = " or ".join(shelves) if len(shelves) < 3 else "record"
         if other:

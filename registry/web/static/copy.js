@@ -1,4 +1,4 @@
-// The only script on the site. Without it the buttons stay hidden, and the text can be selected.
+// Without this, the buttons stay hidden, and the text can be selected.
 for (const button of document.querySelectorAll("[data-copy]")) {
   const source = document.getElementById(button.dataset.copy);
   const label = button.textContent;

@@ -1,0 +1,81 @@
+"""The links in LaTeX, Markdown or HTML that lead to a record, with the text that each is on."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from registry.rules.citing.plain_text import plain
+
+CONTEXT = 24  # characters
+_BRACED = r"(?:[^{}\\]|\\.|\{(?:[^{}\\]|\\.|\{[^{}]{0,200}+\}){0,200}+\}){0,400}+"
+_BRACKETED = r"\[(?P<text>(?:[^\[\]\\]|\\.){1,400}+)\]"
+_FORMS = [
+    rf"\\href\s*+(?:\[[^\]]{{0,200}}+\]\s*+)?\{{(?P<url>[^{{}}]{{1,4000}}+)\}}\s*+\{{(?P<text>{_BRACED})\}}",
+    rf"""{_BRACKETED}\(\s*+<?(?P<url>[^\s()<>]{{1,4000}}+)>?(?:\s++["'][^\n)]{{0,400}}+)?\s*+\)""",
+    r"""(?i)<a\s[^<>]{0,400}?(?<![\w-])href\s*+=\s*+["']?(?P<url>[^\s"'<>]{1,4000}+)[^<>]{0,400}+>"""
+    r"(?P<text>.{0,600}?)</a\s*+>",
+]
+_BY_REFERENCE = re.compile(rf"{_BRACKETED}(?:\[(?P<name>[^\[\]]{{0,200}}+)\])?(?![:(])")
+_DEFINITION = re.compile(r"(?m)^ {0,3}\[([^\[\]]{1,200}+)\]:[ \t]*+<?([^\s<>]{1,4000}+)")
+_TO_A_RECORD = re.compile(
+    r"[^#?]*?/(?:sha256/(?P<hex>[0-9a-f]{8,64})(?:\.json|/|/index\.html)?"
+    r"|(?:serving-)?runs/(?P<upstream>[0-9a-f-]{36}))(?:\?[^#]*)?(?:#(?P<fragment>.*))?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Link:
+    """Its texts are as a reader sees them."""
+
+    name: str  # hex, or an upstream id
+    fragment: str
+    text: str
+    before: str = ""  # a little of what stands beside it
+    after: str = ""
+
+    @classmethod
+    def to(cls, url: str, text: str, *, before: str, after: str) -> "Link | None":
+        """None unless the address is a record's."""
+        match = _TO_A_RECORD.fullmatch(url.strip())
+        if match is None:
+            return None
+        name = (match["hex"] or match["upstream"]).lower()
+        return cls(name, match["fragment"] or "", text, before, after)
+
+
+@dataclass(frozen=True)
+class PlacedLink:
+    link: Link
+    start: int
+    end: int
+
+
+def links(source: str) -> list[PlacedLink]:
+    found = []
+    for match, url in _with_addresses(source):
+        start, end = match.span()
+        link = Link.to(
+            re.sub(r"\\([#%&_~])", r"\1", html.unescape(url)),
+            _as_read(match["text"]),
+            before=_as_read(source[max(start - CONTEXT, 0) : start]),
+            after=_as_read(source[end : end + CONTEXT]),
+        )
+        if link:
+            found.append(PlacedLink(link, start, end))
+    return sorted(found, key=lambda placed: placed.start)
+
+
+def _with_addresses(source: str) -> Iterator[tuple[re.Match[str], str]]:
+    for form in _FORMS:
+        yield from ((match, match["url"]) for match in re.finditer(form, source, re.DOTALL))
+    defined = {name.lower(): url for name, url in reversed(_DEFINITION.findall(source))}
+    for match in _BY_REFERENCE.finditer(source) if defined else ():
+        if url := defined.get((match["name"] or match["text"]).lower()):
+            yield match, url
+
+
+def _as_read(markup: str) -> str:
+    """Between two guards, since a % or a > at a line's end or start would be taken for markup."""
+    return plain(f"|{markup}|")[1:-1].replace("μ s", "μs")  # TeX drops the space in `\\mu s`

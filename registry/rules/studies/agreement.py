@@ -1,0 +1,47 @@
+"""Whether a rerun agrees with what a study says of one entry."""
+
+from enum import StrEnum
+
+from registry.rules.speed_up_verdict import SpeedUpJudgement
+from registry.rules.verdict import Judgement, Verdict
+from registry.runner.status import RunStatus
+
+# These can come from the host or the reference, so they say nothing against a kernel.
+_NOT_THE_KERNELS = (RunStatus.TIMEOUT, RunStatus.RESOURCE_EXCEEDED, RunStatus.INVALID_REFERENCE)
+_CARD_DEPENDENT = (RunStatus.COMPILE_ERROR, RunStatus.RUNTIME_ERROR)
+
+
+class Agreement(StrEnum):
+    """Gravest first."""
+
+    DISAGREES = "disagrees"
+    INCONCLUSIVE = "inconclusive"
+    AGREES = "agrees"
+
+
+def of_statuses(claimed: str, observed: str, *, same_card: bool) -> tuple[Agreement, str]:
+    """Where at least one of the two did not pass."""
+    if claimed == observed:
+        return Agreement.AGREES, f"it ended as {observed} again"
+    reason = f"it ended as {observed}, and the study has {claimed}"
+    statuses = {claimed, observed}
+    neither_passed = RunStatus.PASSED not in statuses
+    excused = [*_NOT_THE_KERNELS, *(() if same_card else _CARD_DEPENDENT)]
+    if neither_passed or statuses.intersection(excused):
+        return Agreement.INCONCLUSIVE, reason
+    return Agreement.DISAGREES, reason
+
+
+def of_times(
+    time: Judgement, speed_up: SpeedUpJudgement | None, *, claims_a_speed_up: bool
+) -> tuple[Agreement, str]:
+    """Where both passed. Either verdict can disagree; only that on the study's figure can agree."""
+    if speed_up and speed_up.verdict is Verdict.DIFFERS:
+        return Agreement.DISAGREES, f"its speed-up is {speed_up.reason}"
+    if time.disputes:
+        return Agreement.DISAGREES, f"its time is {time.reason}"
+    if claims_a_speed_up and speed_up is None:
+        return Agreement.INCONCLUSIVE, "its baseline was not rerun beside it"
+    deciding = speed_up or time
+    agrees = deciding.verdict is Verdict.REPRODUCED
+    return Agreement.AGREES if agrees else Agreement.INCONCLUSIVE, deciding.reason

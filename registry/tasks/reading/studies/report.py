@@ -1,0 +1,212 @@
+"""A study's metrics, with all that must stand beside them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from registry.adapters.index.answers import Abridged
+from registry.format.errors import BadInput
+from registry.format.kinds import WORKLOADS, Kind
+from registry.format.manifest import Manifest
+from registry.rules import completeness
+from registry.rules.completeness import Caution
+from registry.rules.kernelbench.names import suite_problem
+from registry.rules.references import dig
+from registry.rules.studies.agreement import Agreement
+from registry.rules.studies.metrics import Metrics
+from registry.rules.trust import Signer
+from registry.tasks.reading import standing
+from registry.tasks.reading.studies.entries import StudyEntry, entry_of
+from registry.tasks.reading.studies.reruns import EntryRerun
+from registry.tasks.reading.view import View
+
+_MAX_KEPT = 50  # reports; past this a server starts again, so that its memory stays level
+
+
+@dataclass(frozen=True)
+class Part:
+    """The whole of a study, or one group of it."""
+
+    group: str | None
+    entries: list[StudyEntry]
+
+    @cached_property
+    def published(self) -> Metrics:
+        return Metrics.of({entry.label: entry.published for entry in self.entries})
+
+    @cached_property
+    def now(self) -> Metrics | None:
+        """None while every entry stands as it was published."""
+        if not any(entry.setback for entry in self.entries):
+            return None
+        return Metrics.of({entry.label: entry.now for entry in self.entries})
+
+    @cached_property
+    def unflagged(self) -> Metrics:
+        return Metrics.of(
+            {entry.label: entry.published for entry in self.entries if not entry.flags}
+        )
+
+
+@dataclass(frozen=True)
+class Coverage:
+    suite: str
+    size: int
+    entries: int
+    with_a_kernel: int
+
+    def __str__(self) -> str:
+        text = f"{self.entries} of the {self.size} problems of {self.suite}"
+        return (
+            text
+            if self.entries == self.with_a_kernel
+            else f"{text}, {self.with_a_kernel} with a kernel"
+        )
+
+
+@dataclass(frozen=True)
+class SignersReruns:
+    """One signer's reruns of a study. Of several of one entry, the gravest counts."""
+
+    signer: Signer
+    operator: str | None
+    reruns: list[tuple[StudyEntry, EntryRerun]]
+    not_rerun: list[str]  # labels of the entries that have a run
+    claimed: (
+        Metrics  # over the entries that were rerun; with those that have no kernel, if all were
+    )
+    observed: Metrics
+
+    def count(self, agreement: Agreement) -> int:
+        return sum(rerun.agreement is agreement for _, rerun in self.reruns)
+
+
+@dataclass(frozen=True)
+class StudyReport:
+    manifest: Manifest
+    whole: Part
+    groups: dict[str, Part]
+    coverage: list[Coverage]
+    cautions: list[Caution]
+
+    @property
+    def digest(self) -> str:
+        return self.manifest.digest
+
+    @property
+    def title(self) -> str:
+        return str(self.manifest.spec["title"])
+
+    @property
+    def entries(self) -> list[StudyEntry]:
+        return self.whole.entries
+
+    @cached_property
+    def by_label(self) -> dict[str, StudyEntry]:
+        return {entry.label: entry for entry in self.entries}
+
+    @cached_property
+    def set_back(self) -> dict[str, list[StudyEntry]]:
+        """The entries that no longer stand as published, by what became of them."""
+        found = defaultdict(list)
+        for entry in self.entries:
+            if entry.setback:
+                found[entry.setback.state].append(entry)
+        return dict(found)
+
+    @property
+    def evidence(self) -> dict[str, int]:
+        return dict(Counter(str(entry.evidence) for entry in self.entries if entry.evidence))
+
+    @property
+    def flagged(self) -> dict[str, list[str]]:
+        """Labels, by flag."""
+        codes = sorted({code for entry in self.entries for code in entry.flags})
+        return {code: [e.label for e in self.entries if code in e.flags] for code in codes}
+
+    @property
+    def audits(self) -> list[tuple[Abridged, list[str]]]:
+        """Each note, with the labels that it bears on. Those that single out a few come first."""
+        found: dict[str, tuple[Abridged, list[str]]] = {}
+        for entry in self.entries:
+            for note in entry.audits:
+                found.setdefault(note.digest, (note, []))[1].append(entry.label)
+        return sorted(found.values(), key=lambda pair: len(pair[1]))
+
+    @property
+    def not_timed_together(self) -> int:
+        return sum(bool(e.published.speed_up) and not e.timed_together for e in self.entries)
+
+    @cached_property
+    def reruns(self) -> list[SignersReruns]:
+        """Operators first."""
+        by_signer: dict[str, dict[str, EntryRerun]] = defaultdict(dict)
+        for entry in self.entries:
+            for rerun in sorted(entry.reruns, key=lambda one: list(Agreement).index(one.agreement)):
+                by_signer[f"{rerun.signer.id} {rerun.operator}"].setdefault(entry.label, rerun)
+        found = (self._signers_reruns(by_signer[name]) for name in sorted(by_signer))
+        return sorted(found, key=lambda one: not one.operator)
+
+    def _signers_reruns(self, by_label: dict[str, EntryRerun]) -> SignersReruns:
+        first = next(iter(by_label.values()))
+        not_rerun = [e.label for e in self.entries if e.run and e.label not in by_label]
+        covered = [e for e in self.entries if e.label in by_label or not not_rerun]
+        observed = {e.label: by_label[e.label].score if e.run else e.published for e in covered}
+        return SignersReruns(
+            signer=first.signer,
+            operator=first.operator,
+            reruns=[(self.by_label[label], rerun) for label, rerun in by_label.items()],
+            not_rerun=not_rerun,
+            claimed=Metrics.of({entry.label: entry.published for entry in covered}),
+            observed=Metrics.of(observed),
+        )
+
+
+def study_named(view: View, name: str) -> Manifest:
+    digest = view.resolve(name)
+    if (study := view.records.find(digest, Kind.STUDY)) is None:
+        what = "withheld" if view.records.is_withheld(digest) else f"a {view.shelf_of(digest)}"
+        raise BadInput(f"{digest} is {what}. Give a Study's digest; `registry study` makes one.")
+    return study
+
+
+def report(view: View, study: Manifest) -> StudyReport:
+    kept: dict[str, StudyReport] = view.remembered("reports", dict)
+    if (found := kept.get(study.digest)) is None:
+        if len(kept) > _MAX_KEPT:
+            kept.clear()
+        found = kept[study.digest] = _report(view, study)
+    return found
+
+
+def _report(view: View, study: Manifest) -> StudyReport:
+    entries = [entry_of(view, given) for given in study.spec["entries"]]
+    groups = defaultdict(list)
+    for entry in entries:
+        if entry.group:
+            groups[entry.group].append(entry)
+    runs = [digest for entry in entries for digest in (entry.run, entry.baseline) if digest]
+    damage = completeness.damaged({*view.damage, *standing.unsound(view, *runs)})
+    own = view.records.corrections.standing(study.digest)
+    fallen = [] if own.current else [Caution(own.state, f"This study was {own}: {own.reason}")]
+    return StudyReport(
+        manifest=study,
+        whole=Part(None, entries),
+        groups={name: Part(name, members) for name, members in groups.items()},
+        coverage=_coverage(view, entries),
+        cautions=[*fallen, *view.shortcomings, *damage],
+    )
+
+
+def _coverage(view: View, entries: Iterable[StudyEntry]) -> list[Coverage]:
+    suites: dict[tuple[str, int], dict[int, bool]] = defaultdict(dict)
+    for entry in entries:
+        operation = view.records.spec(entry.workload, *WORKLOADS).get("operationSpecDigest")
+        uri = dig(view.records.spec(operation, Kind.OPERATION), "reference", "artifact", "uri")
+        if problem := suite_problem(uri or ""):
+            suites[problem.suite, problem.size][problem.number] = entry.run is not None
+    return [
+        Coverage(suite, size, entries=len(has_kernel), with_a_kernel=sum(has_kernel.values()))
+        for (suite, size), has_kernel in sorted(suites.items())
+    ]

@@ -1,0 +1,120 @@
+"""What each signer observed on rerunning one entry of a study."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from registry.format.manifest import Manifest
+from registry.rules import speed_up_verdict, verdict
+from registry.rules.evidence import Evidence, Reproduction, Signed
+from registry.rules.speed_up_verdict import Observed, SpeedUpJudgement
+from registry.rules.studies import agreement
+from registry.rules.studies.agreement import Agreement
+from registry.rules.studies.metrics import Score, unpaired_score
+from registry.rules.trust import Signer
+from registry.rules.values import Value, primary_value
+from registry.rules.verdict import Judgement
+from registry.runner.status import RunStatus
+from registry.tasks.reading import standing
+from registry.tasks.reading.view import View
+
+
+@dataclass(frozen=True)
+class EntryRerun:
+    signer: Signer
+    operator: str | None
+    run: str
+    status: str
+    value: Value | None
+    time: Judgement
+    speed_up: SpeedUpJudgement | None
+    agreement: Agreement
+    reason: str
+
+    @property
+    def score(self) -> Score:
+        if self.status != RunStatus.PASSED:
+            return Score(passed=False)
+        observed = self.speed_up.observed if self.speed_up else None
+        return Score(passed=True, speed_up=observed, why_no_speed_up="none was observed")
+
+
+def reruns_of(
+    view: View,
+    run: Manifest,
+    evidence: Evidence,
+    baseline: Manifest | None,
+    claimed: Fraction | None,
+) -> list[EntryRerun]:
+    """`claimed` is the entry's speed-up over `baseline`."""
+    reruns = [found for found in evidence.reproductions if not found.signed.revoked]
+    of_baseline: dict[str, list[Signed]] = {}
+    for found in standing.evidence(view, baseline).reproductions if reruns and baseline else ():
+        of_baseline.setdefault(found.signed.attestation.signer.id, []).append(found.signed)
+    listed = []
+    for rerun in reruns:
+        beside = _beside(rerun.signed, of_baseline.get(rerun.signed.attestation.signer.id, []))
+        observed = _observed(view, rerun.signed, baseline, beside) if baseline and claimed else None
+        listed.append(_judged(view, run, rerun, claimed, observed))
+    return listed
+
+
+def _beside(rerun: Signed, of_baseline: list[Signed]) -> Signed | None:
+    """The signer's rerun of the baseline in the same job; or else their latest."""
+    same_job = [one for one in of_baseline if one.attestation.job == rerun.attestation.job]
+    return max(same_job or of_baseline, key=lambda one: one.run.spec["observedAt"], default=None)
+
+
+def _observed(
+    view: View, rerun: Signed, baseline: Manifest, beside: Signed | None
+) -> Observed | None:
+    paired = rerun.speed_up
+    if paired and not standing.baseline_mismatch(view, baseline.digest, paired.baseline):
+        return standing.observed_speed_up(rerun)
+    if beside is None or rerun.run.spec["status"] != RunStatus.PASSED:
+        return None
+    mine, theirs = (standing.observation(view, one.run) for one in (rerun, beside))
+    factor = unpaired_score(mine.run, theirs.run, (mine.environment, theirs.environment)).speed_up
+    if factor is None:
+        return None
+    fast, slow = rerun.samples.values(mine.run), beside.samples.values(theirs.run)
+    return Observed(
+        factor=factor,
+        lowest=Fraction(min(slow), max(fast)),
+        highest=Fraction(max(slow), max(min(fast), 1)),
+        disturbance=verdict.disturbance(rerun.samples) or verdict.disturbance(beside.samples),
+    )
+
+
+def _judged(
+    view: View,
+    run: Manifest,
+    rerun: Reproduction,
+    claimed: Fraction | None,
+    observed: Observed | None,
+) -> EntryRerun:
+    signed, status = rerun.signed, rerun.signed.run.spec["status"]
+    mismatch = verdict.card_mismatch(
+        *(standing.observation(view, one) for one in (run, signed.run))
+    )
+    speed_up = (
+        speed_up_verdict.judge(claimed, observed, mismatch=mismatch)
+        if claimed and observed
+        else None
+    )
+    if status == run.spec["status"] == RunStatus.PASSED:
+        agrees, reason = agreement.of_times(
+            rerun.judgement, speed_up, claims_a_speed_up=bool(claimed)
+        )
+    else:
+        agrees, reason = agreement.of_statuses(run.spec["status"], status, same_card=not mismatch)
+    return EntryRerun(
+        signer=signed.attestation.signer,
+        operator=signed.operator,
+        run=signed.run.digest,
+        status=status,
+        value=primary_value(signed.run.spec),
+        time=rerun.judgement,
+        speed_up=speed_up,
+        agreement=agrees,
+        reason=reason,
+    )

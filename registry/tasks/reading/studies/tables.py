@@ -1,0 +1,199 @@
+"""A report as tables, whatever they are then written in. Each number knows what it links to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+from registry.format.text import count
+from registry.rules.citing.quantities import (
+    CORRECT,
+    ENTRIES,
+    FAST,
+    GEOMEAN,
+    SPEED_UP,
+    VALUE,
+    Quantity,
+)
+from registry.rules.studies.agreement import Agreement
+from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
+from registry.rules.values import Value
+from registry.rules.values import quantity as spelled
+from registry.runner.status import RunStatus
+from registry.tasks.reading.studies.entries import StudyEntry
+from registry.tasks.reading.studies.report import Part, SignersReruns, StudyReport
+
+NONE = "–"
+METRIC_NAMES = ("Entries", "Correct", "Geomean", *(f"{FAST}{p}" for p in THRESHOLDS))
+ENTRY_COLUMNS = ("Entry", "Group", "Status", "Value", "Speed-up")
+_FEW = 12  # labels that a remark lists
+
+
+@dataclass(frozen=True)
+class Figure:
+    text: str
+    study: str  # its digest
+    quantity: Quantity
+
+
+Cell = Figure | str
+
+
+@dataclass(frozen=True)
+class Grid:
+    head: Sequence[str]
+    rows: list[list[Cell]]
+    text_columns: int  # these come first, and the numbers after them
+
+
+def factor(number: Fraction | None) -> str:
+    """To two decimals, or as many as give two significant digits."""
+    if number is None:
+        return NONE
+    places = next((n for n in range(2, 30) if number * 10**n >= 10), 30)
+    return f"{Decimal(round(number * 10**places)).scaleb(-places):f}×"
+
+
+def share(number: Fraction | None) -> str:
+    return NONE if number is None else f"{round(number * 1000) / 10:.1f}%"
+
+
+def metric_texts(metrics: Metrics) -> dict[str, str]:
+    """By the name of each quantity, in the order of METRIC_NAMES."""
+    return {
+        ENTRIES: str(metrics.entries),
+        CORRECT: share(metrics.correct),
+        GEOMEAN: factor(metrics.geomean),
+        **{f"{FAST}{p}": share(metrics.fast(p)) for p in THRESHOLDS},
+    }
+
+
+def metric_cells(study: StudyReport, part: Part) -> list[Cell]:
+    return [
+        text if text == NONE else Figure(text, study.digest, Quantity(name, group=part.group))
+        for name, text in metric_texts(part.published).items()
+    ]
+
+
+def metrics_grid(studies: Sequence[StudyReport]) -> Grid:
+    """A row for each group, and one for all. Several studies stand together within each group."""
+    rows: list[list[Cell]] = []
+    groups = dict.fromkeys(name for study in studies for name in study.groups)
+    for group in (*groups, None):
+        for study in studies:
+            if part := study.whole if group is None else study.groups.get(group):
+                names: list[Cell] = [group or "All", *([study.title] if len(studies) > 1 else [])]
+                rows.append([*names, *metric_cells(study, part)])
+                if part.now:  # no link: a claim is judged by the figures as published
+                    rows.append(
+                        [
+                            f"{names[0]}, as it stands now",
+                            *names[1:],
+                            *metric_texts(part.now).values(),
+                        ]
+                    )
+    head = ["Group", *(["Study"] if len(studies) > 1 else [])]
+    return Grid([*head, *METRIC_NAMES], rows, len(head))
+
+
+def entry_cells(study: StudyReport, entry: StudyEntry) -> tuple[Cell, Cell]:
+    """Its value and its speed-up."""
+    value: Cell = NONE
+    speed_up: Cell = NONE
+    if entry.value and entry.status == RunStatus.PASSED:
+        text = spelled(entry.value.number, entry.value.unit)
+        value = Figure(text, study.digest, Quantity(VALUE, entry=entry.label))
+    if found := entry.published.speed_up:
+        speed_up = Figure(factor(found), study.digest, Quantity(SPEED_UP, entry=entry.label))
+    return value, speed_up
+
+
+def entries_grid(study: StudyReport) -> Grid:
+    rows: list[list[Cell]] = [
+        [entry.label, entry.group or "", status_of(entry), *entry_cells(study, entry)]
+        for entry in study.entries
+    ]
+    return Grid(ENTRY_COLUMNS, rows, 3)
+
+
+def rerun_grids(found: SignersReruns) -> tuple[Grid, Grid]:
+    """Claimed against observed: the metrics of the entries that were rerun, and each of those."""
+    sides = {"claimed": found.claimed, "observed": found.observed}
+    metrics: list[list[Cell]] = [
+        [name, *metric_texts(side).values()] for name, side in sides.items()
+    ]
+    entries: list[list[Cell]] = [
+        [
+            entry.label,
+            rerun.agreement,
+            rerun.reason,
+            _outcome(entry.status, entry.value),
+            _outcome(rerun.status, rerun.value),
+            factor(entry.published.speed_up),
+            factor(rerun.score.speed_up),
+        ]
+        for entry, rerun in found.reruns
+    ]
+    head = ("Entry", "Rerun", "Why", "Claimed", "Observed", "Claimed speed-up", "Observed speed-up")
+    return Grid(["Figures", *METRIC_NAMES], metrics, 1), Grid(head, entries, 3)
+
+
+def tally(found: SignersReruns) -> str:
+    agreeing, unsure, against = (found.count(agreement) for agreement in reversed(Agreement))
+    left = len(found.not_rerun)
+    return f"{agreeing} agree, {against} disagree, {unsure} inconclusive, {left} not rerun"
+
+
+def _outcome(status: str, value: Value | None) -> str:
+    if value and status == RunStatus.PASSED:
+        return spelled(value.number, value.unit)
+    return status.replace("_", " ")
+
+
+def status_of(entry: StudyEntry) -> str:
+    status = entry.status.replace("_", " ")
+    return (
+        f"{status}, {entry.setback.state}"
+        if entry.setback and entry.setback.state != status
+        else status
+    )
+
+
+def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
+    """What must stand beside the metrics, each with its heading."""
+    whole = study.whole
+    if whole.published.unavailable:
+        yield "unavailable", whole.published.unavailable
+    for state, entries in study.set_back.items():
+        yield state, listed([entry.label for entry in entries])
+    if whole.now and whole.now.unavailable:
+        yield "unavailable now", whole.now.unavailable
+    yield (
+        "coverage",
+        "; ".join(map(str, study.coverage))
+        or f"{count(len(study.entries), 'workload')}, of no known suite",
+    )
+    if selection := study.manifest.spec.get("selection"):
+        yield "selection", f"from up to {selection['samples']} samples: {selection['rule']}"
+    if study.evidence:
+        yield "evidence", ", ".join(f"{number} {level}" for level, number in study.evidence.items())
+    if number := study.not_timed_together:
+        yield (
+            "baselines",
+            f"for {count(number, 'speed-up')}, run and baseline were not timed together",
+        )
+    for code, labels in study.flagged.items():
+        yield f"flag: {code.replace('_', ' ')}", listed(labels)
+    if study.flagged:
+        left = whole.unflagged
+        yield (
+            "without flagged",
+            f"geomean {factor(left.geomean)}, over {left.entries} of {len(study.entries)}",
+        )
+    for note, labels in study.audits:
+        yield "audit note", f"{note.spec['text']} ({listed(labels)})"
+    yield "policy", POLICY
+
+
+def listed(labels: list[str]) -> str:
+    return ", ".join(labels) if len(labels) <= _FEW else f"{len(labels):,} entries"

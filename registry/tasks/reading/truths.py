@@ -1,0 +1,81 @@
+"""The true value of each quantity that a link can name."""
+
+from fractions import Fraction
+
+from registry.rules.citing.claims import COUNT, FACTOR, SHARE, TIME, NoSuchQuantity, Truth
+from registry.rules.citing.quantities import (
+    CORRECT,
+    ENTRIES,
+    FAST,
+    GEOMEAN,
+    SPEED_UP,
+    VALUE,
+    Quantity,
+)
+from registry.rules.studies.metrics import Metrics
+from registry.rules.values import NANOSECONDS_IN, Value
+from registry.runner.status import RunStatus
+from registry.tasks.reading.dossier import Dossier
+from registry.tasks.reading.studies.report import StudyReport
+
+
+def truth_of(found: Dossier, quantity: Quantity) -> Truth:
+    """Raises NoSuchQuantity. A study's are as it was published."""
+    if found.study:
+        return _of_study(found.study, quantity)
+    if quantity.group or quantity.entry or quantity.name not in (VALUE, SPEED_UP):
+        raise NoSuchQuantity(
+            f"#{quantity.fragment} is a quantity of a study, and this is a {found.kind}."
+        )
+    if found.failure:
+        return _not_passed(found.failure)
+    if quantity.name == VALUE:
+        return _of_value(found.value)
+    speed_up = found.run.evidence.speed_up if found.run else None
+    why_none = (
+        "no signed speed-up stands for it; one from a study links to #entry/LABEL/speedup there"
+    )
+    return Truth(FACTOR, speed_up.exact if speed_up else None, why_none)
+
+
+def _of_study(study: StudyReport, quantity: Quantity) -> Truth:
+    if quantity.entry is None:
+        part = study.whole if quantity.group is None else study.groups.get(quantity.group)
+        if part is None:
+            raise NoSuchQuantity(f"the study has no group {quantity.group!r}.")
+        return _of_metrics(part.published, quantity.name or "")
+    if (entry := study.by_label.get(quantity.entry)) is None:
+        raise NoSuchQuantity(f"the study has no entry {quantity.entry!r}.")
+    if quantity.name not in (VALUE, SPEED_UP):
+        raise NoSuchQuantity("an entry has a value and a speedup.")
+    if entry.status != RunStatus.PASSED:
+        return _not_passed(entry.status)
+    if quantity.name == VALUE:
+        return _of_value(entry.value)
+    return Truth(FACTOR, entry.published.speed_up, entry.published.why_no_speed_up or "")
+
+
+def _of_metrics(metrics: Metrics, name: str) -> Truth:
+    why_none = metrics.unavailable or "no entry passed"
+    if name == ENTRIES:
+        return Truth(COUNT, Fraction(metrics.entries))
+    if name == GEOMEAN:
+        return Truth(FACTOR, metrics.geomean, why_none)
+    if name == CORRECT or name.startswith(FAST):
+        share = metrics.correct if name == CORRECT else metrics.fast(name.removeprefix(FAST))
+        return Truth(SHARE, share, why_none, out_of=metrics.entries)
+    raise NoSuchQuantity(f"a study has no {name} of its own. Link to #entry/LABEL/{name}.")
+
+
+def _of_value(value: Value | None) -> Truth:
+    if value is None:
+        return Truth(TIME, None, "the record states no measurement")
+    amount = Fraction(repr(value.number))
+    if value.unit not in NANOSECONDS_IN:
+        return Truth(value.unit, amount)
+    half = Fraction(value.interval[1] - value.interval[0], 2) if value.interval else None
+    return Truth(TIME, amount * 10 ** NANOSECONDS_IN[value.unit], half_interval=half)
+
+
+def _not_passed(status: str) -> Truth:
+    return Truth(TIME, None, f"it did not pass ({status.replace('_', ' ')})")
