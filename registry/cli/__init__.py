@@ -29,6 +29,10 @@ COMMANDS = {
         "compare": "put runs side by side",
     },
     "citing": {"cite": "write a citation, or check those in a paper"},
+    "studies": {
+        "study": "make a table of results into one record",
+        "report": "give a study's metrics, as text, a table or LaTeX macros",
+    },
     "measuring": {
         "rerun": "time a run again here, sign the result and store it",
         "measure": "time a problem, or your own kernel against it",

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from registry.cli.options import DIGEST_HELP, json_option, place_of, read_inputs
 from registry.cli.output import print_json, say, warn, warn_of
-from registry.format.errors import BadInput, CannotRun
+from registry.format.errors import CannotRun
 from registry.format.instants import today
 from registry.format.paths import short
-from registry.format.text import count, decode
+from registry.format.text import count
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.reading import cite as citing
 from registry.tasks.reading import service
@@ -16,7 +16,11 @@ from registry.tasks.reading import service
 def cite_options(parser: ArgumentParser) -> None:
     parser.add_argument("names", nargs="+", metavar="DIGEST", help=f"{DIGEST_HELP}; or files")
     parser.add_argument("--format", choices=FORMATS, default="bibtex", help="default: bibtex")
-    parser.add_argument("--check", action="store_true", help="check the citations in these files")
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="check the citations and linked numbers in these files, PDFs too",
+    )
     parser.add_argument(
         "--strict", action="store_true", help="with --check: a file with no citation fails too"
     )
@@ -45,40 +49,35 @@ def cite(options: Namespace) -> int:
 def _check(options: Namespace) -> int:
     from registry.rules.citing.outcomes import Outcome
     from registry.tasks.reading.cite_check import check
+    from registry.tasks.reading.papers import mentions_in
 
-    place, texts = place_of(options), read_inputs(options.names, _text)
+    place, texts = place_of(options), read_inputs(options.names, mentions_in)
     checked = check(place, texts, today())
     results = checked.citations
     citing_files = {result.file for result in results}
     empty = [name for name, _ in texts if name not in citing_files]
     problems = sum(result.outcome is not Outcome.FINE for result in results)
     problems += len(empty) if options.strict else 0
+    numbers = sum(result.numbers for result in results)
     if options.json:
         print_json(
             {
                 "status": "invalid" if problems else "valid",
                 "citations": [result.to_json() for result in results],
                 "filesWithNoCitation": empty,
+                "numbersChecked": numbers,
                 "cautions": [vars(caution) for caution in checked.cautions],
             }
         )
     else:
         for r in results:
             about = " ".join(filter(None, [short(r.cited), r.detail]))
-            say(f"{r.file}:{r.line}: {r.outcome.replace('_', ' ')}: {about}")
+            say(f"{r.place}: {r.outcome.replace('_', ' ')}: {about}")
         for name in empty if options.strict else ():
             say(f"{name}: no citation")
         say(f"{count(len(results), 'citation')}, {count(problems, 'problem')}")
+        say(f"Checked {count(numbers, 'linked number')}. Numbers with no link were not checked.")
     warn_of(checked.cautions)
     if not results:
         warn("warning: found no permalink and no digest. Are these the right files?")
     return 1 if problems else 0
-
-
-def _text(data: bytes, name: str) -> str:
-    if data.startswith((b"%PDF", b"PK\x03\x04")):
-        raise BadInput(f"{name} is not a text file. Check its .bib or .tex source, or its text.")
-    try:
-        return decode(data, name)
-    except BadInput:  # many a .bib is Latin-1, in which all that is checked reads the same
-        return decode(data.decode("latin-1").encode(), name)

@@ -1,8 +1,10 @@
 """submit, note, and the four corrections."""
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from registry.adapters.git.forges import Forge
 from registry.cli.options import DIGEST_HELP, forge_options, json_option, place_of, read_inputs
@@ -11,6 +13,7 @@ from registry.format.errors import CannotRun
 from registry.format.manifest import Manifest
 from registry.format.packet import read_records
 from registry.tasks.place import Place
+from registry.tasks.reading.excerpts import files_of
 from registry.tasks.reading.view import View, ask
 from registry.tasks.writing import notes
 from registry.tasks.writing import submit as submitting
@@ -19,7 +22,10 @@ from registry.tasks.writing.store import adding
 
 def submit_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "files", nargs="*", metavar="FILE", help="default: the work tree's new records"
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="or a digest, such as a study's, with all that it needs (default: all new records)",
     )
     parser.add_argument("--dry-run", action="store_true", help="show what would be sent")
     forge_options(parser)
@@ -31,7 +37,11 @@ def submit(options: Namespace) -> None:
     forge = chosen_forge(options, place)
     target = submitting.target_of(place, forge)
     given: dict[str, bytes | None] = {}
-    for _, records in reversed(read_inputs(options.files, read_records)):
+    names = [name for name in options.files if _names_a_record(name)]
+    if names:
+        given |= ask(place, lambda view: files_of(view, list(map(view.resolve, names))))
+    file_names = [name for name in options.files if name not in names]
+    for _, records in reversed(read_inputs(file_names, read_records)):
         given |= records
     if not options.files:
         gathered = submitting.gather(place, target)
@@ -61,6 +71,10 @@ def submit(options: Namespace) -> None:
                 "No forge is configured, so that is a local branch. To merge it here: "
                 f"git add records && git merge {submission.branch}"
             )
+
+
+def _names_a_record(name: str) -> bool:
+    return bool(re.fullmatch("(.*sha256[:/])?[0-9a-f]{8,64}", name)) and not Path(name).exists()
 
 
 def chosen_forge(options: Namespace, place: Place) -> Forge | None:

@@ -19,6 +19,7 @@ from registry.tasks.importing.driver import run_import
 from registry.tasks.importing.items import Item, OwnResults
 from registry.tasks.importing.kernelbench import evaluations, timings
 from registry.tasks.importing.kernelbench.clone import KernelBench
+from registry.tasks.importing.kernelbench.evaluation_study import BaselineFile
 from registry.tasks.place import Place
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name, "unknown": "unknown"}
@@ -59,6 +60,8 @@ def import_(options: Namespace) -> int:
             f"{count(imported.statuses.total(), 'run')} read, {len(imported.skipped):,} skipped. "
             f"{count(len(stored.added), 'record')} added, {len(stored.present):,} already present."
         )
+        for study in imported.studies:
+            say(f"Study {study.digest}  {study.title}")
     for remark in imported.remarks:
         warn(remark)
     if stored.withheld:
@@ -74,6 +77,12 @@ def import_(options: Namespace) -> int:
 
 
 def _own_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--profile",
+        type=lambda name: _PROFILES.get(name, name),
+        choices=list(_PROFILES.values()),
+        help="the timing profile of your results; `cold` and `warm` are short for the first two",
+    )
     parser.add_argument("--date", type=_moment, help="when it was measured: YYYY-MM-DD, or a time")
     parser.add_argument(
         "--publisher", metavar="NAME", help="who publishes it; writes a Publication"
@@ -86,12 +95,6 @@ def _kernelbench_options(parser: ArgumentParser) -> None:
     parser.add_argument("--rev", help="its commit (default: HEAD)")
     parser.add_argument("--timings", type=Path, metavar="FILE", help="your own timing file")
     parser.add_argument("--mode", choices=["eager", "compile"], help="with --timings")
-    parser.add_argument(
-        "--profile",
-        type=lambda name: _PROFILES.get(name, name),
-        choices=list(_PROFILES.values()),
-        help="with --timings: the timing profile; `cold` and `warm` are short for the first two",
-    )
     _own_options(parser)
 
 
@@ -116,6 +119,11 @@ def _evaluation_options(parser: ArgumentParser) -> None:
     parser.add_argument("--commit", "--rev", help="the KernelBench commit of the problems")
     parser.add_argument("--source", type=Path, metavar="DIR", help="a clone, if they are not here")
     parser.add_argument("--name", help="of this evaluation (default: its folder's)")
+    parser.add_argument("--study", metavar="TITLE", help="also write a study of the whole level")
+    parser.add_argument("--baseline", type=Path, metavar="TIMING-FILE", help="for its speed-ups")
+    parser.add_argument(
+        "--mode", choices=["eager", "compile"], help="of that file, if its name does not say"
+    )
     _own_options(parser)
 
 
@@ -129,8 +137,19 @@ def _evaluation(options: Namespace, place: Place) -> Iterable[Item]:
         own=own,
         name=options.name,
         clone=options.source,
+        profile=options.profile,
+        study=options.study,
+        baseline=_baseline_file(options) if options.baseline else None,
     )
     return evaluations.evaluated(place, evaluation)
+
+
+def _baseline_file(options: Namespace) -> BaselineFile:
+    by_name = timings.MODES_BY_FILE.get(options.baseline.name)
+    if by_name is None:
+        _require(options, options.baseline, "mode")
+    interface = MODES.get(options.mode) or by_name or ""
+    return BaselineFile(options.baseline, interface, options.profile or _PROFILES["unknown"])
 
 
 def _catalog_options(parser: ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from registry.cli.output import print_json, print_table, say, warn, warn_of
 from registry.format import paths
 from registry.format.strict_json import Json
 from registry.format.text import count, one_line
+from registry.rules import speed_up_verdict
 from registry.rules.attestations import CAVEAT
 from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Level, Reproduction, Signed
@@ -19,6 +20,7 @@ from registry.tasks.reading import search as searching
 from registry.tasks.reading.dossier import Dossier, RunFacts, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.service import ReadService, reading
+from registry.tasks.reading.studies import tables
 
 Line = tuple[str, object]
 
@@ -53,6 +55,10 @@ def _lines(found: Dossier) -> Iterator[Line]:
     yield "value", found.value
     if found.run and found.manifest:
         yield from _run_lines(found.digest, found.manifest.spec, found.run)
+    if found.study:
+        yield from tables.metric_texts(found.study.whole.published).items()
+        yield from tables.remarks(found.study)
+    yield from (("in the study", f"{paths.short(one.digest)} {one.title}") for one in found.studies)
     if code := found.run.implementation if found.run else found.manifest:
         yield "code licence", dig(code.spec, "licensing", "declared")
         yield (
@@ -107,6 +113,8 @@ def verdict_text(found: Reproduction) -> str:
     judgement, speed_up = found.judgement, found.signed.speed_up
     ratio = f", ratio {judgement.ratio:.3f}" if judgement.ratio is not None else ""
     faster = f"; speed-up {speed_up}" if speed_up else ""
+    if judged := found.speed_up_judgement:
+        faster += f": {judged.verdict} ({judged.reason}; policy {speed_up_verdict.POLICY})"
     return f"{judgement.verdict}{ratio} ({judgement.reason}; policy {POLICY}){faster}"
 
 

@@ -1,71 +1,99 @@
 """job, attest, rerun and measure."""
 
-import re
 import shlex
 import signal
 import sys
 import threading
 import time
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from registry.cli import signed, signing
-from registry.cli.options import DIGEST_HELP, check_output, forge_options, place_of, whole_number
+from registry.adapters import files
+from registry.cli import drafting, signed, signing
+from registry.cli.options import check_output, forge_options, place_of, whole_number
 from registry.cli.output import say, warn
 from registry.format.errors import BadInput, CannotRun, RegistryError
-from registry.format.paths import short
 from registry.format.text import count
-from registry.rules.conventions import MODES
-from registry.rules.kernelbench.names import BaselineFilter
-from registry.runner import profiles
 from registry.runner.options import Options, add_options, duration
-from registry.tasks.measuring import jobs
+from registry.tasks.measuring import slurm
 from registry.tasks.measuring.attest import Attested
-from registry.tasks.measuring.rerun import Work, detect_card
+from registry.tasks.measuring.drafts import JOB_FILE, Draft, new_nonce
+from registry.tasks.measuring.rerun import Drawn, Work, detect_card
 from registry.tasks.measuring.zipapp import RUNNER_FILE
 from registry.tasks.place import Place
-from registry.tasks.reading import overview
-from registry.tasks.reading.view import View, ask
-from registry.tasks.users_code import read_source
 
-_PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name}
 _FOR_SIGNING = 0.05  # the share of a budget that is kept for signing and submitting
 
 
 def job_options(parser: ArgumentParser) -> None:
-    _selection_options(parser)
+    parser.epilog = "For your own kernels, give the problem or their folder in place of a digest."
+    drafting.selection_options(parser)
+    drafting.own_code_options(parser)
     parser.add_argument(
         "--budget", type=duration, metavar="TIME", help="the card time that you have, such as 1h"
     )
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="a folder for both files"
+        "--shards", type=whole_number(1, 1000), metavar="N", help="also write a Slurm array script"
+    )
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="a folder for its files"
     )
 
 
 def job(options: Namespace) -> None:
-    if any(options.out.glob("result.json")) or any(options.out.glob("*.attempts")):
+    if any(any(options.out.glob(name)) for name in ("result.json", "result-*.json", "*.attempts")):
         raise BadInput(
             f"{options.out} holds a result, which can be signed only with its own job. Choose "
             "another --out."
         )
+    check_output(place := place_of(options), options.out)
+    draft = _draft_for_a_job(options, place, nonce := new_nonce())
+    draft.write(options.out, nonce)
+    runs, written = count(len(draft.tasks), "run"), shlex.quote(str(options.out / JOB_FILE))
+    say(f"Wrote {JOB_FILE} ({runs}) and {RUNNER_FILE} in {options.out}.")
+    if options.shards:
+        shards = min(options.shards, len({task["problem"]["digest"] for task in draft.tasks}))
+        script = slurm.array_script(shards, options.budget and options.budget / shards)
+        files.write(options.out / slurm.SCRIPT_FILE, script)
+        say(f"On the cluster:   sbatch --gpus=1 {slurm.SCRIPT_FILE}   # {count(shards, 'shard')}")
+        say(f"Then, back here:  registry attest result-*.json --job {written}")
+    else:
+        budget = f" --budget {options.budget:g}s" if options.budget else ""
+        say(f"On the GPU host:  python {RUNNER_FILE} {JOB_FILE} --out result.json{budget}")
+        say(f"Then, back here:  registry attest result.json --job {written}")
+
+
+def _draft_for_a_job(options: Namespace, place: Place, nonce: str) -> Draft:
+    names = options.digests
+    of_own_code = options.candidate or options.candidates or options.study is not None
+    if of_own_code or any(name.endswith(".py") and Path(name).is_file() for name in names):
+        for_reruns = options.wanted or options.level or options.host or options.sample
+        if len(names) != 1 or for_reruns or options.shard != (1, 1):
+            raise CannotRun(
+                "For your own kernels, give one problem or one folder, and select no runs."
+            )
+        return drafting.own_code(options, place, Path(names[0]))
+    if options.profile or options.license or options.author:
+        raise CannotRun("--profile, --license and --author are for your own kernels.")
     if options.wanted and not options.card:
         raise CannotRun("Name the card that the job is for, as in --wanted --card 'H100 PCIe'.")
-    _require_selection(options)
-    check_output(place := place_of(options), options.out)
-    draft = _reruns(options, place, Options(budget=options.budget), options.card)
-    draft.write(options.out)
-    runs, written = count(len(draft.tasks), "run"), shlex.quote(str(options.out / jobs.JOB_FILE))
-    budget = f" --budget {options.budget:g}s" if options.budget else ""
-    say(f"Wrote {jobs.JOB_FILE} ({runs}) and {RUNNER_FILE} in {options.out}.")
-    say(f"On the GPU host:  python {RUNNER_FILE} {jobs.JOB_FILE} --out result.json{budget}")
-    say(f"Then, back here:  registry attest result.json --job {written}")
+    drafting.require_selection(options)
+    return drafting.reruns(
+        options, place, Options(budget=options.budget), card=options.card, nonce=nonce
+    )
 
 
 def attest_options(parser: ArgumentParser) -> None:
-    parser.add_argument("result", type=Path, metavar="RESULT", help="what the runner wrote")
+    parser.add_argument(
+        "result",
+        type=Path,
+        nargs="+",
+        metavar="RESULT",
+        help="what the runner wrote; one for each shard",
+    )
     parser.add_argument("--job", type=Path, required=True, help="the job that it was given")
     signing.signing_options(parser)
 
@@ -76,69 +104,43 @@ def attest(options: Namespace) -> None:
 
 
 def rerun_options(parser: ArgumentParser) -> None:
-    _selection_options(parser)
+    drafting.selection_options(parser)
     _running_options(parser)
     parser.add_argument("--submit", action="store_true", help="then send it as a pull request")
     forge_options(parser)
 
 
 def rerun(options: Namespace) -> int:
-    _require_selection(options)
-    place = place_of(options)
+    drafting.require_selection(options)
+    place, nonce = place_of(options), new_nonce()
 
-    def draft() -> jobs.Draft:
+    def draft() -> Draft:
         card = options.card
         if options.wanted and not card:
             card = detect_card(options.python, options.device)
-        return _reruns(options, place, Options.of(options), card)
+        return drafting.reruns(options, place, Options.of(options), card=card, nonce=nonce)
 
-    return _run_and_sign(options, place, draft, _sender(options, place) if options.submit else None)
+    request = [str(place.root), str(options.sample), *options.digests]
+    drawn = Drawn(nonce, request) if options.sample else None
+    return _run_and_sign(
+        options, place, draft, _sender(options, place) if options.submit else None, drawn
+    )
 
 
 def measure_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "problem", type=Path, metavar="PROBLEM.py", help="in KernelBench's convention"
+        "problem", type=Path, metavar="PROBLEM.py", help="in KernelBench's convention; or a folder"
     )
-    parser.add_argument("--candidate", type=Path, metavar="FILE", help="your kernel: a ModelNew")
     parser.add_argument(
         "--mode", choices=["eager", "compile"], default="eager", help="of the problem's own Model"
     )
-    parser.add_argument("--profile", choices=_PROFILES, help="the L2 cache (default: cold)")
-    parser.add_argument("--license", "--licence", metavar="NAME", help="of the code that is stored")
-    parser.add_argument("--author", metavar="NAME", help="of that code")
+    drafting.own_code_options(parser)
     _running_options(parser)
 
 
 def measure(options: Namespace) -> int:
-    if options.candidate and options.profile == "warm":
-        raise CannotRun("A candidate is always timed with a cold L2 cache. Leave --profile out.")
-    place, licence = place_of(options), options.license
-    # With a candidate, the licence is the candidate's: the problem is often someone else's.
-    problem = read_source(options.problem, None if options.candidate else licence)
-    candidate = read_source(options.candidate, licence) if options.candidate else None
-    mode, profile = MODES[options.mode], _PROFILES[options.profile or "cold"]
-    draft = ask(
-        place,
-        lambda view: jobs.for_measuring(view, problem, mode, profile, candidate, options.author),
-    )
-    if draft.store and not licence:
-        warn("warning: the source will be stored with no licence. State one with --license.")
+    draft = drafting.own_code(options, place := place_of(options), options.problem)
     return _run_and_sign(options, place, lambda: draft)
-
-
-def _selection_options(parser: ArgumentParser) -> None:
-    parser.add_argument("digests", nargs="*", metavar="DIGEST", help=DIGEST_HELP)
-    parser.add_argument("--wanted", action="store_true", help="the runs that most need a rerun")
-    parser.add_argument("--card", metavar="NAME", help="... on this card, such as 'H100 PCIe'")
-    parser.add_argument(
-        "--level", type=whole_number(1, 99), help="KernelBench's runs of this level"
-    )
-    parser.add_argument("--mode", choices=["eager", "compile"], help="... in this mode")
-    parser.add_argument("--host", help="... from this host: modal or lambda")
-    parser.add_argument(
-        "--shard", type=_shard, default=(1, 1), metavar="I/N", help="part I of N, from 1"
-    )
-    parser.add_argument("--source", type=Path, metavar="DIR", help="a clone that has the problems")
 
 
 def _running_options(parser: ArgumentParser) -> None:
@@ -146,38 +148,6 @@ def _running_options(parser: ArgumentParser) -> None:
     parser.add_argument("--python", default=sys.executable, help="a Python that has torch")
     parser.add_argument("--work", type=Path, metavar="DIR", help="where jobs and results are kept")
     signing.signing_options(parser)
-
-
-def _require_selection(options: Namespace) -> None:
-    named = options.digests or options.level or options.mode or options.host
-    if bool(named) == options.wanted:
-        raise CannotRun(
-            "Name the runs in one way: digests, --level, --mode or --host; or --wanted."
-        )
-    if options.card and not options.wanted:
-        raise CannotRun("--card picks the wanted runs of a card. Add --wanted, or leave it out.")
-
-
-def _reruns(options: Namespace, place: Place, running: Options, card: str | None) -> jobs.Draft:
-    """Those wanted on `card`, if one is given."""
-    baselines = BaselineFilter(
-        level=options.level, interface=MODES.get(options.mode), host=options.host
-    )
-    chosen = jobs.Selection(options.digests, baselines, options.shard)
-
-    def drafted(view: View) -> tuple[jobs.Draft, list[str]]:
-        if card is None:
-            runs = chosen.runs(view)
-            fallen = ((run.digest, view.records.corrections.standing(run.digest)) for run in runs)
-            warnings = [f"{short(d)} was {state}." for d, state in fallen if not state.current]
-            return jobs.for_reruns(view, runs, options.source), warnings
-        name = overview.card_called(view, card)
-        return jobs.for_wanted(view, name, options.source, running, chosen.part)
-
-    draft, warnings = ask(place, drafted)
-    for reason in warnings:
-        warn(f"warning: {reason}")
-    return draft
 
 
 def _sender(options: Namespace, place: Place) -> Callable[[Attested], str | None]:
@@ -200,8 +170,9 @@ def _sender(options: Namespace, place: Place) -> Callable[[Attested], str | None
 def _run_and_sign(
     options: Namespace,
     place: Place,
-    draft: Callable[[], jobs.Draft],
+    draft: Callable[[], Draft],
     send: Callable[[Attested], str | None] | None = None,
+    drawn: Drawn | None = None,
 ) -> int:
     began, running = time.monotonic(), Options.of(options)
     place.work_tree()
@@ -211,7 +182,7 @@ def _run_and_sign(
             f"{options.python} is a folder. Give --python the program, as in bin/python."
         )
     with _sigterm_as_interrupt():
-        work = Work.for_job(draft(), options.python, running, options.work)
+        work = Work.for_job(draft(), options.python, running, options.work, drawn)
         if running.budget:
             left = running.budget * (1 - _FOR_SIGNING) - (time.monotonic() - began)
             running = replace(running, budget=max(left, 0.001))
@@ -222,7 +193,7 @@ def _run_and_sign(
             warn("No run was finished, so there is nothing to sign.")
             return code or 1
         try:
-            attested = signing.sign(options, place, work.result, work.job)
+            attested = signing.sign(options, place, [work.result], work.job)
         except (RegistryError, OSError, KeyboardInterrupt):
             again = shlex.join(["registry", "attest", str(work.result), "--job", str(work.job)])
             warn(f"The measurement is kept. Run this command again, or sign it with: {again}")
@@ -248,10 +219,3 @@ def _sigterm_as_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-def _shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch("([0-9]{1,6})/([0-9]{1,6})", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise ArgumentTypeError("use I/N, where I is from 1 to N")
-    return int(match[1]), int(match[2])

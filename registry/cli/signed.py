@@ -12,7 +12,6 @@ from registry.format import packet, paths
 from registry.format.text import count
 from registry.rules.attestations import CAVEAT, Attestation
 from registry.rules.verdict import Verdict
-from registry.runner.status import RunStatus
 from registry.tasks.measuring.attest import Attested
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier
@@ -40,13 +39,16 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
                 "pending": attested.pending,
                 "uploads": list(map(str, uploads)),
                 "submitted": sent,
+                "study": attested.study,
             }
         )
         return
     for run, attestation in zip(runs, attested.attestations, strict=True):
         _say_run(run, attestation)
     warn(CAVEAT)
-    if any(run.manifest and run.manifest.spec["status"] != RunStatus.PASSED for run in runs):
+    if not attested.study and any(
+        run.failure and not (run.run and run.run.rerun_of) for run in runs
+    ):
         warn("A run did not pass. That is a result too, so delete it if you would not publish it.")
     if sent:
         say(f"Submitted: {sent}")
@@ -57,6 +59,11 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
     if attested.pending:
         have = "has" if attested.pending == 1 else "have"
         say(f"{count(attested.pending, 'task')} of the job {have} no result yet.")
+    if attested.awaits_study:
+        say("The study is written once every task has one. Give all the results together.")
+    if attested.study:
+        say(f"Study {attested.study}")
+        warn(f"Next: `registry report {paths.short(attested.study)}`.")
     if counts:
         say(f"Verdicts: {', '.join(f'{number} {name}' for name, number in counts.items())}.")
 

@@ -61,8 +61,8 @@ def check_ahead(options: Namespace, place: Place, seconds: float) -> None:
         _require_a_way_to_ask(str(options.key))
 
 
-def sign(options: Namespace, place: Place, result: Path, job: Path) -> Attested:
-    return attest(place, result, job, lambda: _sign_in(options, place))
+def sign(options: Namespace, place: Place, results: list[Path], job: Path) -> Attested:
+    return attest(place, results, job, lambda: _sign_in(options, place))
 
 
 def _sign_in(options: Namespace, place: Place) -> Signing:

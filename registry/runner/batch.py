@@ -15,12 +15,21 @@ from registry.runner.status import RunStatus
 from registry.runner.terminal import say, say_indented
 
 
-def run(job: Job, out: Path, options: Options, hidden: list[Path], *, only_preflight: bool) -> int:
+def run(
+    job: Job,
+    out: Path,
+    options: Options,
+    hidden: list[Path],
+    *,
+    only_preflight: bool,
+    shard: tuple[int, int] = (1, 1),
+) -> int:
     """The exit code: 1 if a task was skipped. Running out of budget is no fault."""
     results = Results(out, job)
-    pending = [number for number in range(len(job.tasks)) if number not in results.done]
+    mine = job.shard(*shard)
+    pending = [number for number in mine if number not in results.done]
     if results.done:
-        say(f"Resuming: {len(results.done)} of {len(job.tasks)} already done.")
+        say(f"Resuming: {len(results.done)} of {len(mine)} already done.")
     if not pending:
         return 0
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -34,7 +43,7 @@ def run(job: Job, out: Path, options: Options, hidden: list[Path], *, only_prefl
     except OutOfBudget:
         say("The budget was spent before the preflight ended.")
     if not only_preflight:
-        _sum_up(job, results, len(skipped), out)
+        _sum_up(len(mine), results, len(skipped), out)
     return 1 if skipped else 0
 
 
@@ -50,9 +59,9 @@ class _Batch:
         preflight, asked = self._lab.preflight, self._options.confine
         tasks = [self._job.tasks[number] for number in pending]
         say(f"Device: {cards.card_name(self._lab.host.environment['hardware'])}")
-        if asked or (asked is None and any(task.original for task in tasks)):
-            # Nobody chose the code of a wanted run, so nobody has a reason to trust it.
-            required = bool(asked) or any(task.wanted for task in tasks)
+        if asked or (asked is None and any(task.original or task.unreviewed for task in tasks)):
+            # Nobody has a reason to trust code that they did not choose, or did not read.
+            required = bool(asked) or any(task.wanted or task.unreviewed for task in tasks)
             self._lab.confine(tasks, hidden, required=required)
         try:
             preflight.require_free_card()
@@ -139,8 +148,8 @@ def _announce(title: str, lines: list[str]) -> None:
         say_indented(line)
 
 
-def _sum_up(job: Job, results: Results, skipped: int, out: Path) -> None:
-    done, total = len(results.done), len(job.tasks)
+def _sum_up(total: int, results: Results, skipped: int, out: Path) -> None:
+    done = len(results.done)
     counts = [f"{done} of {total} done"]
     if skipped:
         counts.append(f"{skipped} skipped")

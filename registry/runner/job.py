@@ -62,6 +62,7 @@ class Task:
     original: str | None
     wanted: str | None = None  # why, if it was picked from the wanted list
     convention: str = conventions.DEFAULT
+    unreviewed: bool = False  # it is one of a folder of kernels, which nobody may have read
 
     @property
     def codes(self) -> list[PinnedCode]:
@@ -74,6 +75,12 @@ class Job:
     nonce: str
     tasks: list[Task]
     specs: dict[str, dict[str, Any]]
+
+    def shard(self, number: int, shards: int) -> list[int]:
+        """The numbers of its tasks. A problem's stay together, so that its inputs are made once."""
+        problems = list(dict.fromkeys(task.problem.digest for task in self.tasks))
+        mine = set(problems[number - 1 :: shards])
+        return [place for place, task in enumerate(self.tasks) if task.problem.digest in mine]
 
 
 def encode(document: object) -> bytes:
@@ -148,4 +155,5 @@ def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
         original=original,
         wanted=task.get("wanted"),
         convention=convention,
+        unreviewed=bool(task.get("unreviewed")),
     )

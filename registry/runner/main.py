@@ -12,7 +12,7 @@ from registry.runner import __version__, batch, lab, selftest
 from registry.runner import job as jobs
 from registry.runner.failures import HostFault
 from registry.runner.job import Job, RunnerError
-from registry.runner.options import Options, add_options
+from registry.runner.options import Options, add_options, shard
 from registry.runner.terminal import say
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -31,7 +31,9 @@ def main(argv: list[str] | None = None) -> int:
             return _describe(options)
         job = jobs.parse(jobs.load(parsed.job), str(parsed.job))
         hidden = [*parsed.hide, parsed.job]  # its nonce gives every seed
-        return batch.run(job, out, options, hidden, only_preflight=parsed.preflight)
+        return batch.run(
+            job, out, options, hidden, only_preflight=parsed.preflight, shard=parsed.shard
+        )
     except (RunnerError, HostFault, OSError) as error:
         say(f"error: {error}")
         return error.exit_code if isinstance(error, RunnerError) else 2
@@ -57,6 +59,9 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
     )
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="default: result.json, or self-test.json"
+    )
+    parser.add_argument(
+        "--shard", type=shard, default=(1, 1), metavar="I/N", help="only part I of N, from 1"
     )
     parser.add_argument("--preflight", action="store_true", help="check the job and stop")
     parser.add_argument(

@@ -61,7 +61,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--confine",
         action=argparse.BooleanOptionalAction,
         help="keep the code from your files and the network, or stop if that cannot be done "
-        "(default: a rerun is confined where Linux allows)",
+        "(default: a rerun or a folder is confined where Linux allows)",
     )
     parser.add_argument(
         "--no-fork", dest="fork", action="store_false", help="import torch anew for each attempt"
@@ -79,6 +79,13 @@ def duration(text: str) -> float:
     if _DURATION_PART.sub("", spelled) or not 0 < seconds < 1e6:
         raise argparse.ArgumentTypeError("use a time with its unit, such as 1h, 1h30m, 20m or 90s")
     return seconds
+
+
+def shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch("([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError("use I/N, where I is from 1 to N")
+    return int(match[1]), int(match[2])
 
 
 def _device(text: str) -> str:

@@ -25,6 +25,7 @@ class Imported:
     statuses: Counter[str] = field(default_factory=Counter)
     skipped: list[Skipped] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    studies: list[Manifest] = field(default_factory=list)
 
     def to_json(self) -> Json:
         return {
@@ -36,6 +37,7 @@ class Imported:
             "byStatus": dict(self.statuses),
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "remarks": self.remarks,
+            "studies": [study.digest for study in self.studies],
             "warnings": [finding.to_json() for finding in self.stored.warnings],
         }
 
@@ -50,6 +52,7 @@ def run_import(place: Place, items: Iterable[Item], progress: Callable[[int], No
                     _take_run(batch, item, imported)
                 case Manifest():
                     batch.add(item)
+                    imported.studies += [item] if item.kind is Kind.STUDY else []
                 case Listed():
                     listed.append(item)
                 case Skipped():

@@ -50,28 +50,30 @@ class Attested:
     files: list[dict[str, bytes]]  # for each task, all that another registry needs to take it
     stored: Stored
     pending: int  # tasks of the job that have no result yet
+    study: str | None = None  # the one that was written
+    awaits_study: bool = False  # the job plans one, which needs every result
 
 
 def attest(
-    place: Place, result_file: Path, job_file: Path, sign_in: Callable[[], Signing]
+    place: Place, result_files: list[Path], job_file: Path, sign_in: Callable[[], Signing]
 ) -> Attested:
-    """`sign_in` is called only once the result has passed every check."""
+    """`sign_in` is called only once every result has passed every check."""
     place.work_tree()
     records = place.records()
     job, document = _read_job(job_file)
-    result = _read(result_file, "result")
-    if result["job"] != job.digest:
-        raise BadInput(f"{result_file} is not a result of {job_file}. Give the job that was run.")
-    if not result["results"]:
-        raise BadInput(f"{result_file} holds no finished run. Run the job again.")
+    rebuilder = Rebuilder(job, document, records)
+    by_number: dict[int, list[Unsigned]] = {}
+    for file in dict.fromkeys(result_files):
+        by_number |= _rebuilt(rebuilder, file, job.digest, job_file)
+    tasks = list(by_number.values())
+    if not tasks:
+        raise BadInput(f"{result_files[0]} holds no finished run. Run the job again.")
+    is_whole = len(tasks) == len(job.tasks)
     try:
-        rebuilder = Rebuilder(job, document, records)
-        tasks = [rebuilder.take(entry) for entry in result["results"]]
-    except Invalid as error:
-        raise error.at(str(result_file)) from error
+        study = rebuilder.study(by_number) if is_whole and "study" in document else None
     except BadInput as error:
-        raise BadInput(f"{result_file}: {error} Sign the runner's own, unedited result.") from error
-    _check(records, [run for runs in tasks for run in runs])
+        raise BadInput(f"{job_file}: {error} Write it again with `registry job`.") from error
+    _check(records, [run for runs in tasks for run in runs], study.files if study else {})
 
     signing = sign_in()
     attested = Attested([], [], Stored(), pending=len(job.tasks) - len(tasks))
@@ -87,7 +89,29 @@ def attest(
             raise CannotRun(f"{error} {done}, and are not signed again.") from error
         attested.attestations.append(signed[-1][0])
         attested.files.append({path: data for _, new in signed for path, data in new.items()})
-    return attested
+    if study:
+        attested.stored.include(add_files(place, [(None, study.files)]))
+        attested.files.append(study.files)
+    return replace(
+        attested,
+        study=study.digest if study else None,
+        awaits_study=not study and "study" in document,
+    )
+
+
+def _rebuilt(
+    rebuilder: Rebuilder, file: Path, job: str, job_file: Path
+) -> dict[int, list[Unsigned]]:
+    """Each task's runs, by its number."""
+    result = _read(file, "result")
+    if result["job"] != job:
+        raise BadInput(f"{file} is not a result of {job_file}. Give the job that was run.")
+    try:
+        return {int(entry["task"]): rebuilder.take(entry) for entry in result["results"]}
+    except Invalid as error:
+        raise error.at(str(file)) from error
+    except BadInput as error:
+        raise BadInput(f"{file}: {error} Sign the runner's own, unedited result.") from error
 
 
 def _sign_and_store(
@@ -131,9 +155,9 @@ def _read_job(path: Path) -> tuple[Job, Json]:
         raise BadInput(str(error)) from error
 
 
-def _check(records: Records, runs: list[Unsigned]) -> None:
+def _check(records: Records, runs: list[Unsigned], more: dict[str, bytes]) -> None:
     """Before signing, since a keyless signature is public for good."""
-    new = {path: data for run in runs for path, data in run.files.items()}
+    new = {path: data for run in runs for path, data in run.files.items()} | more
     after = Records(Overlay(records.tree, MemoryTree(new), new))
     findings = verify_paths(after, new).errors
     findings += [finding for run in runs for finding in attestations.check(run.claim, after)]

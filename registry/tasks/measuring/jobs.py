@@ -1,106 +1,122 @@
-"""Builds a job: all that the runner needs in order to measure, in one file."""
+"""Jobs that time the registry's runs again."""
 
-import base64
-import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-from registry.adapters import files, sources
-from registry.adapters.index.conditions import pinning
-from registry.format import strict_json
-from registry.format.canonical import digest_of
+from registry.adapters import sources
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules import conventions
-from registry.rules.conventions import Convention, convention_of
+from registry.rules.conventions import convention_of
 from registry.rules.kernelbench.names import SOURCE, BaselineFilter
-from registry.rules.modes import BASELINES, COMPILED, EAGER
-from registry.rules.references import dig, operation_of
+from registry.rules.modes import BASELINES, EAGER
+from registry.rules.references import operation_of
 from registry.rules.source_files import SourceFile
 from registry.runner import profiles
-from registry.runner.job import JOB_FORMAT
 from registry.runner.options import Options
-from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
+from registry.tasks.measuring.drafts import Draft
+from registry.tasks.measuring.own_code import own_implementation
 from registry.tasks.reading import listing, standing, wanted
+from registry.tasks.reading.studies.entries import StudyEntry
+from registry.tasks.reading.studies.report import report
 from registry.tasks.reading.view import View
 
-JOB_FILE = "job.json"
 _OVERFILL = 3  # a wanted job holds this many budgets of work, since its costs are only estimates
 
 
-@dataclass
-class Draft:
-    """A job without its nonce."""
+@dataclass(frozen=True)
+class Sampling:
+    """So many entries of each study, which nobody could know before the nonce was drawn."""
 
-    tasks: list[Json] = field(default_factory=list)
-    manifests: dict[str, str] = field(default_factory=dict)
-    sources: dict[str, str] = field(default_factory=dict)
-    authors: dict[str, str] = field(default_factory=dict)
-    store: list[str] = field(default_factory=list)
+    entries: int
+    nonce: str
 
-    def include(self, *manifests: Manifest) -> None:
-        self.manifests |= {found.digest: found.identity_bytes().decode() for found in manifests}
-
-    def code(self, source: SourceFile) -> Json:
-        self.sources[source.digest] = base64.b64encode(source.data).decode()
-        return {"digest": source.digest, "name": shorten(source.name, 200)}
-
-    def side(self, implementation: Manifest) -> Json:
-        self.include(implementation)
-        mode = "compile" if implementation.spec["callable"]["interface"] == COMPILED else "eager"
-        return {"implementation": implementation.digest, "mode": mode}
-
-    def write(self, folder: Path) -> None:
-        document = {"format": JOB_FORMAT, "nonce": secrets.token_hex(16), **vars(self)}
-        files.write(folder / RUNNER_FILE, zipapp())
-        files.write(folder / JOB_FILE, strict_json.dumps(document))
+    def of(self, entries: list[StudyEntry]) -> list[StudyEntry]:
+        lots = {
+            entry.label: sha256(f"{self.nonce} {entry.run}".encode()).digest() for entry in entries
+        }
+        return sorted(entries, key=lambda entry: lots[entry.label])[: self.entries]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Runs by name, and published baselines by filter."""
+    """Runs and studies by name, and published baselines by filter."""
 
     names: list[str]
     baselines: BaselineFilter = field(default_factory=BaselineFilter)
     shard: tuple[int, int] = (1, 1)
+    sampling: Sampling | None = None
 
     @property
     def part(self) -> slice:
         number, shards = self.shard
         return slice(number - 1, None, shards)
 
-    def runs(self, view: View) -> list[Manifest]:
-        digests = [view.run(name).digest for name in self.names]
-        if self.baselines:
-            ids = view.queries.external_ids(SOURCE)
-            digests += [
-                digest
-                for name, digest in ids
-                if self.baselines.picks(name) and not standing.why_fallen(view, digest)
-            ]
-        chosen = list(dict.fromkeys(digests))[self.part]
-        if not chosen:
-            raise BadInput(
-                "That selects no run. Give digests, or --level, --mode or --host (such as modal); "
-                "and no more shards than there are runs."
-            )
-        return [view.run(digest) for digest in chosen]
+
+@dataclass(frozen=True)
+class _Chosen:
+    run: str
+    baseline: str | None = None  # a study's, for a candidate to be timed against
+    label: str | None = None  # in a study, whose other entries go on without it
 
 
-def for_reruns(view: View, runs: list[Manifest], source: Path | None) -> Draft:
-    """Runs of one problem come together, so that the runner keeps few inputs at a time."""
-    draft = Draft()
-    by_problem: dict[str, list[Json]] = {}
-    for run in runs:
-        task = _rerun_task(view, draft, run, source)
-        by_problem.setdefault(task["problem"]["digest"], []).append(task)
-    draft.tasks = [task for tasks in by_problem.values() for task in tasks]
-    return draft
+def for_reruns(view: View, selection: Selection, source: Path | None) -> tuple[Draft, list[str]]:
+    """The job, and what the user should know of it."""
+    draft, warnings = Draft(), []
+    for chosen in list({one.run: one for one in _chosen(view, selection)}.values())[selection.part]:
+        if not (state := view.records.corrections.standing(chosen.run)).current:
+            warnings.append(f"{short(chosen.run)} was {state}.")
+        try:
+            _add_rerun(view, draft, view.run(chosen.run), source, chosen.baseline)
+        except BadInput as error:
+            if chosen.label is None:
+                raise
+            warnings.append(f"{chosen.label} is left out. {error}")
+    if not draft.tasks:
+        raise BadInput(
+            f"That selects no run that can be timed again. {warnings[0]}"
+            if warnings
+            else "That selects no run. Give digests, or --level, --mode or --host (such as modal); "
+            "and no more shards than there are runs."
+        )
+    # Runs of one problem come together, so that the runner keeps few inputs at a time.
+    order = {
+        digest: n
+        for n, digest in enumerate(dict.fromkeys(t["problem"]["digest"] for t in draft.tasks))
+    }
+    draft.tasks.sort(key=lambda task: order[task["problem"]["digest"]])
+    return draft, warnings
+
+
+def _chosen(view: View, selection: Selection) -> Iterator[_Chosen]:
+    for name in selection.names:
+        if study := view.records.find(view.resolve(name), Kind.STUDY):
+            entries = [entry for entry in report(view, study).entries if entry.run]
+            for entry in selection.sampling.of(entries) if selection.sampling else entries:
+                yield from _of_an_entry(view, entry)
+        elif selection.sampling:
+            raise BadInput(f"--sample chooses among a study's entries, and {name} is no study.")
+        else:
+            yield _Chosen(view.run(name).digest)
+    for name, digest in view.queries.external_ids(SOURCE) if selection.baselines else ():
+        if selection.baselines.picks(name) and not standing.why_fallen(view, digest):
+            yield _Chosen(digest)
+
+
+def _of_an_entry(view: View, entry: StudyEntry) -> Iterator[_Chosen]:
+    """A candidate's task times the problem's own code beside it. Any other baseline is a task."""
+    assert entry.run
+    yield _Chosen(entry.run, entry.baseline, entry.label)
+    if entry.baseline and entry.published.speed_up:
+        mine, theirs = (standing.interface_of(view, run) for run in (entry.run, entry.baseline))
+        if mine in BASELINES or theirs not in BASELINES:
+            yield _Chosen(entry.baseline, label=f"The baseline of {entry.label}")
 
 
 def for_wanted(
@@ -112,18 +128,20 @@ def for_wanted(
         if options.budget and draft.tasks and planned > _OVERFILL * options.budget:
             break
         try:
-            task = _rerun_task(view, draft, one.run, source)
+            _add_rerun(view, draft, one.run, source)
         except BadInput as error:
             left_out.append(f"{short(one.run.digest)} is left out. {error}")
             continue
-        draft.tasks.append(task | {"wanted": one.reason.value})
+        draft.tasks[-1]["wanted"] = one.reason.value
         planned += one.seconds
     if not draft.tasks:
         raise BadInput(f"No run on {card} wants a rerun that can be made. {' '.join(left_out[:1])}")
     return draft, left_out
 
 
-def _rerun_task(view: View, draft: Draft, run: Manifest, source: Path | None) -> Json:
+def _add_rerun(
+    view: View, draft: Draft, run: Manifest, source: Path | None, baseline: str | None = None
+) -> None:
     """What it needs is added to the draft, but only once all of it has been found."""
     implementation, workload, operation, environment = _parts(view, run)
     if (convention := convention_of(implementation, operation)) is None:
@@ -139,54 +157,23 @@ def _rerun_task(view: View, draft: Draft, run: Manifest, source: Path | None) ->
     if implementation.spec["callable"]["interface"] == convention.candidate_interface:
         pinned = implementation.spec["source"]
         name = pinned.get("fileName", "candidate.py")
+        against = _baseline_of(view, run, baseline) or own_implementation(
+            view, convention, operation, EAGER, problem
+        )
         task = {
             "candidate": draft.code(_source(view, pinned["contentDigest"], name, name, source)),
-            "baseline": draft.side(_baseline_of(view, convention, run, operation, problem)),
+            "baseline": draft.side(against),
             "profile": profiles.PAIRED.name,
         }
     draft.include(run, workload, operation, environment)
-    return (
-        task
-        | _naming(convention)
-        | {
-            "title": shorten(listing.brief(view, run.digest).title, 500),
-            "workload": workload.digest,
-            "problem": draft.code(problem),
-            "original": run.digest,
-            "run": draft.side(implementation),
-        }
-    )
-
-
-def for_measuring(
-    view: View,
-    problem: SourceFile,
-    interface: str,
-    profile: str,
-    candidate: SourceFile | None = None,
-    author: str | None = None,
-    convention: Convention = conventions.DEFAULT,
-) -> Draft:
-    draft = Draft()
-    problem, operation, workload = _problem(view, convention, problem)
-    own = _own_implementation(view, convention, operation, interface, problem)
-    draft.include(operation, workload)
-    if operation.spec["reference"]["artifact"]["uri"].startswith("urn:"):
-        draft.store.append(problem.digest)
-    task = {"workload": workload.digest, "problem": draft.code(problem), "profile": profile}
-    measured = own
-    if candidate:
-        measured = convention.implementation(
-            operation.digest, convention.candidate_interface, candidate
-        )
-        task |= {"candidate": draft.code(candidate), "baseline": draft.side(own)}
-        task["profile"] = profiles.PAIRED.name
-        draft.store.append(candidate.digest)
-    if author:
-        draft.authors[measured.digest] = author
-    title = shorten(f"{operation.title} · {measured.title}", 500)
-    draft.tasks.append(task | _naming(convention) | {"run": draft.side(measured), "title": title})
-    return draft
+    task |= {
+        "title": shorten(listing.brief(view, run.digest).title, 500),
+        "workload": workload.digest,
+        "problem": draft.code(problem),
+        "original": run.digest,
+        "run": draft.side(implementation),
+    }
+    draft.add_task(task, convention)
 
 
 def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Manifest]:
@@ -202,11 +189,6 @@ def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Man
     raise _not_rerunnable(run)
 
 
-def _naming(convention: Convention) -> Json:
-    """The default is left out, so that an earlier release can still sign the job."""
-    return {} if convention is conventions.DEFAULT else {"convention": convention.name}
-
-
 def _not_rerunnable(run: Manifest) -> BadInput:
     return BadInput(
         f"The runner cannot rerun {run.digest}: it needs a problem in KernelBench's convention, "
@@ -220,43 +202,14 @@ def _source(view: View, digest: str, uri: str, name: str, folder: Path | None) -
     return SourceFile(name, view.records.artifact(digest) or sources.find(digest, uri, folder))
 
 
-def _baseline_of(
-    view: View, convention: Convention, run: Manifest, operation: Manifest, problem: SourceFile
-) -> Manifest:
-    """The implementation that the candidate was first timed against; else the eager one."""
-    if speed_up := standing.evidence(view, run).speed_up:
-        timed = view.records.spec(speed_up.baseline, Kind.RUN)
-        found = view.manifest(timed["implementationDigest"]) if timed else None
-        if found and found.spec["callable"].get("interface") in BASELINES:
-            return found
-    return _own_implementation(view, convention, operation, EAGER, problem)
-
-
-def _problem(
-    view: View, convention: Convention, problem: SourceFile
-) -> tuple[SourceFile, Manifest, Manifest]:
-    """A problem that the registry has keeps its operation and workload, under any file name."""
-    for data in filter(None, (problem.as_saved, problem.data)):
-        for operation in view.current(Kind.OPERATION, pinning(digest_of(data))):
-            known = SourceFile(problem.name, data, problem.licence)
-            return known, operation, convention.workload(known, operation.digest)
-    uri = f"urn:{problem.digest}/{quote(problem.name)}"
-    return problem, *convention.describe(problem, uri)
-
-
-def _own_implementation(
-    view: View, convention: Convention, operation: Manifest, interface: str, problem: SourceFile
-) -> Manifest:
-    for found in view.current(Kind.IMPLEMENTATION, pinning(problem.digest)):
-        if (operation_of(found), dig(found.spec, "callable", "interface")) == (
-            operation.digest,
-            interface,
-        ):
-            return found
-    made = convention.implementation(operation.digest, interface, problem)
-    if not (state := view.records.corrections.standing(made.digest)).current:
-        raise BadInput(
-            f"The problem's own implementation, {short(made.digest)}, was {state.state}, so it is "
-            "not timed. `registry show` gives the reason."
-        )
-    return made
+def _baseline_of(view: View, run: Manifest, in_a_study: str | None) -> Manifest | None:
+    """The problem's own implementation that the candidate's speed-up is over, if it has one."""
+    speed_up = standing.evidence(view, run).speed_up
+    baseline = speed_up.baseline if speed_up else in_a_study
+    if not baseline or standing.why_fallen(view, baseline):
+        return None
+    found = view.manifest(view.records.spec(baseline, Kind.RUN)["implementationDigest"])
+    is_own_code = found and found.spec["callable"].get("interface") in BASELINES
+    workload = view.records.spec(run.spec["workloadDigest"], Kind.WORKLOAD_CASE)
+    operation = view.manifest(workload["operationSpecDigest"])
+    return found if is_own_code and convention_of(found, operation) else None

@@ -3,6 +3,7 @@ people's code, so every manifest in it is built again here from the job and the 
 and compared.
 """
 
+import base64
 import json
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -18,8 +19,9 @@ from registry.format.strict_json import Json
 from registry.rules.attestations import Attestation
 from registry.rules.conventions import CONVENTIONS
 from registry.rules.naming import named
-from registry.rules.references import dig
+from registry.rules.references import code_pin, dig, operation_of
 from registry.rules.source_files import SourceFile
+from registry.rules.studies.entries import Sample, Tried, spec_of
 from registry.rules.trust import Signer
 from registry.runner import cards, cheats, profiles
 from registry.runner import job as runner
@@ -36,6 +38,13 @@ class Unsigned:
 
     claim: Attestation
     files: dict[str, bytes]
+    run: Manifest
+
+
+@dataclass(frozen=True)
+class PlannedStudy:
+    digest: str
+    files: dict[str, bytes]  # with the problems of the entries that have no run
 
 
 class Rebuilder:
@@ -66,6 +75,28 @@ class Rebuilder:
         baseline = self._run(task, task.baseline, entry["baseline"])
         _require_fair(*(entry[side]["samples"]["attempts"] for side in ("run", "baseline")))
         return [baseline, replace(run, claim=replace(claim, baseline=baseline.claim.subject))]
+
+    def study(self, tasks: dict[int, list[Unsigned]]) -> PlannedStudy:
+        """The one that the job plans, from what `take` gave for every task."""
+        plan, tried, files = self._document["study"], [], dict[str, bytes]()
+        for entry in plan["entries"]:
+            if not tasks.keys() >= set(entry["tasks"]):
+                raise BadInput(f"its study's entry {entry['label']!r} names no task of the job.")
+            runs = (tasks[number][-1] for number in entry["tasks"])
+            samples = [Sample(one.run, one.claim.baseline) for one in runs]
+            tried.append(Tried(entry["label"], entry.get("group"), entry["workload"], samples))
+            files |= {} if samples else self._problem_files(entry["workload"])
+        study = named(Kind.STUDY, spec_of(plan["title"], tried))
+        return PlannedStudy(study.digest, files | {study.path: study.stored_bytes()})
+
+    def _problem_files(self, digest: str) -> dict[str, bytes]:
+        workload = self._from_job(digest)
+        operation = self._from_job(operation_of(workload) or "")
+        files = {record.path: record.stored_bytes() for record in (operation, workload)}
+        pin, sources = code_pin(operation), self._document["sources"]
+        if pin and pin in self._document["store"] and pin in sources:
+            files[paths.path_of(Blob.ARTIFACT, pin)] = base64.b64decode(sources[pin])
+        return files
 
     def _run(self, task: Task, side: Side, given: Json) -> Unsigned:
         claimed = _checked(Kind.RUN, given["run"]).spec
@@ -110,9 +141,11 @@ class Rebuilder:
         artifacts.append(runner.encode(rebuilt["samples"]))
         new = {record.path: record.stored_bytes() for record in [workload, *parts, *made]}
         new |= {paths.path_of(Blob.ARTIFACT, digest_of(data)): data for data in artifacts}
-        return Unsigned(Attestation("", made[-1].digest, self._job.digest, Signer()), new)
+        return Unsigned(Attestation("", made[-1].digest, self._job.digest, Signer()), new, made[-1])
 
     def _from_job(self, digest: str) -> Manifest:
+        if digest not in self._document["manifests"]:
+            raise BadInput(f"the job lacks the manifest {digest}.")
         identity = json.loads(self._document["manifests"][digest])
         kinds = (Kind.OPERATION, Kind.WORKLOAD_CASE, Kind.IMPLEMENTATION)
         if known := self._records.find(digest, *kinds):

@@ -15,8 +15,16 @@ from registry.runner.cards import card_name
 from registry.runner.options import Options
 from registry.runner.process import allowed_environment
 from registry.runner.results import unfinished_file
-from registry.tasks.measuring.jobs import JOB_FILE, Draft
+from registry.tasks.measuring.drafts import JOB_FILE, Draft
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """How a job's tasks were drawn at random. The same request resumes it, and draws no others."""
+
+    nonce: str
+    request: list[str]
 
 
 @dataclass(frozen=True)
@@ -34,17 +42,25 @@ class Work:
         return self.folder / "result.json"
 
     @classmethod
-    def for_job(cls, draft: Draft, python: str, options: Options, parent: Path | None) -> "Work":
+    def for_job(
+        cls,
+        draft: Draft,
+        python: str,
+        options: Options,
+        parent: Path | None,
+        drawn: Drawn | None = None,
+    ) -> "Work":
         parent = parent or files.user_folder("state")
         if parent is None:
             raise CannotRun("Your home folder cannot be written. Name a folder with --work DIR.")
-        name = short(digest_of(canonical([vars(draft), options.device, python, options.attempts])))
+        asked = drawn.request if drawn else draft.to_json()
+        name = short(digest_of(canonical([asked, options.device, python, options.attempts])))
         folders = (parent.absolute() / f"{name}-{number}" for number in count(1))
         work = cls(next(folder for folder in folders if not (folder / "signed").exists()))
         if work.result.exists() or unfinished_file(work.result).exists():
             files.write(work.folder / RUNNER_FILE, zipapp())  # an earlier release may have begun it
         else:
-            draft.write(work.folder)
+            draft.write(work.folder, drawn.nonce if drawn else None)
         return work
 
     def measure(self, python: str, options: Options, hidden: list[Path]) -> int:

@@ -3,31 +3,31 @@ a status and are not stored.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from registry.adapters import files
-from registry.adapters.index.conditions import RECORDS, of_kinds, on_shelf, referring_to
 from registry.format.documents import read_json
 from registry.format.errors import BadInput, CannotRun
-from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.kernelbench import manifests
-from registry.rules.kernelbench.names import CANDIDATE, REPOSITORY, problem_path
-from registry.rules.references import dig
+from registry.rules.kernelbench.names import CANDIDATE, SampleName
 from registry.runner.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Skipped
+from registry.tasks.importing.kernelbench import levels
 from registry.tasks.importing.kernelbench.clone import KernelBench
+from registry.tasks.importing.kernelbench.evaluation_study import BaselineFile, baselines, study
+from registry.tasks.importing.kernelbench.levels import LevelProblem
 from registry.tasks.place import Place
-from registry.tasks.reading.view import View, ask
+from registry.tasks.reading.view import ask
 from registry.tasks.users_code import read_source
 
 RESULTS = "eval_results.json"
-Problems = dict[int, tuple[Manifest, Manifest]]  # each one's operation and workload, by its number
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,9 @@ class Evaluation:
     own: OwnResults
     name: str | None = None
     clone: Path | None = None
+    profile: str | None = None
+    study: str | None = None  # its title
+    baseline: BaselineFile | None = None
 
     @property
     def results(self) -> Path:
@@ -53,17 +56,17 @@ class Evaluation:
 
 def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
     entries = list(_entries(evaluation.results))
+    level = evaluation.level
     if evaluation.clone:
-        problems = _in_clone(
-            KernelBench.open(evaluation.clone, evaluation.commit), evaluation.level
-        )
+        problems = levels.in_clone(KernelBench.open(evaluation.clone, evaluation.commit), level)
     else:
-        problems = ask(place, lambda view: _in_registry(view, evaluation))
+        problems = ask(place, lambda view: levels.in_registry(view, evaluation.commit, level))
     if not problems:
         raise CannotRun(
             f"There are no level {evaluation.level} problems of KernelBench commit "
             f"{evaluation.commit} here. Give a clone with --source DIR."
         )
+    runs: dict[int, list[Manifest]] = defaultdict(list)
     for key, entry in entries:
         try:
             found = _run(evaluation, problems, key, entry)
@@ -72,6 +75,16 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
         else:
             yield found
             yield from evaluation.own.listed(found.run.digest)
+            runs[int(key)].append(found.run)
+    baseline_runs: dict[int, str] = {}
+    if file := evaluation.baseline:
+        tried = {number: problems[number] for number in runs}
+        baseline_runs, items = ask(
+            place, lambda view: baselines(view, file, level, tried, evaluation.own)
+        )
+        yield from items
+    if evaluation.study is not None and runs:
+        yield from study(evaluation.study, level, problems, runs, baseline_runs)
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Any]]:
@@ -85,11 +98,13 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
         )
 
 
-def _run(evaluation: Evaluation, problems: Problems, key: str, entry: Any) -> ImportedRun:
+def _run(
+    evaluation: Evaluation, problems: dict[int, LevelProblem], key: str, entry: Any
+) -> ImportedRun:
     sample = _require_shape(entry)
     if not re.fullmatch("[0-9]{1,6}", key) or int(key) not in problems:
         raise BadInput(f"level {evaluation.level} has no such problem at that commit")
-    operation, workload = problems[int(key)]
+    operation, workload = problems[int(key)].operation, problems[int(key)].workload
     status = manifests.eval_status(entry)
     fields, metrics = (
         manifests.timing(entry["runtime_stats"]) if status == RunStatus.PASSED else ({}, {})
@@ -97,14 +112,14 @@ def _run(evaluation: Evaluation, problems: Problems, key: str, entry: Any) -> Im
     stats = entry["runtime_stats"] if status == RunStatus.PASSED else {}
     environment = manifests.environment(entry["metadata"].get("hardware") or stats.get("hardware"))
 
-    kernel = evaluation.results.with_name(
-        f"level_{evaluation.level}_problem_{key}_sample_{sample}_kernel.py"
-    )
+    kernel = evaluation.results.with_name(str(SampleName(evaluation.level, int(key), sample)))
     present = kernel.is_file() and kernel.stat().st_size
     code = read_source(kernel, evaluation.own.licence) if present else None
     version = None if code else f"{evaluation.label}, sample {sample}"
     implementation = manifests.implementation(operation.digest, CANDIDATE, code, version)
-    protocol = manifests.protocol("kernelbench_eval", "KernelBench evaluation scripts")
+    protocol = manifests.protocol(
+        evaluation.profile or "kernelbench_eval", "KernelBench evaluation scripts"
+    )
     native: Json = {
         "source": evaluation.own.source("kernelbench-eval"),
         "externalId": f"{evaluation.label}/level{evaluation.level}/problem{key}/sample{sample}",
@@ -132,32 +147,3 @@ def _require_shape(entry: Any) -> int:
     if not (isinstance(sample, int | float) and 0 <= sample < 10**6 and sample == int(sample)):
         raise BadInput('its "sample_id" is missing, or is not a whole number from zero')
     return int(sample)
-
-
-def _in_clone(source: KernelBench, level: int) -> Problems:
-    found = {}
-    for name in source.file_names(level):
-        if number := re.fullmatch(r"([0-9]+)_.*\.py", name):
-            try:
-                problem = source.problem(level, name)
-            except BadInput:
-                continue
-            found[int(number[1])] = problem.operation, problem.workload
-    return found
-
-
-def _in_registry(view: View, evaluation: Evaluation) -> Problems:
-    commit = re.escape(evaluation.commit.lower()) if len(evaluation.commit) >= 7 else "(?!)"
-    file = problem_path(evaluation.level, "([0-9]+)_")
-    pattern = f"{re.escape(REPOSITORY)}/blob/{commit}[0-9a-f]*/{file}"
-    found = {}
-    for row in view.queries.records(on_shelf(Kind.OPERATION)):
-        operation = view.manifest(row.digest)
-        uri = dig(operation.spec, "reference", "artifact", "uri") if operation else None
-        if operation and (number := re.match(pattern, uri or "")):
-            cases = view.queries.records(
-                RECORDS.also(referring_to(row.digest) & of_kinds(Kind.WORKLOAD_CASE))
-            )
-            if len(cases) == 1 and (workload := view.manifest(cases[0].digest)):
-                found[int(number[1])] = operation, workload
-    return found

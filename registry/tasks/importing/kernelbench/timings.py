@@ -1,13 +1,16 @@
 """KernelBench's baseline timings, or a user's own file in their format."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from registry.adapters import files
 from registry.format.documents import MAX_INPUT, read_json
 from registry.format.errors import BadInput, CannotRun
+from registry.format.kinds import Kind
+from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.kernelbench import manifests
 from registry.rules.kernelbench.names import (
@@ -16,15 +19,17 @@ from registry.rules.kernelbench.names import (
     REPOSITORY,
     SOURCE,
     BaselineId,
+    number_of,
 )
 from registry.rules.modes import COMPILED, EAGER
+from registry.rules.naming import named
 from registry.runner.cards import card_name
 from registry.runner.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, Listed, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench.audit import Timing, audit_notes
 from registry.tasks.importing.kernelbench.clone import KernelBench
 
-_FILES = {
+MODES_BY_FILE = {
     "baseline_time_torch.json": EAGER,
     "baseline_time_torch_compile_inductor_default.json": COMPILED,
 }
@@ -69,6 +74,7 @@ def published(clone: KernelBench, date: str | None) -> Iterator[Item]:
         "published": _PUBLISHED.get(clone.commit, observed_at[:10]),
     }
     yield from (Listed(timing.run, terms, "PyTorch") for timing in timings)
+    yield from _studies(timings)
     if clone.repository and not clone.repository.is_shallow:
         yield from audit_notes(clone.repository, clone.commit, timings)
     else:
@@ -97,9 +103,25 @@ def own_file(
         yield from own.listed(timing.run, "PyTorch")
 
 
+def _studies(timings: list[Timing]) -> Iterator[Manifest]:
+    """For each host, torch.compile against eager on the problems that it timed in both."""
+    runs = {timing.name: timing.run for timing in timings}
+    by_host: dict[str, list[Json]] = defaultdict(list)
+    for name in sorted(runs, key=lambda name: (name.level, number_of(name.file_name) or 0)):
+        if name.interface == COMPILED and (eager := runs.get(replace(name, interface=EAGER))):
+            entry = {"label": name.file_name.removesuffix(".py"), "group": f"level{name.level}"}
+            by_host[name.host].append(entry | {"run": runs[name], "baseline": eager})
+    for host, listed in sorted(by_host.items()):
+        labels = Counter(entry["label"] for entry in listed)
+        for entry in (entry for entry in listed if labels[entry["label"]] > 1):
+            entry["label"] = f"{entry['group']}/{entry['label']}"
+        title = f"torch.compile against eager on KernelBench: {host.replace('_', ' ')}"
+        yield named(Kind.STUDY, {"title": title, "entries": listed})
+
+
 def _published_files(clone: KernelBench, observed_at: str) -> Iterator[_File]:
     for folder in sorted(entry.path for entry in clone.tree.entries("results/timing")):
-        for name, interface in _FILES.items():
+        for name, interface in MODES_BY_FILE.items():
             if (data := clone.tree.read(path := f"{folder}/{name}", MAX_INPUT)) is not None:
                 yield _File(
                     path=path,
@@ -115,7 +137,7 @@ def _published_files(clone: KernelBench, observed_at: str) -> Iterator[_File]:
 def _runs(clone: KernelBench, file: _File, timings: list[Timing]) -> Iterator[Item]:
     """Each run is also added to `timings`."""
     protocol = manifests.protocol(file.profile)
-    for level, file_name, entry in _entries(file):
+    for level, file_name, entry in entries(file.data, file.path):
         try:
             fields, metrics = manifests.timing(entry)
             environment = manifests.environment(entry.get("hardware"))
@@ -145,12 +167,13 @@ def _runs(clone: KernelBench, file: _File, timings: list[Timing]) -> Iterator[It
         yield ImportedRun(run, [problem.operation, code, problem.workload, protocol, environment])
 
 
-def _entries(file: _File) -> Iterator[tuple[int, str, Json]]:
-    levels = read_json(file.data, file.path, strict=False)
+def entries(data: bytes, path: str) -> Iterator[tuple[int, str, Json]]:
+    """Of a timing file: each level, file name and figures."""
+    levels = read_json(data, path, strict=False)
     fix = 'A timing file is {"level1": {"1_Name.py": {"mean": …}}}.'
     if not isinstance(levels, dict) or not levels:
-        raise BadInput(f"{file.path} holds no levels. {fix}")
-    for key, entries in levels.items():
-        if not re.fullmatch("level[0-9]{1,2}", key) or not isinstance(entries, dict):
-            raise BadInput(f"{file.path}, at {key[:60]!r}: this is not a level. {fix}")
-        yield from ((int(key[5:]), name, entry) for name, entry in entries.items())
+        raise BadInput(f"{path} holds no levels. {fix}")
+    for key, timed in levels.items():
+        if not re.fullmatch("level[0-9]{1,2}", key) or not isinstance(timed, dict):
+            raise BadInput(f"{path}, at {key[:60]!r}: this is not a level. {fix}")
+        yield from ((int(key[5:]), name, entry) for name, entry in timed.items())

@@ -1,0 +1,122 @@
+"""What `job`, `rerun` and `measure` are asked to time, as a job."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from registry.cli.options import DIGEST_HELP, whole_number
+from registry.cli.output import warn
+from registry.format.errors import CannotRun
+from registry.rules.conventions import MODES
+from registry.rules.kernelbench.names import BaselineFilter
+from registry.runner import profiles
+from registry.runner.options import Options, shard
+from registry.tasks.measuring import folders, jobs
+from registry.tasks.measuring.drafts import Draft
+from registry.tasks.measuring.own_code import Method, for_measuring
+from registry.tasks.place import Place
+from registry.tasks.reading import overview
+from registry.tasks.reading.view import View, ask
+from registry.tasks.users_code import read_source
+
+_PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name}
+
+
+def selection_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "digests", nargs="*", metavar="DIGEST", help=f"of a run or a study: {DIGEST_HELP}"
+    )
+    parser.add_argument(
+        "--sample",
+        type=whole_number(1, 2000),
+        metavar="N",
+        help="only N of a study's entries, at random",
+    )
+    parser.add_argument("--wanted", action="store_true", help="the runs that most need a rerun")
+    parser.add_argument("--card", metavar="NAME", help="... on this card, such as 'H100 PCIe'")
+    parser.add_argument(
+        "--level", type=whole_number(1, 99), help="KernelBench's runs of this level"
+    )
+    parser.add_argument("--mode", choices=["eager", "compile"], help="... in this mode")
+    parser.add_argument("--host", help="... from this host: modal or lambda")
+    parser.add_argument(
+        "--shard", type=shard, default=(1, 1), metavar="I/N", help="part I of N, from 1"
+    )
+    parser.add_argument("--source", type=Path, metavar="DIR", help="a clone that has the problems")
+
+
+def own_code_options(parser: ArgumentParser) -> None:
+    kernels = parser.add_mutually_exclusive_group()
+    kernels.add_argument("--candidate", type=Path, metavar="FILE", help="your kernel: a ModelNew")
+    kernels.add_argument(
+        "--candidates", type=Path, metavar="DIR", help="kernels, for a folder of problems"
+    )
+    parser.add_argument("--study", metavar="TITLE", help="... and write a study of their results")
+    parser.add_argument("--profile", choices=_PROFILES, help="the L2 cache (default: cold)")
+    parser.add_argument("--license", "--licence", metavar="NAME", help="of the code that is stored")
+    parser.add_argument("--author", metavar="NAME", help="of that code")
+
+
+def require_selection(options: Namespace) -> None:
+    named = options.digests or options.level or options.mode or options.host
+    if bool(named) == options.wanted:
+        raise CannotRun(
+            "Name the runs in one way: digests, --level, --mode or --host; or --wanted."
+        )
+    if options.card and not options.wanted:
+        raise CannotRun("--card picks the wanted runs of a card. Add --wanted, or leave it out.")
+    if options.sample and (not options.digests or options.shard != (1, 1)):
+        raise CannotRun("--sample goes with a study's digest, and not with --shard.")
+
+
+def reruns(
+    options: Namespace, place: Place, running: Options, *, card: str | None, nonce: str
+) -> Draft:
+    """Those wanted on `card`, if one is given."""
+    chosen = jobs.Selection(
+        names=options.digests,
+        baselines=BaselineFilter(options.level, MODES.get(options.mode), options.host),
+        shard=options.shard,
+        sampling=jobs.Sampling(options.sample, nonce) if options.sample else None,
+    )
+
+    def drafted(view: View) -> tuple[Draft, list[str]]:
+        if card is None:
+            return jobs.for_reruns(view, chosen, options.source)
+        name = overview.card_called(view, card)
+        return jobs.for_wanted(view, name, options.source, running, chosen.part)
+
+    draft, warnings = ask(place, drafted)
+    for reason in warnings:
+        warn(f"warning: {reason}")
+    return draft
+
+
+def own_code(options: Namespace, place: Place, problem: Path) -> Draft:
+    if (options.candidate or options.candidates) and options.profile == "warm":
+        raise CannotRun("A candidate is always timed with a cold L2 cache. Leave --profile out.")
+    if not options.candidates and (options.study is not None or problem.is_dir()):
+        raise CannotRun(
+            "A folder of problems, or --study, needs the kernels. Give --candidates DIR."
+        )
+    licence = options.license
+    method = Method(
+        MODES[options.mode or "eager"], _PROFILES[options.profile or "cold"], options.author
+    )
+    if options.candidates:
+        pairing = folders.pair(problem, options.candidates)
+        for line in pairing.unpaired:
+            warn(f"warning: {line}")
+        draft = ask(
+            place,
+            lambda view: folders.for_folder(
+                view, pairing, method, licence=licence, title=options.study
+            ),
+        )
+    else:
+        # With a candidate, the licence is the candidate's: the problem is often someone else's.
+        code = read_source(problem, None if options.candidate else licence)
+        candidate = read_source(options.candidate, licence) if options.candidate else None
+        draft = ask(place, lambda view: for_measuring(view, code, candidate, method))
+    if draft.store and not licence:
+        warn("warning: the source will be stored with no licence. State one with --license.")
+    return draft

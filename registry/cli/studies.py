@@ -1,0 +1,137 @@
+"""study and report."""
+
+from argparse import ArgumentParser, Namespace
+
+from registry.cli.options import DIGEST_HELP, json_option, place_of, read_inputs, whole_number
+from registry.cli.output import print_json, print_table, say, warn, warn_of
+from registry.format.errors import CannotRun
+from registry.format.paths import short
+from registry.format.text import one_line
+from registry.rules.studies.agreement import Agreement
+from registry.tasks.reading import cite
+from registry.tasks.reading.service import reading
+from registry.tasks.reading.studies import tables
+from registry.tasks.reading.studies.as_json import report_json
+from registry.tasks.reading.studies.formats import FORMATS, Writing
+from registry.tasks.reading.studies.report import SignersReruns, StudyReport
+from registry.tasks.reading.studies.tables import Figure, Grid
+from registry.tasks.reading.view import ask
+from registry.tasks.writing.store import add_files
+from registry.tasks.writing.study_csv import read_sheet, study_of
+
+
+def study_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE.csv", help="with label and run; also baseline and group"
+    )
+    parser.add_argument("--title", required=True, metavar="TEXT")
+    parser.add_argument(
+        "--samples",
+        type=whole_number(2, 10**9),
+        metavar="N",
+        help="how many each run was chosen from",
+    )
+    parser.add_argument(
+        "--rule", metavar="TEXT", help="... and how, such as 'the fastest that passed'"
+    )
+    json_option(parser)
+
+
+def study(options: Namespace) -> None:
+    if bool(options.samples) != bool(options.rule):
+        raise CannotRun("--samples and --rule go together. Give both, or neither.")
+    place = place_of(options)
+    ((_, sheet),) = read_inputs([options.file], read_sheet)
+    selection = {"samples": options.samples, "rule": options.rule} if options.samples else None
+    made = ask(place, lambda view: study_of(view, sheet, options.title, selection))
+    stored = add_files(place, [(sheet.name, {made.path: made.stored_bytes()})])
+    if sheet.unused:
+        warn(f"These columns were not read: {', '.join(sheet.unused)}.")
+    if options.json:
+        print_json({"digest": made.digest, **stored.to_json()})
+    else:
+        say(f"{made.digest}  {made.title}")
+        warn(f"Stored in records/. Next: `registry report {short(made.digest)}`.")
+
+
+def report_options(parser: ArgumentParser) -> None:
+    parser.add_argument("names", nargs="+", metavar="STUDY", help=DIGEST_HELP)
+    parser.add_argument(
+        "--format", choices=["text", *FORMATS], default="text", help="default: text"
+    )
+    parser.add_argument("--entries", action="store_true", help="add a table of the entries")
+    parser.add_argument(
+        "--check", action="store_true", help="exit 1 if a rerun disagrees with an entry"
+    )
+    json_option(parser)
+
+
+def report(options: Namespace) -> int:
+    studies, base_url = reading(
+        place_of(options), lambda read: (read.reports(options.names), read.settings.base_url)
+    )
+    writing = Writing(studies, base_url or cite.LOCAL_URL, options.entries)
+    if options.json:
+        found = [report_json(study) for study in studies]
+        print_json(found[0] if len(options.names) == 1 else {"studies": found})
+    elif options.format == "text":
+        _print_text(writing)
+    else:
+        print(FORMATS[options.format].write(writing), end="")
+        _warn_of_what_it_omits(writing)
+    warn_of(caution for study in studies for caution in study.cautions)
+    return _check(studies) if options.check else 0
+
+
+def _print_text(writing: Writing) -> None:
+    for study in writing.studies:
+        say(f"{short(study.digest)}  {one_line(study.title)}")
+    for grid in writing.grids():
+        say()
+        _print_grid(grid)
+    for study in writing.studies:
+        say()
+        if len(writing.studies) > 1:
+            say(one_line(study.title))
+        print_table(tables.remarks(study))
+        for reruns in study.reruns:
+            _print_reruns(reruns)
+
+
+def _print_grid(grid: Grid) -> None:
+    texts = ([cell.text if isinstance(cell, Figure) else cell for cell in row] for row in grid.rows)
+    print_table([grid.head, *texts])
+
+
+def _print_reruns(found: SignersReruns) -> None:
+    role = f"operator {found.operator}" if found.operator else "community"
+    say()
+    say(f"Rerun by {found.signer} ({role})")
+    for grid in tables.rerun_grids(found):
+        say()
+        _print_grid(grid)
+
+
+def _warn_of_what_it_omits(writing: Writing) -> None:
+    if cite.is_local(writing.base_url):
+        warn("warning: its links are local. Set a public baseUrl in records/registry.json.")
+    for study in writing.studies:
+        if reason := study.whole.published.unavailable:
+            warn(f"warning: some metrics are unavailable. {reason}.")
+        for state, entries in study.set_back.items():
+            warn(f"warning: {short(study.digest)} has {state} entries, such as {entries[0].label}.")
+
+
+def _check(studies: list[StudyReport]) -> int:
+    """On stderr, so that any format stays whole."""
+    for study in studies:
+        if not study.reruns:
+            warn(f"{short(study.digest)}: nobody has rerun it, so nothing was checked.")
+        for found in study.reruns:
+            warn(f"{short(study.digest)}, by {found.signer}: {tables.tally(found)}.")
+            for entry, rerun in found.reruns:
+                if rerun.agreement is not Agreement.AGREES:
+                    warn(f"  {rerun.agreement}: {entry.label}: {rerun.reason}")
+            if found.not_rerun:
+                warn(f"  not rerun: {tables.listed(found.not_rerun)}")
+    return int(any(found.count(Agreement.DISAGREES) for study in studies for found in study.reruns))

@@ -1,0 +1,67 @@
+"""A job: all that the runner needs in order to measure, in one file."""
+
+import base64
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from registry.adapters import files
+from registry.format import strict_json
+from registry.format.documents import MAX_INPUT
+from registry.format.errors import BadInput
+from registry.format.manifest import Manifest
+from registry.format.strict_json import Json
+from registry.format.text import shorten
+from registry.rules import conventions
+from registry.rules.conventions import Convention
+from registry.rules.modes import COMPILED
+from registry.rules.source_files import SourceFile
+from registry.runner.job import JOB_FORMAT
+from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
+
+JOB_FILE = "job.json"
+
+
+@dataclass
+class Draft:
+    """A job without its nonce."""
+
+    tasks: list[Json] = field(default_factory=list)
+    manifests: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    authors: dict[str, str] = field(default_factory=dict)
+    store: list[str] = field(default_factory=list)
+    study: Json | None = None  # the plan of one to write from the results
+
+    def add_task(self, task: Json, convention: Convention) -> None:
+        """The default convention is not named, so that an earlier release can sign the job."""
+        is_default = convention is conventions.DEFAULT
+        self.tasks.append(task if is_default else task | {"convention": convention.name})
+
+    def to_json(self) -> Json:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    def include(self, *manifests: Manifest) -> None:
+        self.manifests |= {found.digest: found.identity_bytes().decode() for found in manifests}
+
+    def code(self, source: SourceFile) -> Json:
+        self.sources[source.digest] = base64.b64encode(source.data).decode()
+        return {"digest": source.digest, "name": shorten(source.name, 200)}
+
+    def side(self, implementation: Manifest) -> Json:
+        self.include(implementation)
+        mode = "compile" if implementation.spec["callable"]["interface"] == COMPILED else "eager"
+        return {"implementation": implementation.digest, "mode": mode}
+
+    def write(self, folder: Path, nonce: str | None = None) -> None:
+        document = {"format": JOB_FORMAT, "nonce": nonce or new_nonce(), **self.to_json()}
+        if len(data := strict_json.dumps(document)) > MAX_INPUT:
+            raise BadInput(
+                f"The job would be over the limit of {MAX_INPUT >> 20} MiB. Give it fewer kernels."
+            )
+        files.write(folder / RUNNER_FILE, zipapp())
+        files.write(folder / JOB_FILE, data)
+
+
+def new_nonce() -> str:
+    return secrets.token_hex(16)

@@ -1,0 +1,107 @@
+"""A Study from a spreadsheet with the columns label and run, and perhaps baseline and group."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from registry.format.errors import BadInput, Invalid
+from registry.format.findings import Finding
+from registry.format.kinds import WORKLOADS, Kind
+from registry.format.manifest import Manifest
+from registry.format.strict_json import Json
+from registry.format.text import decode
+from registry.rules.kinds import own_faults
+from registry.rules.naming import named
+from registry.rules.studies.entries import MAX_ENTRIES, repeated_workloads
+from registry.tasks.reading.view import View
+
+_COLUMNS = ("label", "group", "run", "baseline", "workload")
+_EXAMPLE = "Its first row must name the columns label and run, and may add baseline and group."
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    rows: dict[int, dict[str, str]]  # by line; a row has no empty cell
+    unused: list[str]  # columns
+
+
+def read_sheet(data: bytes, name: str) -> Sheet:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise BadInput(f"{name} is a workbook. Save it as CSV UTF-8.")
+    text = re.sub(r'\A"?sep=.*', "", decode(data, name))  # Excel's hint at the delimiter
+    heading = next((line for line in text.split("\n") if line.strip(' ,;\t"')), "")
+    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=heading.count), strict=True)
+    try:
+        filled = dict(_filled_rows(reader))
+    except csv.Error as error:
+        raise BadInput(f"{name}, line {reader.line_num}: {error}. Check its quotes.") from error
+    columns = [cell.strip().lower() for cell in filled.pop(min(filled, default=0), [])]
+    if not {"label", "run"} <= set(columns) or any(columns.count(one) > 1 for one in _COLUMNS):
+        raise BadInput(f"{name} lacks a column, or has one twice. {_EXAMPLE}")
+    if not 1 <= len(filled) <= MAX_ENTRIES:
+        raise BadInput(
+            f"{name} has {len(filled):,} entries. A study has from 1 to {MAX_ENTRIES:,}."
+        )
+    rows = {}
+    for line, cells in filled.items():
+        if any(cell.strip() for cell in cells[len(columns) :]):
+            raise BadInput(
+                f"{name}, line {line} has more cells than columns. Quote a label with a comma."
+            )
+        pairs = zip(columns, map(_as_typed, cells), strict=False)
+        rows[line] = {column: cell for column, cell in pairs if cell and column in _COLUMNS}
+    return Sheet(name, rows, [column for column in columns if column and column not in _COLUMNS])
+
+
+def study_of(view: View, sheet: Sheet, title: str, selection: Json | None) -> Manifest:
+    entries = []
+    for line, row in sheet.rows.items():
+        try:
+            entries.append(_entry(view, row))
+        except BadInput as error:
+            raise BadInput(f"{sheet.name}, line {line}: {error}") from error
+    spec = {"title": title, "entries": entries} | ({"selection": selection} if selection else {})
+    try:
+        study = named(Kind.STUDY, spec)
+        if findings := own_faults(study) or repeated_workloads(spec, view.records):
+            raise Invalid(findings)
+    except Invalid as error:
+        raise Invalid(_at_its_line(finding, sheet) for finding in error.findings) from error
+    return study
+
+
+def _filled_rows(reader: Any) -> Iterator[tuple[int, list[str]]]:
+    return ((reader.line_num, row) for row in reader if "".join(row).strip())
+
+
+def _as_typed(cell: str) -> str:
+    """Without the quote that keeps a spreadsheet from taking it for a formula."""
+    return re.sub(r"^'(?=[=+@-])", "", cell.strip())
+
+
+def _entry(view: View, row: dict[str, str]) -> Json:
+    if "label" not in row:
+        raise BadInput("it has no label. Give it one.")
+    if (name := row.get("run") or row.get("workload")) is None:
+        raise BadInput("it has no run. Where no kernel was produced, give the workload's digest.")
+    entry = {column: row[column] for column in ("label", "group") if column in row}
+    baseline = {"baseline": view.run(row["baseline"]).digest} if "baseline" in row else {}
+    if view.shelf_of(digest := view.resolve(name)) in WORKLOADS:
+        return entry | {"workload": digest} | baseline
+    return entry | {"run": view.run(digest).digest} | baseline
+
+
+def _at_its_line(finding: Finding, sheet: Sheet) -> Finding:
+    if entry := re.match(r"/spec/entries/([0-9]+)/?(.*)", finding.pointer):
+        column = f", column {entry[2]}" if entry[2] else ""
+        place = f"{sheet.name}, line {list(sheet.rows)[int(entry[1])]}{column}"
+    else:
+        place = {"/spec/title": "--title", "/spec/selection/rule": "--rule"}.get(
+            finding.pointer, sheet.name
+        )
+    fix = "Correct it." if finding.fix.startswith("See schemas/") else finding.fix
+    return replace(finding, path=place, pointer="", fix=fix)
