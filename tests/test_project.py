@@ -119,3 +119,7 @@ def test_a_documents_links_lead_somewhere(document):
 def test_every_finding_code_is_documented():
     text = (TOP / "docs/verifying.md").read_text()
     assert [code for code in Code if f"`{code}`" not in text] == []
+
+
+def test_the_numbers_that_the_readme_links_are_the_records(real):
+    assert real.cli("cite", "--check", TOP / "README.md", "--json").ok.json["numbersChecked"] == 2

@@ -25,7 +25,7 @@ from registry.format.paths import Blob
 from registry.rules import attestations, naming
 from registry.rules.kernelbench import manifests as kernelbench
 from registry.rules.kernelbench.names import CANDIDATE
-from registry.rules.modes import EAGER
+from registry.rules.modes import COMPILED, EAGER
 from registry.rules.source_files import SourceFile
 from registry.runner import cards, profiles
 from registry.runner.job import encode
@@ -274,7 +274,7 @@ class Registry:
         names = ("protocol", "environment", "run")
         return self.put(*(naming.named(Kind(made[n]["kind"]), made[n]["spec"]) for n in names))
 
-    def paired(self, by, mean=MS, slow=2 * MS, *, names_baseline=True):
+    def paired(self, by, mean=MS, slow=2 * MS, *, names_baseline=True, original=None):
         """A signed candidate; and unless `slow` is None, the baseline that was timed beside it."""
         job, own = digest_of(f"job {next(_serial)}".encode()), self.parts()
         code = SourceFile("mine.py", f"# {mean}".encode())
@@ -286,8 +286,21 @@ class Registry:
         run = self.measured([mine, own[1]], [[mean] * 100] * 3, job, totals)
         if baseline:
             self.attest(by, baseline, job)
-        self.attest(by, run, job, baseline=baseline and baseline.digest)
+        self.attest(by, run, job, original and original.digest, baseline and baseline.digest)
         return SimpleNamespace(run=run, baseline=baseline, job=job, parts=own, implementation=mine)
+
+    def study(self, *entries, title="A study"):
+        """Each entry is a dict, in which a record stands for its digest."""
+        listed = [{k: getattr(v, "digest", v) for k, v in entry.items()} for entry in entries]
+        return self.put(naming.named(Kind.STUDY, {"title": title, "entries": listed}))
+
+    def entry(self, label, mean=MS, slow=2 * MS, *, group=None, status="passed", **baseline):
+        """Of a problem of its own: a reported run, and a baseline that was timed apart."""
+        source = f"{PROBLEM}# {next(_serial)}\n"
+        run = self.run(mean, source=source, interface=COMPILED, fields={"status": status})
+        entry = {"label": label, "group": group, "run": run}
+        entry["baseline"] = slow and self.run(slow, source=source, **baseline)
+        return {name: value for name, value in entry.items() if value}
 
     def serving_run(self):
         """With its parts, by their roles."""

@@ -57,6 +57,10 @@ def showcase(reg):
         "--link",
         "https://example.org/x",
     )
+    study = reg.study(
+        {"label": HOSTILE, "group": "level 1", "run": run, "baseline": hostile},
+        {"label": "other", "run": superseded, "baseline": retracted},
+    )
     reg.commit()
     reg.correct("retract", retracted, reason=HOSTILE)
     correction = reg.correct("supersede", superseded, run)
@@ -87,6 +91,8 @@ def pages_of(client, shown):
         "withheld": link(shown.withheld),
         "operation": link(dossier["workload"]["spec"]["operationSpecDigest"]),
         "implementation": link(shown.run.spec["implementationDigest"]),
+        "study": link(shown.study),
+        "studies": f"/report?study={hex_of(shown.study.digest)}",
         "publication": link(shown.publication),
         "note": link(shown.note),
         "artifact": link(shown.samples),

@@ -16,9 +16,17 @@ def test_real_replies_match_the_description_and_it_lists_every_route(shown):
     site, run = client_of(shown.reg), hex_of(shown.run.digest)
     description = site.get("/openapi.json").json
     workload, card = hex_of(shown.run.spec["workloadDigest"]), "nvidia-h100-80gb-hbm3"
-    records = (shown.run, shown.failed.run, shown.withheld, shown.note, shown.attestation)
+    records = (
+        shown.run,
+        shown.failed.run,
+        shown.withheld,
+        shown.note,
+        shown.attestation,
+        shown.study,
+    )
     examples = {
         "/sha256/{hex}.json": [link(record, ".json") for record in records],
+        "/sha256/{hex}/report.json": [link(shown.study, "/report.json")],
         "/api/kinds/{name}": ["/api/kinds/note"],
         "/api/records/{hex}/referrers": [f"/api/records/{run}/referrers"],
         "/api/records/{hex}/runs": [f"/api/records/{workload}/runs"],

@@ -70,3 +70,16 @@ def test_reading_needs_no_script(browser, shown):
         page.goto(url + link(shown.run))
         expect(page.get_by_text("@misc{")).to_be_visible()
         expect(page.get_by_role("button", name="Copy BibTeX")).to_be_hidden()
+
+
+def test_a_studys_page_scrolls_to_a_linked_number_and_sorts_its_entries(browser, real):
+    page = browser.new_page()
+    with served(real.command("serve")) as url:
+        page.goto(f"{url}/sha256/d7507abd#entry/4_LeNet5/value/ms")
+        expect(page.locator(":target")).to_be_in_viewport()
+        expect(page.locator("tr:has(:target)")).to_contain_text("4_LeNet5")
+        for _ in range(2):
+            page.get_by_role("button", name="Speed-up").click()
+        cells = page.locator("[data-sortable] tbody td:last-child").all_inner_texts()
+    speed_ups = [float(cell.removesuffix("×")) for cell in cells]
+    assert len(speed_ups) == 250 and speed_ups == sorted(speed_ups, reverse=True)

@@ -60,3 +60,24 @@ def test_a_file_with_no_readable_entry_is_an_error(reg, tmp_path):
 def test_the_level_the_commit_and_the_date_are_never_guessed(reg, tmp_path):
     refused = reg.cli("import", "kernelbench-eval", tmp_path)
     assert refused.code == 2 and "--level, --commit, --date" in refused.err
+
+
+@pytest.mark.parametrize("card", ["NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe"])
+def test_a_study_has_the_whole_level_and_reuses_published_baselines(reg, tmp_path, card):
+    timed = entry(hardware=card, mean=1.0, std=0.0, min=1.0, max=1.0)
+    good = {"compiled": True, "correctness": True, "metadata": {}, "runtime_stats": timed}
+    bad = good | {"correctness": False, "metadata": {"hardware": card}}
+    results = {
+        "1": [bad | {"sample_id": 0}, good | {"sample_id": 1}],
+        "2": [bad | {"sample_id": 0}],
+    }
+    (tmp_path / "eval_results.json").write_text(json.dumps(results))
+    baseline = needs.data("kernelbench/timing/H100_Modal/baseline_time_torch.json")
+    options = ["--study", "Ours", "--baseline", baseline, "--profile", "cold", "--json"]
+    done = reg.cli("import", "kernelbench-eval", tmp_path, *FLAGS, *options).ok.json
+    found = reg.cli("report", *done["studies"], "--json").ok.json
+    assert (done["runs"], found["entries"], found["correct"]) == (3, 100, 0.01)
+    assert found["coverage"] == ["100 of the 100 problems of level 1, 2 with a kernel"]
+    published = json.loads(baseline.read_text())["level1"]["1_Square_matrix_multiplication_.py"]
+    assert found["geomean"] == (None if "PCIe" in card else published["mean"])
+    assert reg.show(found["results"][0]["run"])["timingProfile"] == "kernelbench_cold_l2_v1"
