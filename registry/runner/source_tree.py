@@ -1,0 +1,65 @@
+"""Code of several files as one artifact, so that one digest pins all of it.
+
+It is JSON: the entry file's path, each file's text by its path, the installed packages that it
+imports with their versions, and any settings of its convention. Code of one Python file that needs
+none of that is stored as the file itself.
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+FORMAT = "kernel-registry/sources/v1"
+MAX_FILES = 200
+_START = f'{{\n "format": "{FORMAT}"'.encode()
+_PATH = re.compile(r"\w[\w.+ -]{0,99}(/\w[\w.+ -]{0,99}){0,9}")
+
+
+@dataclass(frozen=True)
+class SourceTree:
+    entry: str
+    files: dict[str, str]
+    packages: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: bytes) -> "SourceTree | None":
+        """None if the code is one plain file. Raises ValueError unless `to_bytes` wrote it."""
+        if not data.startswith(_START):
+            return None
+        try:
+            given = json.loads(data)
+            tree = cls(
+                given["entry"],
+                dict(given["files"]),
+                dict(given["packages"]),
+                dict(given["settings"]),
+            )
+            texts = [*tree.files.values(), *tree.packages.values()]
+            is_sound = all(isinstance(text, str) for text in texts) and tree.to_bytes() == data
+        except (KeyError, TypeError, RecursionError) as error:
+            raise ValueError("its list of source files is malformed") from error
+        if not is_sound:
+            raise ValueError("its list of source files is malformed")
+        return tree
+
+    def to_bytes(self) -> bytes:
+        """Raises ValueError if the files could not all be written inside one folder."""
+        if self.entry not in self.files or len(self.files) > MAX_FILES:
+            raise ValueError(f"it needs its entry file, and at most {MAX_FILES} files")
+        for path in self.files:
+            if not _PATH.fullmatch(path) or any(
+                other.startswith(f"{path}/") for other in self.files
+            ):
+                raise ValueError(f"{path[:100]!r} is not a plain path inside its folder")
+        parts = {
+            "entry": self.entry,
+            "packages": self.packages,
+            "settings": self.settings,
+            "files": self.files,
+        }
+        ordered = {
+            name: json.loads(json.dumps(part, sort_keys=True)) for name, part in parts.items()
+        }
+        return json.dumps({"format": FORMAT, **ordered}, indent=1, ensure_ascii=False).encode()
