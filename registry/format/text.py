@@ -69,6 +69,13 @@ def markdown_code(text: str) -> str:
     return f"{fence} {text} {fence}"
 
 
+def markdown_block(text: str) -> str:
+    """A fenced block that no line of the text can close. Tabs become spaces."""
+    fence = "`" * (max(map(len, re.findall("``+", text)), default=2) + 1)
+    lines = printable_lines(text.expandtabs(4).rstrip("\n"))
+    return f"{fence}text\n{lines}\n{fence}"
+
+
 def latex_text(text: str) -> str:
     return one_line(text).translate(_LATEX)
 

@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
 from registry.format.text import decode
+from registry.runner.source_tree import SourceTree
 
 MAX_SOURCE = 1 << 20
 
@@ -16,10 +19,30 @@ class SourceFile:
     data: bytes
     licence: str | None = None
     as_saved: bytes | None = None  # before its encoding and line endings were made plain
+    folder: Path | None = None  # where the user has it
 
     @property
     def digest(self) -> str:
         return digest_of(self.data)
+
+    @cached_property
+    def tree(self) -> SourceTree | None:
+        try:
+            return SourceTree.of(self.data)
+        except ValueError as error:
+            raise BadInput(f"The source {self.name} cannot be used: {error}.") from error
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """By path, the entry file first."""
+        if self.tree is None:
+            return {self.name: self.data}
+        paths = dict.fromkeys([self.tree.entry, *self.tree.files])
+        return {path: self.tree.files[path].encode() for path in paths}
+
+    @property
+    def entry(self) -> bytes:
+        return next(iter(self.files.values()))
 
 
 def as_text(source: bytes, name: str) -> str:

@@ -27,6 +27,7 @@ from registry.tasks.reading.dossier_json import reproduction_json
 from registry.tasks.reading.view import View, with_a_sound_index
 from registry.tasks.verifying import history
 from registry.tasks.verifying.consequences import Consequences
+from registry.tasks.verifying.new_code import NewCode, new_code
 from registry.tasks.verifying.verify import Report, verify_all, verify_paths
 
 
@@ -38,6 +39,7 @@ class Review:
     added: list[Manifest] = field(default_factory=list)
     reproductions: list[Reproduction] = field(default_factory=list)
     shifts: list[Shift] = field(default_factory=list)
+    code: list[NewCode] = field(default_factory=list)
 
     def to_json(self) -> Json:
         return self.report.to_json() | {
@@ -120,7 +122,16 @@ def review(
         with stored.drafting(base.commit) as db:
             old, new = (View(records, Queries(db), base.commit) for records in (before, after))
             found = Consequences(old, new, changes, report.findings)
-        judged = report.plus(found.findings)
-        return Review(base.commit, judged, changes, found.added, found.reproductions, found.shifts)
+            judged = report.plus(found.findings)
+            code = new_code(new, found.added, judged.findings)
+        return Review(
+            base=base.commit,
+            report=judged,
+            changes=changes,
+            added=found.added,
+            reproductions=found.reproductions,
+            shifts=found.shifts,
+            code=code,
+        )
 
     return with_a_sound_index(attempt)

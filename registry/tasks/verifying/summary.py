@@ -1,17 +1,22 @@
-"""A review in Markdown, for a pull request. Other people's text appears only in code spans."""
+"""A review in Markdown, for a pull request. Other people's text appears only as code."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from registry.format import paths
-from registry.format.findings import Severity, Status
-from registry.format.text import count, markdown_code, shorten
+from registry.format.findings import Finding, Severity, Status
+from registry.format.paths import Blob
+from registry.format.text import count, markdown_block, markdown_code, shorten
 from registry.rules.attestations import CAVEAT
 from registry.rules.evidence import Reproduction
 from registry.rules.verdict import POLICY
+from registry.tasks.verifying.new_code import NewCode
 from registry.tasks.verifying.review import Review
 
-MAX_SECTION = 9000  # characters; GitHub refuses a description over 65,536
+# In characters. GitHub refuses a description over 65,536.
+MAX_SECTION, MAX_CODE = 4500, 34_000
+_ROOM_FOR_A_POINTER = 200
 _HEADLINES = {
     Status.VALID: "This change is valid.",
     Status.INVALID: "This change is invalid.",
@@ -38,9 +43,11 @@ def title(review: Review) -> str:
 
 def markdown(review: Review) -> str:
     parts = [f"**{_HEADLINES[review.report.status]}** It was judged against {review.base}."]
+    shown, placed = _new_code(review)
     for severity, heading in _SECTIONS.items():
-        findings = (found for found in review.report.findings if found.severity is severity)
+        findings = (f for f in review.report.findings if f.severity is severity and f not in placed)
         parts += _section(heading, (_code(found) for found in findings))
+    parts += shown
     parts += _section(f"Verdicts, by policy {POLICY}", map(_verdict, review.reproductions))
     parts += [CAVEAT] if review.reproductions else []
     parts += _section(
@@ -56,6 +63,50 @@ def markdown(review: Review) -> str:
         else:
             added.append(_code(path))
     return "\n\n".join(parts + _section("Added", added)) + "\n"
+
+
+def _new_code(review: Review) -> tuple[list[str], set[Finding]]:
+    """A section for each kernel while there is room, and the findings that those hold."""
+    asked = defaultdict(list)
+    for finding in review.report.findings:
+        if finding.severity is Severity.REVIEW:
+            asked[finding.path].append(finding)
+    parts, placed, room = [], set[Finding](), MAX_CODE
+    for number, code in enumerate(review.code):
+        findings = [finding for path in sorted(code.paths) for finding in asked[path]]
+        lines = [f"Result: {_code(result)}" for result in code.results]
+        lines += dict.fromkeys(_code(f"{found.message} [{found.code}]") for found in findings)
+        section = _section(
+            f"New {'problem' if code.is_problem else 'kernel'}: {_code(code.name)}", lines
+        )
+        if (room := room - sum(map(len, section)) - _ROOM_FOR_A_POINTER) < 0:
+            rest = count(len(review.code) - number, "more kernel")
+            parts.append(f"**The code of {rest} is not shown.** Read it in records/artifacts.")
+            break
+        source = _source(code, room)
+        room -= len(source)
+        parts += [*section, source]
+        placed.update(findings)
+    return parts, placed
+
+
+def _source(code: NewCode, room: int) -> str:
+    """All of it or none, since a part could pass for the whole."""
+    if code.source is None:
+        return f"**Its source is not stored.** It is pinned as `{code.digest}`."
+    tree, blocks = code.source.tree, []
+    if tree and (tree.packages or tree.settings):
+        blocks.append(markdown_block(json.dumps({"packages": tree.packages, **tree.settings})))
+    for name, data in code.source.files.items():
+        if len(data) > room:
+            break
+        blocks += [_code(name), markdown_block(data.decode(errors="backslashreplace"))]
+    else:
+        if len(text := "\n\n".join(blocks)) <= room:
+            return text
+    return (
+        f"**Its source is too long to show.** Read `{paths.path_of(Blob.ARTIFACT, code.digest)}`."
+    )
 
 
 def _verdict(found: Reproduction) -> str:
