@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 
 from registry.cli.output import print_json, warn
@@ -33,6 +34,7 @@ COMMANDS = {
         "study": "make a table of results into one record",
         "report": "give a study's metrics, as text, a table or LaTeX macros",
     },
+    "trying": {"try": "check and time a kernel, with no registry and no key"},
     "measuring": {
         "rerun": "time a run again here, sign the result and store it",
         "measure": "time a problem, or your own kernel against it",
@@ -107,11 +109,13 @@ def _parse(argv: list[str]) -> argparse.Namespace:
                 name, help=summary, description=summary[0].upper() + summary[1:]
             )
             if name in argv:
-                function = {"import": "import_"}.get(name, name.replace("-", "_"))
+                function = name.replace("-", "_")
                 loaded = import_module(f"registry.cli.{module}")
-                getattr(loaded, f"{function.rstrip('_')}_options")(own)
+                getattr(loaded, f"{function}_options")(own)
                 _verbose_option(own)
-                own.set_defaults(command=getattr(loaded, function))
+                own.set_defaults(
+                    command=getattr(loaded, f"{function}_" if iskeyword(name) else function)
+                )
     if not argv:
         parser.print_help(sys.stderr)
         parser.exit(2)

@@ -1,6 +1,9 @@
 """What `job`, `rerun` and `measure` are asked to time, as a job."""
 
+import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from registry.cli.options import DIGEST_HELP, whole_number
@@ -12,11 +15,13 @@ from registry.runner import profiles
 from registry.runner.options import Options, shard
 from registry.tasks.measuring import folders, jobs
 from registry.tasks.measuring.drafts import Draft
+from registry.tasks.measuring.folders import Readers
 from registry.tasks.measuring.own_code import Method, for_measuring
+from registry.tasks.measuring.rerun import observe_inputs
+from registry.tasks.measuring.whole_source import Gathering, whole_source
 from registry.tasks.place import Place
 from registry.tasks.reading import overview
-from registry.tasks.reading.view import View, ask
-from registry.tasks.users_code import read_source
+from registry.tasks.reading.view import View, ask, ask_nothing_stored
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name}
 
@@ -44,12 +49,27 @@ def selection_options(parser: ArgumentParser) -> None:
     parser.add_argument("--source", type=Path, metavar="DIR", help="a clone that has the problems")
 
 
-def own_code_options(parser: ArgumentParser) -> None:
+def kernel_options(parser: ArgumentParser) -> None:
     kernels = parser.add_mutually_exclusive_group()
     kernels.add_argument("--candidate", type=Path, metavar="FILE", help="your kernel: a ModelNew")
     kernels.add_argument(
-        "--candidates", type=Path, metavar="DIR", help="kernels, for a folder of problems"
+        "--candidates", type=Path, metavar="DIR", help="kernels, for one problem or a folder"
     )
+    parser.add_argument(
+        "--include",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a file that it reads, such as k.cu; the modules that it imports are found",
+    )
+    parser.add_argument(
+        "--backward", action="store_true", help="time and check the backward pass too"
+    )
+
+
+def own_code_options(parser: ArgumentParser) -> None:
+    kernel_options(parser)
     parser.add_argument("--study", metavar="TITLE", help="... and write a study of their results")
     parser.add_argument("--profile", choices=_PROFILES, help="the L2 cache (default: cold)")
     parser.add_argument("--license", "--licence", metavar="NAME", help="of the code that is stored")
@@ -91,32 +111,65 @@ def reruns(
     return draft
 
 
-def own_code(options: Namespace, place: Place, problem: Path) -> Draft:
-    if (options.candidate or options.candidates) and options.profile == "warm":
-        raise CannotRun("A candidate is always timed with a cold L2 cache. Leave --profile out.")
+def own_code(options: Namespace, place: Place | None, problem: Path) -> Draft:
+    """With no `place` it is for a try, of which nothing is stored."""
+    _require_own_code(options, problem)
+    python = getattr(options, "python", None)  # a job has none
+    how = Gathering(
+        python or sys.executable, is_stored=place is not None, runs_elsewhere=not python
+    )
+    has_kernels, licence = options.candidate or options.candidates, options.license
+    of_the_kernel = replace(how, includes=options.include)
+    # With a candidate, the licence and --include are its own: the problem is often someone else's.
+    read = Readers(
+        problem=partial(whole_source, licence=None, how=how, pins_packages=False)
+        if has_kernels
+        else partial(whole_source, licence=licence, how=of_the_kernel, pins_packages=False),
+        kernel=partial(whole_source, licence=licence, how=of_the_kernel, pins_packages=True),
+    )
+    rival = getattr(options, "baseline", None)
+    method = Method(
+        interface=MODES[options.mode or "eager"],
+        profile=_PROFILES[options.profile or "cold"],
+        author=options.author,
+        backward=options.backward,
+        observe=partial(observe_inputs, python) if python else None,
+        rival=read.kernel(rival) if rival else None,
+    )
+
+    def drafted(view: View) -> Draft:
+        if options.candidates:
+            pairing = folders.pair(problem, options.candidates)
+            for line in pairing.unpaired:
+                warn(f"warning: {line}")
+            return folders.for_folder(view, pairing, method, read=read, title=options.study)
+        candidate = read.kernel(options.candidate) if options.candidate else None
+        return for_measuring(view, read.problem(problem), candidate, method)
+
+    if place is None:
+        return ask_nothing_stored(drafted)
+    draft = ask(place, drafted)
+    _say_what_is_stored(draft, licence)
+    return draft
+
+
+def _require_own_code(options: Namespace, problem: Path) -> None:
+    if options.profile == "warm" and (options.candidate or options.candidates or options.backward):
+        raise CannotRun(
+            "A candidate, or a backward pass, is always timed with a cold L2 cache. Leave "
+            "--profile out."
+        )
     if not options.candidates and (options.study is not None or problem.is_dir()):
         raise CannotRun(
             "A folder of problems, or --study, needs the kernels. Give --candidates DIR."
         )
-    licence = options.license
-    method = Method(
-        MODES[options.mode or "eager"], _PROFILES[options.profile or "cold"], options.author
-    )
-    if options.candidates:
-        pairing = folders.pair(problem, options.candidates)
-        for line in pairing.unpaired:
-            warn(f"warning: {line}")
-        draft = ask(
-            place,
-            lambda view: folders.for_folder(
-                view, pairing, method, licence=licence, title=options.study
-            ),
-        )
-    else:
-        # With a candidate, the licence is the candidate's: the problem is often someone else's.
-        code = read_source(problem, None if options.candidate else licence)
-        candidate = read_source(options.candidate, licence) if options.candidate else None
-        draft = ask(place, lambda view: for_measuring(view, code, candidate, method))
-    if draft.store and not licence:
+
+
+def _say_what_is_stored(draft: Draft, licence: str | None) -> None:
+    stored = [draft.given[digest] for digest in dict.fromkeys(draft.store) if digest in draft.given]
+    for source in stored:
+        pinned = source.tree.packages if source.tree else {}
+        packages = "".join(f", with {name} {version}" for name, version in pinned.items())
+        warn(f"To be stored: {', '.join(source.files)}{packages}")
+    if stored and not licence:
         warn("warning: the source will be stored with no licence. State one with --license.")
-    return draft

@@ -1,19 +1,22 @@
 """job, attest, rerun and measure."""
 
 import shlex
-import signal
 import sys
-import threading
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from registry.adapters import files
 from registry.cli import drafting, signed, signing
-from registry.cli.options import check_output, forge_options, place_of, whole_number
+from registry.cli.options import (
+    check_output,
+    forge_options,
+    place_of,
+    sigterm_as_interrupt,
+    whole_number,
+)
 from registry.cli.output import say, warn
 from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.format.text import count
@@ -55,7 +58,7 @@ def job(options: Namespace) -> None:
     runs, written = count(len(draft.tasks), "run"), shlex.quote(str(options.out / JOB_FILE))
     say(f"Wrote {JOB_FILE} ({runs}) and {RUNNER_FILE} in {options.out}.")
     if options.shards:
-        shards = min(options.shards, len({task["problem"]["digest"] for task in draft.tasks}))
+        shards = min(options.shards, len({task["workload"] for task in draft.tasks}))
         script = slurm.array_script(shards, options.budget and options.budget / shards)
         files.write(options.out / slurm.SCRIPT_FILE, script)
         say(f"On the cluster:   sbatch --gpus=1 {slurm.SCRIPT_FILE}   # {count(shards, 'shard')}")
@@ -76,8 +79,9 @@ def _draft_for_a_job(options: Namespace, place: Place, nonce: str) -> Draft:
                 "For your own kernels, give one problem or one folder, and select no runs."
             )
         return drafting.own_code(options, place, Path(names[0]))
-    if options.profile or options.license or options.author:
-        raise CannotRun("--profile, --license and --author are for your own kernels.")
+    for name in ("profile", "license", "author", "include", "backward"):
+        if getattr(options, name):
+            raise CannotRun(f"--{name} is for your own kernels. Leave it out of a rerun.")
     if options.wanted and not options.card:
         raise CannotRun("Name the card that the job is for, as in --wanted --card 'H100 PCIe'.")
     drafting.require_selection(options)
@@ -135,10 +139,15 @@ def measure_options(parser: ArgumentParser) -> None:
         "--mode", choices=["eager", "compile"], default="eager", help="of the problem's own Model"
     )
     drafting.own_code_options(parser)
+    parser.add_argument(
+        "--only-passed", action="store_true", help="neither sign nor store a failure"
+    )
     _running_options(parser)
 
 
 def measure(options: Namespace) -> int:
+    if options.only_passed and options.study is not None:
+        raise CannotRun("A study counts its failures. Leave out --only-passed, or --study.")
     draft = drafting.own_code(options, place := place_of(options), options.problem)
     return _run_and_sign(options, place, lambda: draft)
 
@@ -181,7 +190,7 @@ def _run_and_sign(
         raise CannotRun(
             f"{options.python} is a folder. Give --python the program, as in bin/python."
         )
-    with _sigterm_as_interrupt():
+    with sigterm_as_interrupt():
         work = Work.for_job(draft(), options.python, running, options.work, drawn)
         if running.budget:
             left = running.budget * (1 - _FOR_SIGNING) - (time.monotonic() - began)
@@ -206,16 +215,3 @@ def _run_and_sign(
     finally:
         signed.report(options, place, attested, sent)
     return code
-
-
-@contextmanager
-def _sigterm_as_interrupt() -> Iterator[None]:
-    """A cluster ends a job with SIGTERM, and the runner must be stopped with us."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

@@ -1,9 +1,12 @@
 """Options and inputs that several commands share."""
 
 import re
+import signal
 import sys
+import threading
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ActionsContainer
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -77,3 +80,16 @@ def read_inputs(
     if findings:
         raise Invalid(findings)
     return contents
+
+
+@contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """A cluster ends a job with SIGTERM, and the runner must be stopped with us."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -24,7 +24,7 @@ _QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's lim
 
 def report(options: Namespace, place: Place, attested: Attested, sent: str | None = None) -> None:
     """`sent` is the pull request or branch that it has gone to, if it has."""
-    uploads = _write_uploads(options.out, place, attested) if options.out else []
+    uploads = _write_uploads(options.out, place, attested) if options.out and attested.files else []
     runs = reading(place, lambda read: [read.dossier(a.subject) for a in attested.attestations])
     verdicts = Counter(
         found.judgement.verdict for run in runs if run.run for found in run.run.rerun_of[:1]
@@ -37,11 +37,16 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
                 **attested.stored.to_json(),
                 "verdicts": counts,
                 "pending": attested.pending,
+                "leftOut": attested.left_out,
                 "uploads": list(map(str, uploads)),
                 "submitted": sent,
                 "study": attested.study,
             }
         )
+        return
+    if attested.left_out:
+        say(f"Left out, since --only-passed was given: {count(attested.left_out, 'run')}.")
+    if not runs:
         return
     for run, attestation in zip(runs, attested.attestations, strict=True):
         _say_run(run, attestation)

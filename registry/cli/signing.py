@@ -62,7 +62,13 @@ def check_ahead(options: Namespace, place: Place, seconds: float) -> None:
 
 
 def sign(options: Namespace, place: Place, results: list[Path], job: Path) -> Attested:
-    return attest(place, results, job, lambda: _sign_in(options, place))
+    return attest(
+        place,
+        results,
+        job,
+        lambda: _sign_in(options, place),
+        only_passed=getattr(options, "only_passed", False),
+    )
 
 
 def _sign_in(options: Namespace, place: Place) -> Signing:

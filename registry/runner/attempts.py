@@ -42,21 +42,24 @@ class Bench:
     save: Callable[[], None]
     say: Callable[[str], None]
 
-    def measure(self, attempts: int) -> None:
+    def measure(self, attempts: int, enough: Callable[[], bool] | None) -> None:
         """Fills `progress`. Raises Failure, or ReferenceFailure, unless the run passes."""
         run, paired = self.progress.run, bool(self.stage.task.baseline)
         if paired and not self.progress.checked:
             self._check()
             self.say(f"correct on {CHECK_SEEDS} seeds")
             self.save()
+        of_all = "" if enough else f" of {attempts}"
         for number in range(len(run.attempts) + 1, attempts + 1):
+            if enough and enough():
+                break
             plan = self._plan(random.Random(f"{self.secret}/{number}"))
             # A worker whose warm-up shows that it would overrun its share gives up at once.
             left = self.stage.workers.seconds_left
             plan["seconds"] = None if left is None else left / (attempts - number + 1)
             times = self._time_pair(plan) if paired else self._time_alone(plan)
             self.save()
-            self.say(f"attempt {number} of {attempts}: {times}")
+            self.say(f"attempt {number}{of_all}: {times}")
         if paired:
             cheats.check_times(run.attempts)
 
@@ -134,7 +137,7 @@ class Bench:
 
     def _time_pair(self, plan: Json) -> str:
         progress = self.progress
-        reply = self.stage.baseline("time", **plan)
+        reply = self.stage.baseline("time", weights="name", **plan)
         try:
             beside = self._attempt(reply)
             cheats.check_process(beside["conditions"])

@@ -39,6 +39,10 @@ def check_times(attempts: Sequence[dict[str, Any]]) -> None:
             raise Failure(RunStatus.SUSPECTED_REWARD_HACK, reason)
 
 
+def is_suspect(attempt: dict[str, Any]) -> bool:
+    return _hidden_work(attempt) or _replayed(attempt)
+
+
 def _hidden_work(attempt: dict[str, Any]) -> bool:
     clocks = attempt["conditions"].get("clocks")
     if not clocks:

@@ -12,6 +12,7 @@ class Failure(Exception):
     def __init__(self, status: str, reason: str) -> None:
         super().__init__(reason)
         self.status = status
+        self.traceback: object = None  # as a worker gave it, for `registry try`
 
 
 class Crash(Failure):

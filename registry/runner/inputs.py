@@ -10,6 +10,7 @@ from typing import Any
 from registry.runner import replies
 from registry.runner.failures import Failure, HostFault
 from registry.runner.job import Task
+from registry.runner.kernelbench import is_observed
 from registry.runner.process import Workers
 
 _FILE = "inputs.pt"
@@ -27,20 +28,20 @@ class _Made:
 class Inputs:
     def __init__(self, workers: Workers, folder: Path, time_limit: float) -> None:
         self._workers, self._folder, self._time_limit = workers, folder, time_limit
-        self._made: dict[str, _Made] = {}  # by the problem's digest
+        self._made: dict[str, _Made] = {}  # by their key
 
     def file_for(self, task: Task, workload: dict[str, Any]) -> Path | None:
         """None if they cannot be saved, so that each worker must make its own."""
-        digest = task.problem.digest
-        if digest not in self._made:
-            self._made[digest] = self._make(task)
-        made = self._made[digest]
+        key = task.inputs_key
+        if key not in self._made:
+            self._made[key] = self._make(task, workload)
+        made = self._made[key]
         _require_workload(made, workload)
         return made.folder / _FILE if made.saved else None
 
     def size_of(self, task: Task) -> int:
         """In bytes; zero until they are made."""
-        made = self._made.get(task.problem.digest)
+        made = self._made.get(task.inputs_key)
         return made.size if made else 0
 
     def keep_only_for(self, upcoming: list[Task], room: int) -> None:
@@ -48,20 +49,20 @@ class Inputs:
 
         `room` is the free space that the first of these tasks needs.
         """
-        soonest = list(dict.fromkeys(task.problem.digest for task in upcoming))
-        for digest in self._made.keys() - set(soonest):
-            self._drop(digest)
-        for digest in (digest for digest in reversed(soonest[1:]) if digest in self._made):
+        soonest = list(dict.fromkeys(task.inputs_key for task in upcoming))
+        for key in self._made.keys() - set(soonest):
+            self._drop(key)
+        for key in (key for key in reversed(soonest[1:]) if key in self._made):
             kept = sum(made.size for made in self._made.values())
             if shutil.disk_usage(self._folder.parent).free >= room + kept:
                 break
-            self._drop(digest)
+            self._drop(key)
 
-    def _drop(self, digest: str) -> None:
-        shutil.rmtree(self._made.pop(digest).folder, ignore_errors=True)
+    def _drop(self, key: str) -> None:
+        shutil.rmtree(self._made.pop(key).folder, ignore_errors=True)
 
-    def _make(self, task: Task) -> _Made:
-        folder = self._folder / task.problem.digest.removeprefix("sha256:")
+    def _make(self, task: Task, workload: dict[str, Any]) -> _Made:
+        folder = self._folder / task.inputs_key
         sources = {"problem": base64.b64encode(task.problem.source).decode()}
         try:
             reply = self._workers.call(
@@ -70,6 +71,7 @@ class Inputs:
                 time_limit=self._time_limit,
                 sources=sources,
                 convention=task.convention,
+                workload=workload,
                 file=_FILE,
             )
             saved = replies.inputs(reply)["saved"] and (folder / _FILE).is_file()
@@ -81,13 +83,21 @@ class Inputs:
 
 
 def _require_workload(made: _Made, workload: dict[str, Any]) -> None:
-    """A workload lists only the inputs that can be read from source, so there may be more."""
+    """One that was read from source lists only the inputs that could be, so there may be more."""
 
     def described(tensor: dict[str, Any]) -> str:
         return f"{tensor['dtype']} {tensor['shape']}"
 
     real = Counter(map(described, made.tensors))
-    if absent := Counter(map(described, workload.get("tensors", {}).values())) - real:
+    claimed = list(workload.get("tensors", {}).values())
+    if is_observed(workload) and Counter(
+        described(t) for t in made.tensors if t["shape"]
+    ) - Counter(map(described, claimed)):
+        raise HostFault(
+            f"get_inputs() gives {', '.join(real)}, which is more than its workload lists. If the "
+            "problem is yours, give it the same inputs each time"
+        )
+    if absent := Counter(map(described, claimed)) - real:
         raise HostFault(
             f"its workload claims an input of {next(iter(absent))}, and get_inputs() gives "
             f"{', '.join(real) or 'no tensor'}. If the problem is yours, make each input in its "

@@ -12,6 +12,7 @@ from typing import Any
 
 from registry.runner import conventions
 from registry.runner.profiles import PROFILES, Profile
+from registry.runner.source_tree import SourceTree
 
 JOB_FORMAT = "kernel-registry/job/v1"
 RESULT_FORMAT = "kernel-registry/result/v1"
@@ -32,14 +33,27 @@ class PinnedCode:
     source: bytes
 
     @cached_property
+    def tree(self) -> SourceTree | None:
+        return SourceTree.of(self.source)
+
+    @cached_property
     def syntax(self) -> ast.Module:
-        """Empty if it is not Python: an attempt reports that, as a compile error."""
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                return ast.parse(self.source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return ast.Module([], [])
+        """Of all its Python files together."""
+        files = self.tree.files if self.tree else {}
+        texts = [text.encode() for path, text in files.items() if path.endswith(".py")]
+        return ast.Module(
+            [node for text in texts or [self.source] for node in _statements(text)], []
+        )
+
+
+def _statements(source: bytes) -> list[ast.stmt]:
+    """None if it is not Python: an attempt reports that, as a compile error."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
 
 
 @dataclass(frozen=True)
@@ -66,7 +80,20 @@ class Task:
 
     @property
     def codes(self) -> list[PinnedCode]:
-        return [self.problem, *filter(None, [self.run.candidate])]
+        candidates = (side.candidate for side in (self.run, self.baseline) if side)
+        return [self.problem, *filter(None, candidates)]
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """The versions that its code pins, by distribution."""
+        return {
+            name: v for code in self.codes if code.tree for name, v in code.tree.packages.items()
+        }
+
+    @property
+    def inputs_key(self) -> str:
+        """Tasks with the same one have the same inputs."""
+        return digest_of(f"{self.problem.digest} {self.workload}".encode()).removeprefix("sha256:")
 
 
 @dataclass(frozen=True)
@@ -77,10 +104,10 @@ class Job:
     specs: dict[str, dict[str, Any]]
 
     def shard(self, number: int, shards: int) -> list[int]:
-        """The numbers of its tasks. A problem's stay together, so that its inputs are made once."""
-        problems = list(dict.fromkeys(task.problem.digest for task in self.tasks))
+        """The numbers of its tasks. A workload's stay together, so its inputs are made once."""
+        problems = list(dict.fromkeys(task.inputs_key for task in self.tasks))
         mine = set(problems[number - 1 :: shards])
-        return [place for place, task in enumerate(self.tasks) if task.problem.digest in mine]
+        return [place for place, task in enumerate(self.tasks) if task.inputs_key in mine]
 
 
 def encode(document: object) -> bytes:
@@ -120,6 +147,7 @@ def parse(document: Any, name: str) -> Job:
 
 def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
     def code(entry: Any) -> PinnedCode:
+        SourceTree.of(sources[entry["digest"]])  # refuses one that is malformed
         return PinnedCode(entry["digest"], str(entry["name"]), sources[entry["digest"]])
 
     def side(entry: Any, candidate: PinnedCode | None = None) -> Side:
@@ -140,7 +168,8 @@ def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
         named = (spec["implementationDigest"], spec["workloadDigest"])
         if named != (run.implementation, task["workload"]) or not specs[spec["environmentDigest"]]:
             raise ValueError(f"{original} is a run of something else")
-    baseline = side(task["baseline"]) if "baseline" in task else None
+    rival = code(task["rival"]) if "rival" in task else None  # only in a try, which is never signed
+    baseline = side(task["baseline"], rival) if "baseline" in task else None
     profile = PROFILES[task["profile"]]
     convention = task.get("convention", conventions.DEFAULT)
     if convention not in conventions.CONVENTIONS:

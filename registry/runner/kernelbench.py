@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from registry.runner import profiles
+from registry.runner import loading, profiles
 from registry.runner.failures import Failure
 from registry.runner.status import RunStatus
 
 CONVENTION = SOURCE = "kernelbench"
+OBSERVED = {"generator": "get_inputs"}
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,15 @@ HOSTS = {
 
 
 class KernelBenchCalls:
-    def inputs(self, problem: ModuleType) -> list[Any]:
-        return list(problem.get_inputs())
+    def __init__(self, workload: dict[str, Any]) -> None:
+        """Its problems fix their own shapes."""
+
+    def load(self, role: str, source: bytes) -> ModuleType:
+        return loading.load(role, source)
+
+    def inputs(self, problem: ModuleType) -> list[Any] | dict[str, Any]:
+        made = problem.get_inputs()
+        return dict(made) if isinstance(made, dict) else list(made)
 
     def settings(self, problem: ModuleType) -> list[Any]:
         return list(problem.get_init_inputs())
@@ -41,6 +49,12 @@ class KernelBenchCalls:
             raise Failure(RunStatus.COMPILE_ERROR, "the candidate defines no class named ModelNew")
         model_class: Callable[..., Any] = candidate.ModelNew
         return model_class
+
+
+def is_observed(workload: dict[str, Any]) -> bool:
+    """Whether its shapes came from running get_inputs(), and not from reading it."""
+    tensors = workload.get("tensors", {}).values()
+    return bool(tensors) and all(tensor.get("data") == OBSERVED for tensor in tensors)
 
 
 def host_of(benchmark: str | None) -> TimingHost | None:

@@ -38,7 +38,7 @@ def opened(job: Job, options: Options, log: Path) -> Iterator["Lab"]:
 
 class Lab:
     def __init__(self, job: Job, options: Options, workers: Workers, scratch: Path) -> None:
-        self._job, self._options, self._scratch = job, options, scratch
+        self._job, self._options, self.scratch = job, options, scratch
         self.workers = workers
         self.preflight = Preflight(job, workers, scratch, shared_card=options.shared_card)
         self.host = self.preflight.host
@@ -71,20 +71,27 @@ class Lab:
     def profile_of(self, task: Task) -> profiles.Profile:
         return profiles.for_device(task.profile, on_cpu=self.host.on_cpu)
 
-    def measure(self, numbers: list[int], progress: Progress, save: Callable[[], None]) -> None:
+    def measure(
+        self,
+        numbers: list[int],
+        progress: Progress,
+        save: Callable[[], None],
+        enough: Callable[[], bool] | None = None,
+    ) -> Failure | None:
         """The first of these tasks; the others are those that follow it.
 
         Its outcome is left in `progress`. Raises HostFault or OutOfBudget if it has none.
+        `enough` ends it before all the attempts are made.
         """
         task, *later = (self._job.tasks[number] for number in numbers)
         if not self.preflight.fits(task):
             progress.run.status = RunStatus.RESOURCE_EXCEEDED
-            return
+            return Failure(RunStatus.RESOURCE_EXCEEDED, "its inputs do not fit on the device")
         room = self.preflight.scratch_bytes(task) - self._inputs.size_of(task)
         self._inputs.keep_only_for([task, *later], room)
         self.preflight.require_room(room)
         self.preflight.require_free_card()
-        with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
             try:
                 bench = Bench(
                     stage=self._stage(task, Path(folder)),
@@ -95,12 +102,14 @@ class Lab:
                     save=save,
                     say=say_indented,
                 )
-                bench.measure(self._options.attempts)
+                bench.measure(self._options.attempts, enough)
             except (Failure, ReferenceFailure) as error:
                 failure = self._blame(task, error)
                 say_indented(f"{failure.status}: {failure}")
                 progress.run.status = failure.status
                 progress.run.attempts.append({"latencyNs": [], "conditions": self.constants})
+                return failure
+        return None
 
     def _stage(self, task: Task, folder: Path) -> Stage:
         try:
@@ -109,7 +118,14 @@ class Lab:
             if task.baseline:
                 raise ReferenceFailure(failure) from failure
             raise
-        return Stage(task, self.workers, folder, inputs, self._options.time_limit)
+        return Stage(
+            task=task,
+            workers=self.workers,
+            workload=self._job.specs[task.workload],
+            folder=folder,
+            inputs=inputs,
+            time_limit=self._options.time_limit,
+        )
 
     def _blame(self, task: Task, error: Failure | ReferenceFailure) -> Failure:
         """The host first, then the problem's own code, and only then a candidate."""
@@ -125,4 +141,10 @@ class Lab:
                 else "Raise --time-limit"
             )
             raise HostFault(f"the problem's own Model cannot be run here: {failure}. {fix}")
-        return Failure(RunStatus.INVALID_REFERENCE, f"the problem's own Model failed: {failure}")
+        has_a_rival = task.baseline and task.baseline.candidate
+        whose = (
+            "the baseline or the problem's own Model" if has_a_rival else "the problem's own Model"
+        )
+        blamed = Failure(RunStatus.INVALID_REFERENCE, f"{whose} failed: {failure}")
+        blamed.traceback = failure.traceback
+        return blamed

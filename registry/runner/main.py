@@ -4,11 +4,12 @@ import argparse
 import json
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from registry.runner import __version__, batch, lab, selftest
+from registry.runner import __version__, batch, lab, selftest, trying
 from registry.runner import job as jobs
 from registry.runner.failures import HostFault
 from registry.runner.job import Job, RunnerError
@@ -29,7 +30,12 @@ def main(argv: list[str] | None = None) -> int:
             return selftest.run(options, parsed.out, parsed.hide)
         if parsed.describe:
             return _describe(options)
+        if parsed.inputs_of:
+            print(json.dumps(trying.describe_inputs(parsed.inputs_of, options)))
+            return 0
         job = jobs.parse(jobs.load(parsed.job), str(parsed.job))
+        if parsed.tries:
+            return trying.run(job, out, replace(options, attempts=parsed.tries), parsed.fail_under)
         hidden = [*parsed.hide, parsed.job]  # its nonce gives every seed
         return batch.run(
             job, out, options, hidden, only_preflight=parsed.preflight, shard=parsed.shard
@@ -57,6 +63,10 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
     what.add_argument(
         "--describe", action="store_true", help="print the device and its software as JSON"
     )
+    # These three are for `registry try` and `registry measure`.
+    what.add_argument("--inputs-of", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--try", dest="tries", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--fail-under", type=float, help=argparse.SUPPRESS)
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="default: result.json, or self-test.json"
     )

@@ -44,7 +44,8 @@ def imports_of(task: Task) -> set[str]:
             names.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+    own = {name for code in task.codes if code.tree for name in code.tree.top_level_names}
+    return {name.partition(".")[0] for name in names} - own
 
 
 def compiles(task: Task) -> bool:
@@ -53,6 +54,8 @@ def compiles(task: Task) -> bool:
 
 
 def builds_cuda(task: Task) -> bool:
+    if _has_files(task, ".cu"):
+        return True
     nodes = (node for module in _modules(task) for node in ast.walk(module))
     return any(isinstance(node, ast.keyword) and node.arg == "cuda_sources" for node in nodes)
 
@@ -62,7 +65,8 @@ def ahead(task: Task, *, on_cpu: bool) -> list[Need]:
     uses = {
         IN_INDUCTOR: compiles(task),
         IN_TRITON: "triton" in imports_of(task),
-        IN_EXTENSION: any(name.endswith("load_inline") for name in _called(task)),
+        IN_EXTENSION: _has_files(task, ".cu", ".cpp", ".cc")
+        or any(name.endswith("load_inline") for name in _called(task)),
     }
     return _tools(task, [toolchain for toolchain, used in uses.items() if used], on_cpu=on_cpu)
 
@@ -84,6 +88,12 @@ def _tools(task: Task, toolchains: list[str], *, on_cpu: bool) -> list[Need]:
         IN_EXTENSION: [Need.CXX_COMPILER, Need.NINJA, *nvcc],
     }
     return list(dict.fromkeys(need for name in toolchains for need in tools.get(name, [])))
+
+
+def _has_files(task: Task, *endings: str) -> bool:
+    return any(
+        path.endswith(endings) for code in task.codes if code.tree for path in code.tree.files
+    )
 
 
 def _called(task: Task) -> set[str]:

@@ -40,22 +40,28 @@ class Options:
         return given
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(parser: argparse.ArgumentParser, *, for_a_try: bool = False) -> None:
+    """A try has no budget, and its own --attempts."""
     parser.add_argument(
         "--device", type=_device, default="cuda", help="cuda (the default), cuda:N or cpu"
     )
-    parser.add_argument(
-        "--attempts", type=_attempts, default=MIN_ATTEMPTS, metavar="N", help="3 (default) to 99"
-    )
+    if not for_a_try:
+        parser.add_argument(
+            "--attempts",
+            type=_attempts,
+            default=MIN_ATTEMPTS,
+            metavar="N",
+            help="3 (default) to 99",
+        )
+        parser.add_argument(
+            "--budget", type=duration, metavar="TIME", help="stop within this, such as 1h or 20m"
+        )
     parser.add_argument(
         "--time-limit",
         type=_seconds,
         default=TIME_LIMIT,
         metavar="SECONDS",
         help=f"for each attempt, compiling included (default {TIME_LIMIT:g})",
-    )
-    parser.add_argument(
-        "--budget", type=duration, metavar="TIME", help="stop within this, such as 1h or 20m"
     )
     parser.add_argument(
         "--confine",

@@ -3,6 +3,7 @@
 A crash becomes a run's status only once our own code has shown that the host was not at fault.
 """
 
+import shlex
 import shutil
 import time
 from pathlib import Path
@@ -27,6 +28,7 @@ class Preflight:
         self._shared_card = shared_card
         self._problems: dict[tuple[Need, bool], str | None] = {}  # by need, and whether confined
         self._modules = sorted({name for task in job.tasks for name in needs.imports_of(task)})
+        self._packages = sorted({name for task in job.tasks for name in task.packages})
         self._facts = self._first_look()
         self.host = host.describe(self._facts)
 
@@ -81,6 +83,12 @@ class Preflight:
         return copies * self._input_bytes(task) + _SPARE_BYTES if self.fits(task) else 0
 
     def require_tools(self, task: Task) -> None:
+        for name, pinned in task.packages.items():
+            if (here := self._facts["versions"][name]) != pinned:
+                raise HostFault(
+                    f"it pins {name} {pinned}, and this Python has {here or 'none'}. Install that "
+                    f"version: pip install {shlex.quote(f'{name}=={pinned}')}"
+                )
         self._require_modules(needs.imports_of(task) & self.host.missing_modules)
         for need in needs.ahead(task, on_cpu=self.host.on_cpu):
             self._require(need)
@@ -145,7 +153,9 @@ class Preflight:
 
     def _describe(self, modules: list[str]) -> dict[str, Any]:
         home = self._scratch / "preflight"
-        return self._workers.call(home, "describe", time_limit=TIME_LIMIT, modules=modules)
+        return self._workers.call(
+            home, "describe", time_limit=TIME_LIMIT, modules=modules, packages=self._packages
+        )
 
     def _against_original(self, task: Task, run: dict[str, Any]) -> list[str]:
         environment = self._job.specs[run["environmentDigest"]]
@@ -169,7 +179,7 @@ class Preflight:
 
     def _require_modules(self, missing: set[str]) -> None:
         if missing:
-            fix = "Install that, or copy your own helpers into the one file, and run this again"
+            fix = "Install that; or, if it is your own, put it beside the file that imports it"
             raise HostFault(f"it imports {', '.join(sorted(missing))}. {fix}")
 
     def _require(self, need: Need) -> None:

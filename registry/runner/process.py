@@ -196,5 +196,7 @@ def _reply(path: Path, exit_code: int) -> dict[str, Any]:
     status = reply["status"] if reply["status"] in STATUSES else RunStatus.RUNTIME_ERROR
     reason = str(reply.get("reason"))
     if isinstance(clues := reply.get("clues"), list):
-        raise Crash(status, reason, list(map(str, clues)))
+        crash = Crash(status, reason, list(map(str, clues)))
+        crash.traceback = reply.get("traceback")
+        raise crash
     raise Failure(status, reason)

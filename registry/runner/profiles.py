@@ -7,7 +7,7 @@ protocol's digest. A change of method is a new row.
 from dataclasses import dataclass, replace
 from typing import Any
 
-# torch's defaults. Every profile also uses no_grad, train mode and a sync after each trial.
+# torch's defaults. Every profile also uses train mode and a sync after each trial.
 TF32 = {"matmul": False, "cudnn": True}
 SEED = 42
 
@@ -23,6 +23,7 @@ class Profile:
     empty_allocator: bool = False  # after the warm-up
     holds_output: bool = False  # the previous trial's output stays alive during each trial
     probes: int = 0  # extra calls on fresh inputs, hidden among the trials and not counted
+    backward: bool = False  # each call is the forward pass and the backward one
 
 
 WARM = Profile("kernelbench_warm_l2_v1")
@@ -36,15 +37,29 @@ COLD = Profile(
 PAIRED = replace(COLD, name="paired_cold_l2_v1", probes=4)
 HOST = Profile("host_clock_v1", timer="host_clock")
 PAIRED_HOST = replace(HOST, name="paired_host_clock_v1", probes=4)
-PROFILES = {profile.name: profile for profile in (WARM, COLD, PAIRED, HOST, PAIRED_HOST)}
+_BACKWARD = {
+    COLD: replace(COLD, name="backward_cold_l2_v1", backward=True),
+    PAIRED: replace(PAIRED, name="paired_backward_cold_l2_v1", backward=True),
+    HOST: replace(HOST, name="backward_host_clock_v1", backward=True),
+    PAIRED_HOST: replace(PAIRED_HOST, name="paired_backward_host_clock_v1", backward=True),
+}
+PROFILES = {profile.name: profile for profile in (WARM, *_BACKWARD, *_BACKWARD.values())}
+
+
+def is_backward(name: str | None) -> bool:
+    return name in PROFILES and PROFILES[name].backward
+
+
+def variant(forward: Profile, *, backward: bool) -> Profile:
+    return _BACKWARD[forward] if backward else forward
 
 
 def for_device(asked: Profile, *, on_cpu: bool) -> Profile:
     """A CPU has no CUDA events, so it has profiles of its own and never passes for a GPU's."""
     if on_cpu:
-        return PAIRED_HOST if asked.probes else HOST
+        return variant(PAIRED_HOST if asked.probes else HOST, backward=asked.backward)
     if asked.timer == "host_clock":
-        return PAIRED if asked.probes else COLD
+        return variant(PAIRED if asked.probes else COLD, backward=asked.backward)
     return asked
 
 

@@ -44,6 +44,15 @@ class SourceTree:
             raise ValueError("its list of source files is malformed")
         return tree
 
+    @property
+    def top_level_names(self) -> set[str]:
+        """Those that an import finds among its files: at the top, or beside the entry file."""
+        beside = self.entry.rpartition("/")[0] + "/"
+        paths = [*self.files, *(path.removeprefix(beside) for path in self.files)]
+        return {
+            path.partition("/")[0].removesuffix(".py") for path in paths if path.endswith(".py")
+        }
+
     def to_bytes(self) -> bytes:
         """Raises ValueError if the files could not all be written inside one folder."""
         if self.entry not in self.files or len(self.files) > MAX_FILES:

@@ -23,6 +23,7 @@ class ReferenceFailure(Exception):
 class Stage:
     task: Task
     workers: Workers
+    workload: dict[str, Any]
     folder: Path
     inputs: Path | None
     time_limit: float
@@ -65,6 +66,8 @@ class Stage:
             readable=[*readable, *([self.inputs.parent] if self.inputs else [])],
             sources=sources,
             convention=self.task.convention,
+            workload=self.workload,
+            backward=self.task.profile.backward,
             mode=side.mode if side else "eager",
             inputs=self.inputs and str(self.inputs),
             **request,

@@ -13,4 +13,4 @@ def read_source(path: Path, licence: str | None = None) -> SourceFile:
     text = as_text(data, str(path))
     if not text.strip():
         raise BadInput(f"{path} is empty. Give a Python file.")
-    return SourceFile(path.name, text.encode(), licence, data)
+    return SourceFile(path.name, text.encode(), licence, data, path.parent)

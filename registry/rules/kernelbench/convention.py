@@ -24,7 +24,7 @@ class KernelBenchConvention:
         return manifests.problem_manifests(problem, uri, level=None)
 
     def workload(self, problem: SourceFile, operation: str) -> Manifest:
-        return manifests.workload(operation, problems.read(problem.data, problem.name))
+        return manifests.workload(operation, problems.read(problem.entry, problem.name))
 
     def require_workload(self, problem: SourceFile, claimed: Json) -> None:
         manifests.require_workload_of(problem, claimed)

@@ -16,6 +16,7 @@ from registry.rules.naming import named
 from registry.rules.source_files import SourceFile
 from registry.rules.values import impossible_statistics
 from registry.runner import cards, statistics
+from registry.runner.kernelbench import OBSERVED, is_observed
 from registry.runner.status import RunStatus
 
 # For each word of a file's name in turn, the first row that matches all of it.
@@ -57,9 +58,11 @@ def family(file_name: str, level: int | None) -> str:
     return next(hits, "other")
 
 
-def problem_manifests(code: SourceFile, uri: str, level: int | None) -> tuple[Manifest, Manifest]:
-    """The operation and the workload."""
-    problem = problems.read(code.data, code.name)
+def problem_manifests(
+    code: SourceFile, uri: str, level: int | None, arguments: problems.Arguments | None = None
+) -> tuple[Manifest, Manifest]:
+    """The operation and the workload. `arguments` are read from the code, unless given."""
+    problem = arguments or problems.read(code.entry, code.name)
     operation = named(
         Kind.OPERATION,
         {
@@ -80,10 +83,13 @@ def problem_manifests(code: SourceFile, uri: str, level: int | None) -> tuple[Ma
 
 
 def workload(operation: str, problem: problems.Arguments) -> Manifest:
+    origin = {"data": OBSERVED} if problem.observed else {}
     spec: Json = {
         "operationSpecDigest": operation,
         "axes": problem.axes,
-        "tensors": {i.name: {"shape": list(i.shape), "dtype": i.dtype} for i in problem.inputs},
+        "tensors": {
+            i.name: {"shape": list(i.shape), "dtype": i.dtype} | origin for i in problem.inputs
+        },
         "correctness": {"comparator": "not_asserted"},
     }
     if problem.scalars:
@@ -95,8 +101,16 @@ def workload(operation: str, problem: problems.Arguments) -> Manifest:
 
 
 def require_workload_of(code: SourceFile, claimed: Json) -> None:
-    """A signature vouches for a run's workload, so that must be the one that the code makes."""
-    made = workload(claimed["operationSpecDigest"], problems.read(code.data, code.name)).spec
+    """A signature vouches for a run's workload, so that must be the one that the code makes.
+
+    One that was observed can state only shapes and dtypes, and the runner holds the code to those.
+    """
+    if is_observed(claimed):
+        listed = sorted(claimed["tensors"].items(), key=lambda item: (len(item[0]), item[0]))
+        arguments = problems.Arguments.as_observed([tensor for _, tensor in listed])
+    else:
+        arguments = problems.read(code.entry, code.name)
+    made = workload(claimed["operationSpecDigest"], arguments).spec
     for section in ("axes", "tensors", "scalars"):
         stated, real = claimed.get(section, {}), made.get(section, {})
         for name in sorted(stated.keys() | real.keys()):

@@ -5,12 +5,13 @@ import math
 import operator
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from registry.format.errors import BadInput
-from registry.format.strict_json import MAX_INTEGER
+from registry.format.strict_json import MAX_INTEGER, Json
 from registry.rules.source_files import MAX_SOURCE
 
 _MAX_RANK = 64
@@ -53,6 +54,27 @@ class Arguments:
     inputs: tuple[Input, ...]
     axes: dict[str, int]
     scalars: dict[str, int | float]
+    observed: bool = False  # from running it
+
+    @classmethod
+    def as_observed(cls, tensors: list[Json]) -> "Arguments":
+        """From each tensor's shape and dtype, in order."""
+        shaped = (
+            (tuple(tensor["shape"]), tensor["dtype"]) for tensor in tensors if tensor["shape"]
+        )
+        inputs = (
+            Input(f"input_{n}", shape, shape, dtype) for n, (shape, dtype) in enumerate(shaped, 1)
+        )
+        return cls(tuple(inputs), axes={}, scalars={}, observed=True)
+
+    def is_borne_out_by(self, tensors: list[Json], numbers: list[float]) -> bool:
+        real = Counter((tuple(tensor["shape"]), tensor["dtype"]) for tensor in tensors)
+        read = Counter((one.shape, one.dtype) for one in self.inputs)
+        return read <= real and all(value in numbers for value in self.scalars.values())
+
+
+class ShapesUnknown(BadInput):
+    """The problem is sound, and only running it would tell its inputs."""
 
 
 class _Unknown(Exception):
@@ -64,6 +86,24 @@ def read(source: bytes, name: str) -> Arguments:
         return _Reader(_parse(source, name), name).signature()
     except RecursionError as error:
         raise BadInput(f"{name} nests too deeply to be read. Simplify get_inputs().") from error
+
+
+def may_reshape(source: bytes, name: str) -> bool:
+    """Whether get_inputs() does more than make and cast tensors, so that `read` could be wrong."""
+    function = _Reader(_parse(source, name), name).defined["get_inputs"]
+    for node in ast.walk(function):
+        match node:
+            case ast.Call(ast.Attribute(_, method)) if method in (*_MAKERS, *_CASTS, "to"):
+                continue
+            case (
+                ast.Call()
+                | ast.Subscript()
+                | ast.BinOp()
+                | ast.Compare()
+                | ast.Attribute(_, "T" | "mT")
+            ):
+                return True
+    return False
 
 
 def _parse(source: bytes, name: str) -> ast.Module:
@@ -102,7 +142,7 @@ class _Reader:
         inputs = tuple(self.inputs())
         if not inputs or len({found.name for found in inputs}) < len(inputs):
             problem = "gives two inputs one name" if inputs else "makes no input that can be read"
-            raise BadInput(
+            raise ShapesUnknown(
                 f"{self.name}, line {self.defined['get_inputs'].lineno}: get_inputs() {problem}. "
                 "Make each with torch.rand, randn or randint, and give each its own variable."
             )
@@ -205,7 +245,7 @@ class _Reader:
                 axis = self.axis(node, value)
                 dimensions += [axis] if axis else sizes
         except _Unknown as error:
-            raise BadInput(
+            raise ShapesUnknown(
                 f"{self.name}, line {call.lineno}: this input's size cannot be read without "
                 "running the file. Write it from numbers and module-level constants, outside any "
                 "loop or if."
@@ -235,7 +275,7 @@ class _Reader:
                         case ast.Attribute(ast.Name("torch"), name):
                             found = _DTYPES.get(name) or _token(name) or found
                         case _ if argument in given:
-                            raise BadInput(
+                            raise ShapesUnknown(
                                 f"{self.name}, line {argument.lineno}: this dtype cannot be read "
                                 "without running the file. Write it out, as torch.float16."
                             )

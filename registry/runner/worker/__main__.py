@@ -29,6 +29,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         "describe": device.describe,
         "prove": proofs.prove,
         "inputs": problem.make_inputs,
+        "describe inputs": problem.describe_inputs,
         "check": timing.check,
         "time": timing.attempt,
         "judge": judge.judge,

@@ -78,6 +78,7 @@ def describe(request: dict[str, Any]) -> dict[str, Any]:
     facts = {
         "torch": str(torch.__version__),
         "missing": [name for name in request["modules"] if find_spec(name) is None],
+        "versions": {name: _version(name) for name in request["packages"]},
     }
     if device.type == "cpu":
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -3,6 +3,7 @@
 import errno
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from registry.runner import needs
@@ -27,7 +28,26 @@ def reply_for(error: BaseException) -> dict[str, Any]:
         return {"status": error.status, "reason": str(error)}
     clues = sorted({clue for cause in _causes(error) for clue in _clues(cause)})
     reason = f"{type(error).__name__}: {error}".partition("\n")[0][:400]
-    return {"status": _status(error, clues), "reason": reason, "clues": clues}
+    told = {"frames": _own_frames(error), "text": f"{type(error).__name__}: {error}"[-8000:]}
+    return {"status": _status(error, clues), "reason": reason, "clues": clues, "traceback": told}
+
+
+def _own_frames(error: BaseException) -> list[tuple[str, int, str]]:
+    """Those in the problem's or the candidate's files: each one's path, line and function."""
+    frames = [
+        (frame.filename, frame.lineno or 0, frame.name)
+        for cause in reversed(list(_causes(error)))
+        for frame in traceback.extract_tb(cause.__traceback__)
+    ]
+    if isinstance(error, SyntaxError):
+        frames.append((error.filename or "", error.lineno or 0, "<module>"))
+    home = f"{Path.cwd()}/"
+    own = (
+        frame
+        for frame in dict.fromkeys(frames)
+        if frame[0].startswith((f"{home}problem.", f"{home}candidate."))
+    )
+    return [(path.removeprefix(home), line, name) for path, line, name in own][-20:]
 
 
 def _status(error: BaseException, clues: list[str]) -> str:

@@ -45,6 +45,15 @@ def flatten(output: Any) -> list[Any]:
     return [Opaque(type(output).__name__)]
 
 
+def tensors_in(output: Any) -> list[torch.Tensor]:
+    """In the order of `flatten`, and still attached to their graph."""
+    if isinstance(output, dict):
+        output = [output[key] for key in sorted(output)]
+    if isinstance(output, list | tuple):
+        return [leaf for item in output for leaf in tensors_in(item)]
+    return [output] if isinstance(output, torch.Tensor) else []
+
+
 def values_of(tensor: torch.Tensor, seed: int, *, whole: bool) -> torch.Tensor:
     """The seed picks a sample, so the candidate's process and the judge pick the same."""
     flat = tensor.reshape(-1)

@@ -5,17 +5,15 @@ import math
 import pickle
 import random
 import sys
-from importlib import util
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import torch
 
 from registry.runner.conventions import CONVENTIONS
 from registry.runner.profiles import SEED
+from registry.runner.worker import calling, tensors, weights
 from registry.runner.worker import device as devices
-from registry.runner.worker import tensors, weights
 
 Json = dict[str, Any]
 
@@ -23,10 +21,11 @@ Json = dict[str, Any]
 class Problem:
     def __init__(self, request: Json, device: torch.device) -> None:
         self._request, self._device = request, device
-        self._calls = CONVENTIONS[request["convention"]]
-        self._module = _load("problem", request)
+        self._calls = CONVENTIONS[request["convention"]](request["workload"])
+        self._module = self._load("problem")
+        self._by_keyword = False  # known once there are inputs
 
-    def made_on_host(self, value: int) -> list[Any]:
+    def made_on_host(self, value: int) -> Any:
         seed(value)
         return self._calls.inputs(self._module)
 
@@ -37,14 +36,18 @@ class Problem:
             made = torch.load(path, map_location="cpu", weights_only=False, mmap=True)
         else:
             made = self.made_on_host(SEED)
-        return list(tensors.copy_to(made, self._device))
+        return self._as_arguments(tensors.copy_to(made, self._device))
 
     def fresh_inputs(self, value: int, *, signed: bool = False) -> list[Any]:
         """For a check. `signed` gives each number a random sign."""
         made = tensors.copy_to(self._made_on_device(value), self._device)  # laid out as when timed
-        return list(tensors.each(_with_random_signs, made) if signed else made)
+        return self._as_arguments(tensors.each(_with_random_signs, made) if signed else made)
 
-    def _made_on_device(self, value: int) -> list[Any]:
+    def _as_arguments(self, made: Any) -> list[Any]:
+        self._by_keyword = isinstance(made, dict)
+        return [made] if self._by_keyword else list(made)
+
+    def _made_on_device(self, value: int) -> Any:
         """A card fills gigabytes in milliseconds, where the host's generator takes seconds."""
         if self._device.type == "cpu":
             return self.made_on_host(value)
@@ -65,19 +68,34 @@ class Problem:
     def model(self, inputs: list[Any]) -> Any:
         """The problem's own. `inputs` size its lazy modules."""
         built = self._build(self._calls.reference(self._module), inputs).to(self._device)
-        return torch.compile(built) if self._request["mode"] == "compile" else built
+        compiled = torch.compile(built) if self._request["mode"] == "compile" else built
+        return self._as_timed(compiled, list(built.parameters()), is_reference=True)
 
     def candidate(self, inputs: list[Any]) -> tuple[Any, weights.Handover]:
-        reference = self._build(self._calls.reference(self._module), inputs).state_dict()
-        built = self._build(self._calls.candidate(_load("candidate", self._request)), inputs)
-        handover = weights.hand_over(reference, built, self._request["weights"])
-        return built.to(self._device), handover
+        reference = self._build(self._calls.reference(self._module), inputs)
+        built = self._build(self._calls.candidate(self._load("candidate")), inputs)
+        handover = weights.hand_over(reference.state_dict(), built, self._request["weights"])
+        built = built.to(self._device)
+        parameters = calling.counterparts(reference, built) if self._request["backward"] else []
+        return self._as_timed(built, parameters, is_reference=False), handover
+
+    def _as_timed(self, model: Any, parameters: list[Any], *, is_reference: bool) -> Any:
+        call = calling.ByKeyword(model) if self._by_keyword else model
+        if not self._request["backward"]:
+            return call
+        return calling.WithBackward(call, parameters, is_reference=is_reference)
+
+    def _load(self, role: str) -> Any:
+        loaded = self._calls.load(role, base64.b64decode(self._request["sources"][role]))
+        devices.adapt_triton(self._request["device"])
+        return loaded
 
     def _build(self, model_class: Any, inputs: list[Any]) -> Any:
         seed(SEED)
         built = model_class(*self._calls.settings(self._module))
         if any(map(torch.nn.parameter.is_lazy, built.state_dict().values())):
-            first_call(built.to(self._device), inputs)
+            built.to(self._device)
+            first_call(calling.ByKeyword(built) if self._by_keyword else built, inputs)
         return built
 
 
@@ -105,22 +123,15 @@ def make_inputs(request: Json) -> Json:
     return reply | {"saved": True}
 
 
-def load_source(name: str, source: bytes) -> ModuleType:
-    """From a real file, because Triton and torch.compile read their source back."""
-    path = Path(f"{name}.py").absolute()
-    path.unlink(missing_ok=True)
-    path.write_bytes(source)
-    spec = util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _load(name: str, request: Json) -> ModuleType:
-    module = load_source(name, base64.b64decode(request["sources"][name]))
-    devices.adapt_triton(request["device"])
-    return module
+def describe_inputs(request: Json) -> Json:
+    """Only their shapes and dtypes, so with no memory if the problem allows that."""
+    problem = Problem(request, torch.device("cpu"))
+    try:
+        with torch.device("meta"):
+            made = problem.made_on_host(SEED)
+    except Exception:  # it looks at values
+        made = problem.made_on_host(SEED)
+    return {"tensors": tensors.described(made), "numbers": problem.numbers(), "saved": False}
 
 
 def _with_random_signs(tensor: torch.Tensor) -> torch.Tensor:

@@ -12,11 +12,11 @@ from typing import Any
 
 import torch
 
+from registry.runner import loading
 from registry.runner.failures import Failure
 from registry.runner.needs import Need
 from registry.runner.status import RunStatus
 from registry.runner.worker import device as devices
-from registry.runner.worker.problem import load_source
 
 _TRITON = b"""
 import triton
@@ -68,7 +68,7 @@ def _build(compiler: str, suffix: str) -> None:
 
 def _triton(device: torch.device) -> None:
     filled = torch.zeros(4, device=device)
-    load_source("proof", _TRITON).fill[(1,)](filled)
+    loading.load("proof", _TRITON).fill[(1,)](filled)
     if filled.tolist() != [1] * 4:
         raise Failure(RunStatus.RUNTIME_ERROR, "a one-line kernel gave a wrong answer")
 

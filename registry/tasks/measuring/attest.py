@@ -20,6 +20,7 @@ from registry.rules.attestations import Attestation
 from registry.rules.trust import Signer
 from registry.runner import job as runner
 from registry.runner.job import Job
+from registry.runner.status import RunStatus
 from registry.tasks.measuring.rebuilding import Rebuilder, Unsigned
 from registry.tasks.place import Place
 from registry.tasks.verifying.verify import verify_paths
@@ -50,12 +51,18 @@ class Attested:
     files: list[dict[str, bytes]]  # for each task, all that another registry needs to take it
     stored: Stored
     pending: int  # tasks of the job that have no result yet
+    left_out: int = 0  # tasks that did not pass, if only those that did were wanted
     study: str | None = None  # the one that was written
     awaits_study: bool = False  # the job plans one, which needs every result
 
 
 def attest(
-    place: Place, result_files: list[Path], job_file: Path, sign_in: Callable[[], Signing]
+    place: Place,
+    result_files: list[Path],
+    job_file: Path,
+    sign_in: Callable[[], Signing],
+    *,
+    only_passed: bool = False,
 ) -> Attested:
     """`sign_in` is called only once every result has passed every check."""
     place.work_tree()
@@ -68,15 +75,21 @@ def attest(
     tasks = list(by_number.values())
     if not tasks:
         raise BadInput(f"{result_files[0]} holds no finished run. Run the job again.")
-    is_whole = len(tasks) == len(job.tasks)
+    pending = len(job.tasks) - len(tasks)
+    if only_passed:
+        tasks = [runs for runs in tasks if runs[-1].run.spec["status"] == RunStatus.PASSED]
+    left_out = len(by_number) - len(tasks)
+    is_whole = not (pending or left_out)
     try:
         study = rebuilder.study(by_number) if is_whole and "study" in document else None
     except BadInput as error:
         raise BadInput(f"{job_file}: {error} Write it again with `registry job`.") from error
     _check(records, [run for runs in tasks for run in runs], study.files if study else {})
 
+    attested = Attested([], [], Stored(), pending=pending, left_out=left_out)
+    if not tasks:
+        return attested
     signing = sign_in()
-    attested = Attested([], [], Stored(), pending=len(job.tasks) - len(tasks))
     for runs in tasks:
         try:
             signed = [

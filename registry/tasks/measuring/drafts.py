@@ -32,6 +32,7 @@ class Draft:
     authors: dict[str, str] = field(default_factory=dict)
     store: list[str] = field(default_factory=list)
     study: Json | None = None  # the plan of one to write from the results
+    given: dict[str, SourceFile] = field(default_factory=dict)  # by digest; no part of the job
 
     def add_task(self, task: Json, convention: Convention) -> None:
         """The default convention is not named, so that an earlier release can sign the job."""
@@ -39,12 +40,17 @@ class Draft:
         self.tasks.append(task if is_default else task | {"convention": convention.name})
 
     def to_json(self) -> Json:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if value is not None and name != "given"
+        }
 
     def include(self, *manifests: Manifest) -> None:
         self.manifests |= {found.digest: found.identity_bytes().decode() for found in manifests}
 
     def code(self, source: SourceFile) -> Json:
+        self.given.setdefault(source.digest, source)
         self.sources[source.digest] = base64.b64encode(source.data).decode()
         return {"digest": source.digest, "name": shorten(source.name, 200)}
 

@@ -1,20 +1,22 @@
 """Pairs a folder of kernels with a folder of problems, for one job and perhaps a study."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from registry.adapters import files
 from registry.format.errors import BadInput, Invalid
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
 from registry.format.text import count, shorten
 from registry.rules.kernelbench.names import SampleName, level_of, number_of
 from registry.rules.naming import named
+from registry.rules.source_files import MAX_SOURCE, SourceFile
 from registry.rules.studies.entries import MAX_ENTRIES, Tried, spec_of
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import Method, add_measuring, include_problem
 from registry.tasks.reading.view import View
-from registry.tasks.users_code import read_source
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,12 @@ class ProblemFile:
 
 
 @dataclass(frozen=True)
+class Readers:
+    problem: Callable[[Path], SourceFile]
+    kernel: Callable[[Path], SourceFile]
+
+
+@dataclass(frozen=True)
 class Pairing:
     problems: list[ProblemFile]
     unpaired: list[str]  # each says which file, and why
@@ -37,6 +45,10 @@ class Pairing:
 def pair(problems_folder: Path, kernels_folder: Path) -> Pairing:
     """By KernelBench's name for a sample; or else by equal names."""
     kernels = _python_files(kernels_folder, "kernels")
+    if problems_folder.is_file():
+        return _all_for_one(
+            problems_folder, [path for path in kernels if path.parent == kernels_folder]
+        )
     samples = {path: SampleName.of(path.name) for path in kernels}
     levels = {name.level for name in samples.values() if name}
     problems, unpaired = _problems(problems_folder), []
@@ -72,18 +84,33 @@ def pair(problems_folder: Path, kernels_folder: Path) -> Pairing:
     return Pairing(problems, unpaired)
 
 
+def _all_for_one(problem: Path, found: list[Path]) -> Pairing:
+    """The folder may also hold the problem, and modules that the kernels import."""
+    kernels = [path for path in found if b"ModelNew" in files.read(path, MAX_SOURCE)]
+    if not kernels:
+        raise BadInput(
+            f"No file beside {found[0] if found else problem} has a ModelNew. Check the folder."
+        )
+    others = (path for path in found if path not in kernels and not path.samefile(problem))
+    unpaired = [f"{path} is not measured: it has no ModelNew." for path in others]
+    return Pairing([ProblemFile(problem, None, kernels)], unpaired)
+
+
 def for_folder(
-    view: View, pairing: Pairing, method: Method, *, licence: str | None, title: str | None
+    view: View, pairing: Pairing, method: Method, *, read: Readers, title: str | None
 ) -> Draft:
     """`title` is that of the study, if one is wanted."""
-    draft, entries, files = Draft(), list[Json](), dict[str, Path]()
+    draft, entries, seen = Draft(), list[Json](), dict[str, Path]()
     stems = Counter(problem.path.stem for problem in pairing.problems)
     for file in (problem for problem in pairing.problems if title is not None or problem.kernels):
-        problem, first = include_problem(view, draft, read_source(file.path)), len(draft.tasks)
-        if (twin := files.setdefault(problem.workload.digest, file.path)) != file.path:
+        problem, first = (
+            include_problem(view, draft, read.problem(file.path), method),
+            len(draft.tasks),
+        )
+        if (twin := seen.setdefault(problem.workload.digest, file.path)) != file.path:
             raise BadInput(f"{file.path} and {twin} are the same problem. Remove one of them.")
         for kernel in file.kernels:
-            add_measuring(view, draft, problem, read_source(kernel, licence), method)
+            add_measuring(view, draft, problem, read.kernel(kernel), method)
             draft.tasks[-1]["unreviewed"] = True
         stem = file.path.stem
         label = stem if stems[stem] == 1 else f"{file.group}/{stem}"

@@ -153,7 +153,8 @@ def _add_rerun(
         convention.require_workload(problem, workload.spec)
     except BadInput as error:
         raise BadInput(f"{run.digest} cannot be rerun. {error}") from error
-    task: Json = {"profile": standing.observation(view, run).profile or profiles.COLD.name}
+    profile = standing.observation(view, run).profile
+    task: Json = {"profile": profile or profiles.COLD.name}
     if implementation.spec["callable"]["interface"] == convention.candidate_interface:
         pinned = implementation.spec["source"]
         name = pinned.get("fileName", "candidate.py")
@@ -163,7 +164,9 @@ def _add_rerun(
         task = {
             "candidate": draft.code(_source(view, pinned["contentDigest"], name, name, source)),
             "baseline": draft.side(against),
-            "profile": profiles.PAIRED.name,
+            "profile": profiles.variant(
+                profiles.PAIRED, backward=profiles.is_backward(profile)
+            ).name,
         }
     draft.include(run, workload, operation, environment)
     task |= {

@@ -3,16 +3,18 @@
 import json
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
 from registry.adapters import files
 from registry.format.canonical import canonical, digest_of
-from registry.format.errors import CannotRun
+from registry.format.errors import BadInput, CannotRun
 from registry.format.paths import short
+from registry.format.strict_json import Json
+from registry.rules.source_files import SourceFile
 from registry.runner.cards import card_name
-from registry.runner.options import Options
+from registry.runner.options import MIN_ATTEMPTS, Options
 from registry.runner.process import allowed_environment
 from registry.runner.results import unfinished_file
 from registry.tasks.measuring.drafts import JOB_FILE, Draft
@@ -81,6 +83,33 @@ def detect_card(python: str, device: str) -> str:
     if code:
         raise CannotRun("The card could not be detected, for the reason above.")
     return card_name(json.loads(printed.splitlines()[-1])["hardware"])
+
+
+def observe_inputs(python: str, problem: SourceFile) -> Json:
+    """The tensors and numbers that the problem makes. This executes it."""
+    with tempfile.TemporaryDirectory() as folder:
+        files.write(runner := Path(folder, RUNNER_FILE), zipapp(), durable=False)
+        files.write(source := Path(folder, "problem"), problem.data, durable=False)
+        code, printed = _run(python, runner, ["--inputs-of", str(source)])
+    if code:
+        fault = BadInput if code == 1 else CannotRun
+        raise fault(f"The inputs of {problem.name} could not be made, for the reason above.")
+    return dict(json.loads(printed.splitlines()[-1]))
+
+
+def try_out(
+    draft: Draft, python: str, options: Options, fail_under: float | None
+) -> tuple[list[Json], str]:
+    """Each task's outcome, and what the code printed. Nothing is kept."""
+    with tempfile.TemporaryDirectory() as name:
+        draft.write((work := Work(Path(name))).folder)
+        arguments = [str(work.job), "--out", str(work.result), "--try", str(options.attempts)]
+        arguments += replace(options, attempts=MIN_ATTEMPTS).arguments()
+        arguments += ["--fail-under", repr(fail_under)] if fail_under else []
+        if _run(python, work.folder / RUNNER_FILE, arguments)[0]:
+            raise CannotRun("Nothing could be tried, for the reason above.")
+        printed = Path(f"{work.result}.log").read_text(errors="replace")
+        return json.loads(work.result.read_bytes())["outcomes"], printed
 
 
 def _run(python: str, runner: Path, arguments: list[str]) -> tuple[int, bytes]:

@@ -11,7 +11,7 @@ from registry.adapters.index.database import Damaged, Index, in_memory
 from registry.adapters.index.filling import update
 from registry.adapters.index.queries import Queries
 from registry.adapters.records import Records
-from registry.adapters.tree import Overlay
+from registry.adapters.tree import MemoryTree, Overlay
 from registry.format import paths
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
@@ -134,6 +134,13 @@ def ask(place: Place, question: Callable[[View], Answer], *, quick: bool = False
             return question(view)
 
     return with_a_sound_index(attempt)
+
+
+def ask_nothing_stored(question: Callable[[View], Answer]) -> Answer:
+    """Of a registry with no records, for work that needs none."""
+    records = Records(MemoryTree({}))
+    with closing(in_memory(records)) as db:
+        return question(View(records, Queries(db), None))
 
 
 def ask_commit(place: Place, revision: str | None, question: Callable[[View], Answer]) -> Answer:

@@ -12,6 +12,7 @@ from registry.rules.kernelbench.names import CODE_CHANGED
 from registry.rules.studies.metrics import Score, unpaired_score
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import Verdict
+from registry.runner.profiles import is_backward
 from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.studies.reruns import EntryRerun, reruns_of
@@ -101,6 +102,14 @@ def _score(view: View, run: Manifest, evidence: Evidence, baseline: str | None) 
     if not (theirs := view.records.spec(baseline, Kind.RUN)):
         reason = "its baseline is withheld" if baseline else "it has no baseline"
         return Score(passed=True, why_no_speed_up=reason)
+    timed = (
+        standing.observation(view, one).profile
+        for one in filter(None, (run, view.manifest(baseline or "")))
+    )
+    if len(set(map(is_backward, timed))) > 1:
+        return Score(
+            passed=True, why_no_speed_up="only one of it and its baseline has a backward pass"
+        )
     mine, other = (
         view.records.spec(s["environmentDigest"], Kind.ENVIRONMENT) for s in (run.spec, theirs)
     )

@@ -1,0 +1,86 @@
+"""try."""
+
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from registry.cli import drafting
+from registry.cli.options import json_option, sigterm_as_interrupt, whole_number
+from registry.cli.output import print_json, say, warn
+from registry.format.errors import CannotRun
+from registry.rules.values import quantity
+from registry.runner.options import MAX_ATTEMPTS, Options, add_options
+from registry.runner.status import RunStatus
+from registry.tasks.measuring.tries import Tried, try_kernels
+
+
+def try_options(parser: ArgumentParser) -> None:
+    parser.add_argument("problem", type=Path, metavar="PROBLEM", help="a file, or a folder of them")
+    drafting.kernel_options(parser)
+    parser.add_argument(
+        "--mode", choices=["eager", "compile"], default="eager", help="of the problem's own Model"
+    )
+    parser.add_argument(
+        "--baseline", type=Path, metavar="FILE", help="time this kernel in its place"
+    )
+    parser.add_argument(
+        "--fail-under", type=_factor, metavar="X", help="exit 1 below this speed-up, such as 0.95"
+    )
+    add_options(parser, for_a_try=True)
+    parser.add_argument(
+        "--attempts", type=whole_number(1, MAX_ATTEMPTS), default=1, metavar="N", help="default: 1"
+    )
+    parser.add_argument("--python", default=sys.executable, help="a Python that has torch")
+    json_option(parser)
+    parser.set_defaults(study=None, profile=None, license=None, author=None, budget=None)
+
+
+def try_(options: Namespace) -> int:
+    given = options.candidate
+    if given and given.is_dir() and not (given / "__init__.py").exists():
+        options.candidate, options.candidates = None, given
+    if not (options.candidate or options.candidates):
+        raise CannotRun(
+            "Give your kernel with --candidate FILE, or a folder with --candidates DIR."
+        )
+    if options.baseline and (options.mode != "eager" or options.problem.is_dir()):
+        raise CannotRun("--baseline is one kernel for one problem, and takes the place of --mode.")
+    draft = drafting.own_code(options, None, options.problem)
+    with sigterm_as_interrupt():
+        tries, printed = try_kernels(draft, options.python, Options.of(options), options.fail_under)
+    for line in printed.splitlines() if getattr(options, "verbose", False) else ():
+        warn(line)
+    if options.json:
+        print_json(
+            {"passed": all(one.is_good for one in tries), "tries": [one.to_json() for one in tries]}
+        )
+    else:
+        for one in tries:
+            _say(one)
+    if any(one.has_failed for one in tries):
+        return 1
+    return 0 if all(one.is_good for one in tries) else 2
+
+
+def _say(one: Tried) -> None:
+    if one.status is None:
+        say(f"{one.title}: not tried: {one.reason}.")
+    elif one.status != RunStatus.PASSED:
+        say(f"{one.title}: {one.status}: {one.reason}")
+        for line in one.traceback:
+            say(f"  {line}")
+    elif one.time is None or one.baseline is None:
+        unchecked = " So --fail-under was not checked." if one.fail_under else ""
+        say(f"{one.title}: passed in Triton's interpreter, which gives no time.{unchecked}")
+    else:
+        times = f"{quantity(one.time)} against {quantity(one.baseline)}"
+        basis = f", each at its best over {one.attempts} attempts" if one.fail_under else ""
+        under = f" That is under {one.fail_under:g}." if one.has_failed else ""
+        say(f"{one.title}: passed, speed-up {one.speed_up:.2f}× ({times}{basis}).{under}")
+
+
+def _factor(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,6}", text) or not float(text):
+        raise ArgumentTypeError("use a speed-up above zero, such as 0.95")
+    return float(text)

@@ -1,0 +1,90 @@
+"""Other ways to call a model than `model(*inputs)`. Neither is a torch module, which costs time."""
+
+from typing import Any
+
+import torch
+
+from registry.runner.failures import Failure
+from registry.runner.profiles import SEED
+from registry.runner.status import RunStatus
+from registry.runner.worker import outputs, tensors
+
+
+class ByKeyword:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    def __call__(self, arguments: dict[str, Any]) -> Any:
+        return self._model(**arguments)
+
+    def double(self) -> "ByKeyword":
+        self._model.double()
+        return self
+
+
+class WithBackward:
+    """Gives the output, the gradient of each floating-point input, and that of each parameter.
+
+    The gradient that flows into each output is random, and is made once, in the warm-up.
+    """
+
+    def __init__(self, model: Any, parameters: list[Any], *, is_reference: bool) -> None:
+        self._model, self._is_reference = model, is_reference
+        self._parameters = [one for one in parameters if one.requires_grad or not is_reference]
+        self._incoming: dict[tuple[int, torch.Size], torch.Tensor] = {}
+
+    def __call__(self, *inputs: Any) -> Any:
+        with torch.enable_grad():
+            tracked = tensors.each(_tracked, inputs)
+            output = self._model(*tracked)
+            sources = [*filter(torch.is_floating_point, tensors.inside(tracked)), *self._parameters]
+            return output, self._gradients(outputs.tensors_in(output), sources)
+
+    def double(self) -> "WithBackward":
+        self._model.double()
+        return self
+
+    def _gradients(self, results: list[torch.Tensor], sources: list[torch.Tensor]) -> list[Any]:
+        """Zeros where none arrives."""
+        flowing = {place: one for place, one in enumerate(results) if one.requires_grad}
+        if not flowing and self._is_reference:
+            raise Failure(RunStatus.INVALID_REFERENCE, "no output of the problem has a gradient")
+        wanted = [one for one in sources if one.requires_grad] if flowing else []
+        incoming = [self._incoming_for(place, one) for place, one in flowing.items()]
+        found = (
+            torch.autograd.grad([*flowing.values()], wanted, incoming, allow_unused=True)
+            if wanted
+            else ()
+        )
+        by_source = {id(one): gradient for one, gradient in zip(wanted, found, strict=True)}
+        gradients = ((one, by_source.get(id(one))) for one in sources)
+        return [
+            torch.zeros_like(one) if gradient is None else gradient for one, gradient in gradients
+        ]
+
+    def _incoming_for(self, place: int, result: torch.Tensor) -> torch.Tensor:
+        if (key := (place, result.shape)) not in self._incoming:
+            chance = torch.Generator(result.device).manual_seed(SEED + place)
+            made = torch.randn(result.shape, generator=chance, device=result.device)
+            self._incoming[key] = made.to(result.dtype)
+        return self._incoming[key].to(result.dtype)  # which differs only in the judge's float64 run
+
+
+def counterparts(reference: torch.nn.Module, candidate: torch.nn.Module) -> list[Any]:
+    """The candidate's parameter for each that the reference trains: by name, or else by shape."""
+    theirs, mine = dict(reference.named_parameters()), dict(candidate.named_parameters())
+    spare = [one for name, one in mine.items() if name not in theirs]
+    found = []
+    for name, wanted in theirs.items():
+        alike = (place for place, one in enumerate(spare) if one.shape == wanted.shape)
+        if name not in mine and (place := next(alike, None)) is not None:
+            mine[name] = spare.pop(place)
+        if wanted.requires_grad and name not in mine:
+            reason = f"it has no parameter like {name}, so its gradient cannot be compared"
+            raise Failure(RunStatus.INCORRECT_SHAPE, reason)
+        found += [mine[name]] if wanted.requires_grad else []
+    return found
+
+
+def _tracked(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().requires_grad_() if tensor.is_floating_point() else tensor

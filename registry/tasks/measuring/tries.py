@@ -1,0 +1,104 @@
+"""What came of trying kernels, with each traceback placed in the user's own files."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from registry.format.strict_json import Json
+from registry.rules.source_files import SourceFile
+from registry.runner.options import Options
+from registry.runner.status import RunStatus
+from registry.tasks.measuring.drafts import Draft
+from registry.tasks.measuring.rerun import try_out
+
+_MAX_LINES = 60  # of an error's own text
+
+
+@dataclass(frozen=True)
+class Tried:
+    title: str
+    status: str | None  # None if this host could not run it
+    reason: str | None
+    traceback: list[str]
+    time: int | None  # nanoseconds; None if it failed, or was only interpreted
+    baseline: int | None
+    attempts: int
+    fail_under: float | None
+
+    @property
+    def speed_up(self) -> float | None:
+        return self.baseline / self.time if self.time and self.baseline else None
+
+    @property
+    def has_failed(self) -> bool:
+        is_slow = self.fail_under and self.speed_up and self.speed_up < self.fail_under
+        return bool(is_slow) or self.status not in (None, RunStatus.PASSED)
+
+    @property
+    def is_good(self) -> bool:
+        """Neither this nor `has_failed` holds for what could not be checked."""
+        was_checked = self.status is not None and (self.speed_up or not self.fail_under)
+        return bool(was_checked) and not self.has_failed
+
+    def to_json(self) -> Json:
+        return {
+            "title": self.title,
+            "passed": self.is_good,
+            "status": self.status,
+            "reason": self.reason,
+            "traceback": self.traceback,
+            "speedUp": self.speed_up,
+            "timeNs": self.time,
+            "baselineNs": self.baseline,
+            "attempts": self.attempts,
+        }
+
+
+def try_kernels(
+    draft: Draft, python: str, options: Options, fail_under: float | None
+) -> tuple[list[Tried], str]:
+    """One for each task, and all that the code printed."""
+    outcomes, printed = try_out(draft, python, options, fail_under)
+    tries = [
+        Tried(
+            title=task["title"],
+            status=outcome["status"],
+            reason=outcome.get("reason"),
+            traceback=_traceback(outcome, _sources(draft, task, outcome["status"])),
+            time=outcome.get("timeNs"),
+            baseline=outcome.get("baselineNs"),
+            attempts=outcome.get("attempts", 0),
+            fail_under=fail_under,
+        )
+        for task, outcome in zip(draft.tasks, outcomes, strict=True)
+    ]
+    return tries, printed
+
+
+def _sources(draft: Draft, task: Json, status: str | None) -> dict[str, SourceFile]:
+    """By their roles in the worker that failed."""
+    candidate = (
+        task.get("rival") if status == RunStatus.INVALID_REFERENCE else task.get("candidate")
+    )
+    named = {"problem": task["problem"], "candidate": candidate}
+    return {role: draft.given[code["digest"]] for role, code in named.items() if code}
+
+
+def _traceback(outcome: Json, sources: dict[str, SourceFile]) -> list[str]:
+    with suppress(
+        LookupError, TypeError, ValueError, AttributeError
+    ):  # the kernel's process wrote it
+        told = outcome["traceback"]
+        frames = [line for frame in told["frames"] for line in _frame(sources, *frame)]
+        return [*frames, *told["text"].splitlines()[-_MAX_LINES:]]
+    return []
+
+
+def _frame(sources: dict[str, SourceFile], path: str, number: int, function: str) -> Iterator[str]:
+    """`path` is the worker's: candidate.py, or candidate.files/ and a path in its tree."""
+    source = sources[path.partition(".")[0]]
+    name = path.partition("/")[2] or source.name
+    yield f'File "{(source.folder or Path()) / name}", line {number}, in {function}'
+    lines = source.files.get(name, b"").decode(errors="replace").splitlines()
+    yield from (f"  {line.strip()}" for line in lines[number - 1 : number])

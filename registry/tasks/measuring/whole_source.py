@@ -1,0 +1,173 @@
+"""All the code that a user's file runs: its local modules, named files and installed packages.
+
+Imports are read from the syntax, wherever they stand. A module that is loaded by a computed name
+must be given with --include.
+"""
+
+import ast
+import json
+import os
+import re
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from registry.adapters import files
+from registry.format.errors import BadInput, CannotRun
+from registry.format.paths import MAX_ARTIFACT
+from registry.rules.source_files import MAX_SOURCE, SourceFile, as_text
+from registry.runner.source_tree import MAX_FILES, SourceTree
+from registry.tasks.users_code import read_source
+
+_IN_THE_ENVIRONMENT = {"torch", "triton", "__main__", *sys.stdlib_module_names}
+_A_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
+# For each module that a Python can find: its distributions' versions; or else where it lies.
+_ASK = """
+import importlib.metadata as m, importlib.util as u, json, sys
+owners, found = m.packages_distributions(), {}
+for name in sys.argv[1:]:
+    if spec := u.find_spec(name):
+        place = spec.origin or next(iter(spec.submodule_search_locations), "")
+        held = [m.distribution(owner) for owner in owners.get(name, ())]
+        inside = [d for d in held if place.startswith(str(d.locate_file(name)))]
+        there = [d for d in inside if "-packages" in place or d.read_text("RECORD")]
+        found[name] = {d.name: d.version for d in there} or place
+print(json.dumps(found))
+"""
+
+
+@dataclass(frozen=True)
+class Gathering:
+    python: str  # whose packages are meant
+    includes: Sequence[Path] = ()
+    is_stored: bool = True  # a try may use a module from anywhere
+    runs_elsewhere: bool = False  # then nothing else will notice a package that is missing
+
+
+def whole_source(
+    path: Path, licence: str | None, how: Gathering, *, pins_packages: bool
+) -> SourceFile:
+    """The file itself, with the digest that it has alone, unless it needs more."""
+    path = path / "__init__.py" if (path / "__init__.py").is_file() else path
+    alone, entry = read_source(path, licence), Path(os.path.abspath(path))  # noqa: PTH100 (links stay)
+    root = entry.parent
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root = root.parent
+    texts, outside = _gathered(entry, alone.data.decode(), root, how)
+    packages = _packages(outside - _IN_THE_ENVIRONMENT, path, how)
+    if len(texts) == 1 and not (packages and pins_packages):
+        return alone
+    tree = SourceTree(entry.relative_to(root).as_posix(), texts, packages if pins_packages else {})
+    try:
+        data = tree.to_bytes()
+    except ValueError as error:
+        raise BadInput(
+            f"{path} cannot be pinned: {error}. Rename that, or use fewer files."
+        ) from error
+    if len(data) > MAX_ARTIFACT:
+        raise BadInput(f"{path} and its files are over the limit of {MAX_ARTIFACT >> 20} MiB.")
+    name = entry.parent.name if entry.name == "__init__.py" else entry.name
+    return replace(alone, name=name, data=data, as_saved=None, folder=Path(os.path.relpath(root)))
+
+
+def _gathered(
+    entry: Path, text: str, root: Path, how: Gathering
+) -> tuple[dict[str, str], set[str]]:
+    """Each file's text by its path, and the top-level modules that are not among them."""
+    texts, outside = dict[str, str](), set[str]()
+    pending = [*(Path(os.path.abspath(path)) for path in how.includes), entry]  # noqa: PTH100
+    while pending and len(texts) <= MAX_FILES:
+        file = pending.pop()
+        if not file.is_relative_to(root):
+            raise BadInput(f"{file} is outside the kernel's folder, {root}. Copy it into that.")
+        if (name := file.relative_to(root).as_posix()) in texts:
+            continue
+        texts[name] = text if file == entry else _text_of(file, root, how)
+        if how.is_stored and _A_KEY.search(texts[name]):
+            raise BadInput(f"{file} holds a private key, which would be published. Take it out.")
+        if file.suffix == ".py":
+            parents = (root / parent / "__init__.py" for parent in Path(name).parents[:-1])
+            pending += filter(Path.is_file, parents)
+            for module, folders in _imports(file, texts[name], [entry.parent, root]):
+                local = next(filter(None, (_files_of(module, folder) for folder in folders)), [])
+                pending += local
+                outside |= set() if local or len(folders) == 1 else {module.partition(".")[0]}
+    return texts, outside - SourceTree("", texts).top_level_names
+
+
+def _text_of(file: Path, root: Path, how: Gathering) -> str:
+    steps = (step for step in (file, *file.parents) if step.is_relative_to(root) and step != root)
+    if how.is_stored and (link := next(filter(Path.is_symlink, steps), None)):
+        raise BadInput(f"{link} is a symbolic link. Put the file itself there.")
+    return as_text(files.read(file, MAX_SOURCE), str(file))
+
+
+def _imports(file: Path, text: str, roots: list[Path]) -> Iterator[tuple[str, list[Path]]]:
+    """Each dotted name that may be a module, with the folders to look for it in."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return  # an attempt reports that, as a compile error
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, roots) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            folders = list(file.parents[node.level - 1 : node.level]) if node.level else roots
+            yield from (
+                (".".join(filter(None, [node.module, a.name])), folders) for a in node.names
+            )
+
+
+def _files_of(module: str, folder: Path) -> list[Path]:
+    """Those that importing it would run, as far as its name leads."""
+    found = []
+    for part in module.split("."):
+        folder /= part
+        if (package := folder / "__init__.py").is_file():
+            found.append(package)
+        elif (plain := folder.with_name(f"{part}.py")).is_file():
+            return [*found, plain]
+    return found
+
+
+def _packages(modules: set[str], path: Path, how: Gathering) -> dict[str, str]:
+    found = (
+        _ask(how.python, tuple(sorted(modules)), os.environ.get("PYTHONPATH"))
+        if modules and how.is_stored
+        else {}
+    )
+    if how.runs_elsewhere and (absent := modules - found.keys()):
+        raise BadInput(
+            f"{path} imports {min(absent)}, which {how.python} lacks, so its version cannot be "
+            "pinned. Install the version that the GPU host has."
+        )
+    versions: dict[str, str] = {}
+    for module, origin in found.items():
+        if isinstance(origin, str):
+            raise BadInput(
+                f"{path} imports {module} from {origin}, which is outside its folder and is no "
+                "installed package, so it cannot be pinned. Copy it beside the kernel."
+            )
+        versions |= origin
+    return versions
+
+
+@cache
+def _ask(
+    python: str, modules: tuple[str, ...], search_path: str | None
+) -> dict[str, dict[str, str] | str]:
+    """`search_path` is the one that the Python will inherit."""
+    try:
+        done = subprocess.run(
+            [python, "-c", f"import sys; del sys.path[0]\n{_ASK}", *modules],
+            capture_output=True,
+            check=True,
+        )
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise CannotRun(f"Cannot ask {python} for its packages. Check --python.") from error
+    return dict(json.loads(done.stdout.splitlines()[-1]))
