@@ -1,15 +1,18 @@
-"""How costs grow with the size of one comparison group, in CPU time."""
+"""How costs grow with the size of one comparison group or study, in CPU time."""
 
+import shutil
 import subprocess
 from itertools import islice
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmarks import registries
 from benchmarks.measuring import cpu_seconds, registry, row
 from benchmarks.release import milliseconds
 from registry.format import paths
+from tests.support import builder
 
 
 def growth(seed: Path, scratch: Path, size: int) -> None:
@@ -17,7 +20,7 @@ def growth(seed: Path, scratch: Path, size: int) -> None:
     others = [
         f"/sha256/{Path(path).stem}" for path, _ in registries.files_of(seed) if "-run/" in path
     ]
-    spent = milliseconds(Path(), folder, [*others[:400], *members[:201]])
+    spent = milliseconds(Path(), folder, [others[-1], members[0], *others[:400], *members[1:201]])
     inside, ordinary = (
         mean(map(spent.__getitem__, some)) for some in (members[1:201], others[200:400])
     )
@@ -63,3 +66,16 @@ def _one_group(
         subprocess.run(["git", "init", "-q", "--bare", "-b", "main", folder], check=True)
         registries.commit(folder, "main", [*files, *runs])
     return folder, [f"/sha256/{Path(path).stem}" for path, _ in runs]
+
+
+def studies(scratch: Path, size: int) -> None:
+    """Of made-up entries, from the tests' builder."""
+    shutil.rmtree(folder := scratch / "studies", ignore_errors=True)
+    tests: Any = builder
+    made = tests.Registry.create(folder)
+    entries = [made.entry(f"entry {number}", slow=10**6 + number) for number in range(size)]
+    digests = [made.study(*entries[:number]).digest for number in (size, size // 10)]
+    made.commit()
+    cpu_seconds(registry(folder, "search"))  # builds the index
+    large, small = (cpu_seconds(registry(folder, "report", digest, "--json")) for digest in digests)
+    row(f"`report`, a study of {size:,}", large, f"one of {size // 10:,}", small, "s")

@@ -94,6 +94,36 @@ def overhead(folder: Path) -> None:
     )
 
 
+def tries(folder: Path, number: int) -> None:
+    desk = _Desk(folder)
+    desk.measuring(64, 64)  # writes the problem
+
+    def trying(problem: str, kernel: str, *options: str) -> Command:
+        given = [str(folder / problem), "--candidate", str(folder / kernel), *options]
+        return registry(folder, "try", *given, "--device", "cpu")
+
+    torch, own = in_turn(_IMPORT, trying("problem_64_64.py", "mine.py"), rounds=7)
+    row("`try` on a one-line kernel", own, "`import torch`", torch, "s")
+    desk.measuring(128, 128, "x @ x")
+    for name, products in (("old.py", 2), ("slower.py", 3)):
+        (folder / name).write_text(
+            _CANDIDATE.replace("x.clamp(min=0)", f"[x @ x for _ in range({products})][0]")
+        )
+    for name, kernel in (("itself", "old.py"), ("one with 1.5 times the work", "slower.py")):
+        gate = trying(
+            "problem_128_128.py",
+            kernel,
+            "--baseline",
+            str(folder / "old.py"),
+            "--fail-under",
+            "0.95",
+        )
+        failed = sum(
+            bool(subprocess.run(gate, capture_output=True).returncode) for _ in range(number)
+        )
+        row(f"`--fail-under 0.95` fails {name}", failed, "tries", number, "times")
+
+
 def forking(folder: Path) -> None:
     """Each attempt's median trial. Forked and fresh workers take turns."""
     desk = _Desk(folder)

@@ -19,25 +19,32 @@ from registry.rules.citing.quantities import CORRECT, GEOMEAN, SPEED_UP, VALUE, 
 TIME, FACTOR, SHARE, COUNT = "time", "factor", "share", "count"
 # What each unit measures, and how much of that it is. A time is in nanoseconds.
 _UNITS = {
-    **dict.fromkeys(("ns", "nsec", "nanoseconds"), (TIME, Fraction(1))),
-    **dict.fromkeys(("µs", "μs", "us", "usec", "microseconds"), (TIME, Fraction(10**3))),
-    **dict.fromkeys(("ms", "msec", "milliseconds"), (TIME, Fraction(10**6))),
-    **dict.fromkeys(("s", "sec", "seconds"), (TIME, Fraction(10**9))),
-    **dict.fromkeys(("×", "x", "times"), (FACTOR, Fraction(1))),
+    **dict.fromkeys(("ns", "nsec", "nanosecond", "nanoseconds"), (TIME, Fraction(1))),
+    **dict.fromkeys(("μs", "us", "usec", "microsecond", "microseconds"), (TIME, Fraction(10**3))),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), (TIME, Fraction(10**6))),
+    **dict.fromkeys(("s", "sec", "second", "seconds"), (TIME, Fraction(10**9))),
+    **dict.fromkeys(("×", "x", "times", "-fold"), (FACTOR, Fraction(1))),
     **dict.fromkeys(("%", "percent"), (SHARE, Fraction(1, 100))),
 }
-_UNIT = rf"(?:{'|'.join(sorted(_UNITS, key=len, reverse=True))})(?![\w/])"
+_UNIT = rf"(?:{'|'.join(sorted(_UNITS, key=len, reverse=True))})(?!\w)"
 _WHOLE_PART = r"[1-9][0-9]{0,2}(?:[, ][0-9]{3}(?![0-9])){1,9}+|[0-9]{1,30}+"
 _DIGITS = rf"(?:{_WHOLE_PART})?+(?:[.,][0-9]{{1,30}}+)?+"
 _NUMBER = rf"(?<![\w.,])(?=[-−]?\.?[0-9])[-−]?{_DIGITS}(?:e[-+]?[0-9]{{1,2}}+)?"
+_PLUS_OR_MINUS = r"\s*+(?:±|\+/-)\s*+"
+_OUT_OF = r"\s*+(?:/|of|out of)\s*+(?P<out_of>[0-9]{1,9}+)\b"
+# In lower case, as in `10.0 ms ± 0.02, mean of 100`, `2× slower` or `159 of 250`.
 _STATED = re.compile(
-    rf"(?P<number>{_NUMBER})(?:\s*+(?:/|of)\s*+(?P<out_of>[0-9]{{1,9}}+)\b"
-    rf"|(?:\s*+(?:±|\+/-)\s*+(?P<spread_first>{_NUMBER}))?\s*+(?P<unit>{_UNIT})"
-    rf"(?:\s*+(?:±|\+/-)\s*+(?P<spread>{_NUMBER})(?!\s*+{_UNIT}))?|(?![\w]))",
-    re.IGNORECASE,
+    rf"(?P<number>{_NUMBER})(?:{_OUT_OF}"
+    rf"|(?:{_PLUS_OR_MINUS}(?P<spread_first>{_NUMBER}))?\s*+(?P<unit>{_UNIT})"
+    rf"(?:{_PLUS_OR_MINUS}(?P<spread>{_NUMBER})(?:\s*+(?P=unit)|(?!\s*+{_UNIT})))?"
+    rf"(?:\s*+[,(]\s*+(?P<basis>(?:mean|median) of [0-9]++)(?![.,][0-9]|\s*+{_UNIT}))?"
+    r"(?P<slower> ?slow(?:er|down)\b)?"
+    r"|(?!\w))"
 )
-_BASIS = re.compile(r"\b(?:mean|median) of [0-9]+")
-_OWN_STATEMENT = re.compile(r"sha256|://|Value:|^\s*[0-9a-f]{8,64}\s*$")
+_FACTOR_FIRST = re.compile(rf"(?<![\w×] )(?<![\w×])× ?({_NUMBER})")
+_GOES_ON_OUTSIDE = re.compile(rf"[ \t]*+\n?[ \t]*+{_UNIT}|{_OUT_OF}")
+_OTHER_SCALE = re.compile(rf"\s?(?:{UNKNOWN}|(?:thousand|[mb]illion|k|ps|min(?:ute)?s?|hours?)\b)")
+_OWN_STATEMENT = re.compile(r"sha256[:/]|://|value:|^\s*[0-9a-f]{8,64}\s*$")
 _PAGE_ANCHORS = ("", "cite", "manifest", "replications", "main")
 
 
@@ -50,6 +57,7 @@ class Truth:
     why_none: str = ""
     half_interval: Fraction | None = None
     out_of: int | None = None  # for a share
+    basis: str | None = None  # such as "mean of 100"
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,8 @@ class Stated:
     unit: str | None
     spread: str | None = None
     out_of: int | None = None
+    basis: str | None = None
+    slower: bool = False
 
 
 class NoSuchQuantity(Exception):
@@ -66,7 +76,7 @@ class NoSuchQuantity(Exception):
 
 def is_claim(link: Link) -> bool:
     """A name such as `Conv 3` is none, unless the link's fragment names a quantity."""
-    text = link.text.strip()
+    text = _as_stated(link).strip()
     names_a_quantity = Quantity.named_by(link.fragment) is not None
     if _OWN_STATEMENT.search(text) and not names_a_quantity:
         return False
@@ -74,7 +84,9 @@ def is_claim(link: Link) -> bool:
         return bool(re.search(f"[0-9{UNKNOWN}]", text)) or not text
     if re.search(rf"[0-9]\s*{UNKNOWN}", text):  # its unit may be a macro
         return True
-    return bool(re.fullmatch(_NUMBER, text)) or any(m["unit"] for m in _STATED.finditer(text))
+    return bool(re.fullmatch(_NUMBER, text)) or any(
+        m["unit"] or m["out_of"] for m in _STATED.finditer(text)
+    )
 
 
 def judge(
@@ -89,7 +101,7 @@ def judge(
         try:
             quantity = _quantity_of(stated, named or Quantity(), of_a_study=of_a_study)
             truth = truth_of(quantity)
-            if truth.measures == FACTOR and truth.amount and "slower" in link.text + link.after[:9]:
+            if truth.measures == FACTOR and truth.amount and stated.slower:
                 truth = replace(truth, amount=1 / truth.amount)
             judged.append(_compared(stated, quantity, truth))
         except NoSuchQuantity as error:
@@ -100,29 +112,44 @@ def judge(
 
 
 def _why_unreadable(link: Link, named: Quantity | None) -> str | None:
-    text = link.text.strip()
+    text, quoted = _as_stated(link).strip(), repr(link.text.strip()[:60])
+    if not text:
+        return "Its address names a quantity, and no text was found that links to it."
     if named is None and link.fragment not in _PAGE_ANCHORS:
         return f"#{link.fragment[:100]} names no quantity."
-    if UNKNOWN in text or re.search("[<>≤≥^]", text) or not any(_numbers(link)):
-        return f"{text[:60]!r} is not a plain number. If a macro prints it, check the PDF."
-    if re.search(r"(?:[0-9][.,]?|(?<!\S)[-−.])\Z", link.before) and link.text[:1].isdigit():
-        return f"The link covers only the end of a number, {text[:60]}."
-    if re.match(r"[.,]?[0-9]|\s*[×x]\s*10", link.after) and link.text[-1:].isdigit():
-        return f"The link covers only the start of a number, {text[:60]}."
+    unitless = (match for match in _STATED.finditer(text) if not (match["unit"] or match["out_of"]))
+    following = (f"{text[match.end() :]}{link.after.lower()}" for match in unitless)
+    if (
+        re.search(rf"[<>≤≥^{UNKNOWN}]|[0-9] ?[×x·] ?10", text)
+        or not _STATED.search(text)
+        or any(map(_OTHER_SCALE.match, following))
+    ):
+        return f"{quoted} is not a plain number. If a macro prints it, check the PDF."
+    starts_inside = re.search(r"(?:[0-9][.,]?|(?<!\S)[-−.])\Z", link.before) and text[0].isdigit()
+    if starts_inside or re.match("0[0-9]", text):
+        return f"The link covers only the end of a number, {quoted}."
+    if text[-1].isdigit() and re.match(r"[.,]?[0-9]| 000|\^|\s*[×x·] ?10", link.after):
+        return f"The link covers only the start of a number, {quoted}."
     return None
 
 
+def _as_stated(link: Link) -> str:
+    """Its text, with the unit or the `slower` that a reader finds right after it."""
+    text, after = _FACTOR_FIRST.sub(r"\1×", link.text.lower().rstrip()), link.after.lower()
+    if text[-1:].isdigit() and (rest := _GOES_ON_OUTSIDE.match(after)):
+        text, after = text + rest[0], after[rest.end() :]
+    return f"{text} slower" if re.match(r" slow(?:er|down)\b", after) else text
+
+
 def _numbers(link: Link) -> Iterator[Stated]:
-    """A unit that follows the link is the one that a reader takes."""
-    text = _BASIS.sub("", link.text).rstrip()
-    if text[-1:].isdigit() and (outside := re.match(rf"[ \t]*+{_UNIT}", link.after)):
-        text += outside[0]
-    for match in _STATED.finditer(text):
+    for match in _STATED.finditer(_as_stated(link)):
         yield Stated(
             digits=match["number"],
-            unit=match["unit"] and match["unit"].lower(),
+            unit=match["unit"],
             spread=match["spread"] or match["spread_first"],
             out_of=int(match["out_of"]) if match["out_of"] else None,
+            basis=match["basis"],
+            slower=bool(match["slower"]),
         )
 
 
@@ -158,6 +185,8 @@ def _compared(stated: Stated, quantity: Quantity, truth: Truth) -> Objection | s
     if stated.spread and (half is None or not _rounds_to(half / size, stated.spread)):
         has = "none" if half is None else f"± {_spelled(half / size)}"
         return Objection(Outcome.ALTERED, f"It says ± {stated.spread}, and the record has {has}.")
+    if stated.basis not in (None, truth.basis):
+        return Objection(Outcome.ALTERED, f"It says {stated.basis}, and it is {truth.basis}.")
     return f"{said} is {what}."
 
 
@@ -174,7 +203,7 @@ def _unit_of(stated: Stated, quantity: Quantity, truth: Truth) -> tuple[str, Fra
         raise NoSuchQuantity("give its unit in the text, or in the fragment, as in #value/ms.")
     if unit is None or unit == truth.measures:
         return "", Fraction(1)
-    measures, size = _UNITS.get(unit, (None, Fraction(1)))
+    measures, size = _UNITS.get(unit.replace("µ", "μ"), (None, Fraction(1)))
     if measures != truth.measures:
         raise NoSuchQuantity(f"{unit} is no unit of #{quantity.name}.")
     return {TIME: f" {unit}", FACTOR: "×", SHARE: "%"}[truth.measures], size

@@ -2,22 +2,32 @@
 
 import html
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from registry.rules.citing.plain_text import plain
+from registry.rules.citing.quantities import Quantity
 
-CONTEXT = 24  # characters
+_CONTEXT = 300  # characters of markup
+_SKIPPED = r"(?:\s|%[^\n]{0,200}+\n){0,200}+"
 _BRACED = r"(?:[^{}\\]|\\.|\{(?:[^{}\\]|\\.|\{[^{}]{0,200}+\}){0,200}+\}){0,400}+"
-_BRACKETED = r"\[(?P<text>(?:[^\[\]\\]|\\.){1,400}+)\]"
+_BRACKETED = r"\[(?P<text>(?:[^\[\]\\]|\\.|\[[^\[\]]{0,40}+\]){1,400}+)\]"
 _FORMS = [
-    rf"\\href\s*+(?:\[[^\]]{{0,200}}+\]\s*+)?\{{(?P<url>[^{{}}]{{1,4000}}+)\}}\s*+\{{(?P<text>{_BRACED})\}}",
+    rf"\\href\s*+(?:\[[^\]]{{0,200}}+\]\s*+)?\{{(?P<url>[^{{}}]{{1,4000}}+)\}}"
+    rf"{_SKIPPED}\{{(?P<text>{_BRACED})\}}",
     rf"""{_BRACKETED}\(\s*+<?(?P<url>[^\s()<>]{{1,4000}}+)>?(?:\s++["'][^\n)]{{0,400}}+)?\s*+\)""",
     r"""(?i)<a\s[^<>]{0,400}?(?<![\w-])href\s*+=\s*+["']?(?P<url>[^\s"'<>]{1,4000}+)[^<>]{0,400}+>"""
     r"(?P<text>.{0,600}?)</a\s*+>",
 ]
-_BY_REFERENCE = re.compile(rf"{_BRACKETED}(?:\[(?P<name>[^\[\]]{{0,200}}+)\])?(?![:(])")
+_BY_REFERENCE = re.compile(
+    rf"{_BRACKETED}(?:\[(?P<name>[^\[\]]{{0,200}}+)\])?(?!\(|:[ \t]*+<?http)"
+)
 _DEFINITION = re.compile(r"(?m)^ {0,3}\[([^\[\]]{1,200}+)\]:[ \t]*+<?([^\s<>]{1,4000}+)")
+_WITH_A_FRAGMENT = re.compile(
+    r"(?<![\w:/.-])[\w:/.-]{0,600}?/sha256/(?P<hex>[0-9a-fA-F]{8,64}+)/?"
+    r"\\?#(?P<fragment>[\w%/.=+\\-]*\w)"
+)
 _TO_A_RECORD = re.compile(
     r"[^#?]*?/(?:sha256/(?P<hex>[0-9a-f]{8,64})(?:\.json|/|/index\.html)?"
     r"|(?:serving-)?runs/(?P<upstream>[0-9a-f-]{36}))(?:\?[^#]*)?(?:#(?P<fragment>.*))?",
@@ -59,12 +69,26 @@ def links(source: str) -> list[PlacedLink]:
         link = Link.to(
             re.sub(r"\\([#%&_~])", r"\1", html.unescape(url)),
             _as_read(match["text"]),
-            before=_as_read(source[max(start - CONTEXT, 0) : start]),
-            after=_as_read(source[end : end + CONTEXT]),
+            before=_as_read(source[max(start - _CONTEXT, 0) : start]),
+            after=_as_read(source[end : end + _CONTEXT]),
         )
         if link:
             found.append(PlacedLink(link, start, end))
     return sorted(found, key=lambda placed: placed.start)
+
+
+def unread_links(source: str, found: list[PlacedLink]) -> Iterator[PlacedLink]:
+    """Each address that names a quantity and is in none of those, as a link with no text."""
+    defined = {match.start(2) for match in _DEFINITION.finditer(source)}
+    used = {(placed.link.name, placed.link.fragment) for placed in found}
+    starts = [placed.start for placed in found]
+    for match in _WITH_A_FRAGMENT.finditer(source):
+        link = Link(match["hex"].lower(), match["fragment"].replace("\\", ""), text="")
+        last = bisect_right(starts, match.start())
+        is_inside = last and match.start() < found[last - 1].end
+        is_used = match.start() in defined and (link.name, link.fragment) in used
+        if Quantity.named_by(link.fragment) and not (is_inside or is_used):
+            yield PlacedLink(link, match.start(), match.end())
 
 
 def _with_addresses(source: str) -> Iterator[tuple[re.Match[str], str]]:

@@ -18,6 +18,10 @@ class Agreement(StrEnum):
     INCONCLUSIVE = "inconclusive"
     AGREES = "agrees"
 
+    @property
+    def place(self) -> int:
+        return list(Agreement).index(self)
+
 
 def of_statuses(claimed: str, observed: str, *, same_card: bool) -> tuple[Agreement, str]:
     """Where at least one of the two did not pass."""
@@ -33,7 +37,11 @@ def of_statuses(claimed: str, observed: str, *, same_card: bool) -> tuple[Agreem
 
 
 def of_times(
-    time: Judgement, speed_up: SpeedUpJudgement | None, *, claims_a_speed_up: bool
+    time: Judgement,
+    speed_up: SpeedUpJudgement | None,
+    *,
+    claims_a_speed_up: bool,
+    time_is_far_off: bool,
 ) -> tuple[Agreement, str]:
     """Where both passed. Either verdict can disagree; only that on the study's figure can agree."""
     if speed_up and speed_up.verdict is Verdict.DIFFERS:
@@ -42,6 +50,11 @@ def of_times(
         return Agreement.DISAGREES, f"its time is {time.reason}"
     if claims_a_speed_up and speed_up is None:
         return Agreement.INCONCLUSIVE, "its baseline was not rerun beside it"
+    if speed_up and time_is_far_off:
+        return (
+            Agreement.INCONCLUSIVE,
+            f"its time is over 25% off, and was not judged: {time.reason}",
+        )
     deciding = speed_up or time
     agrees = deciding.verdict is Verdict.REPRODUCED
     return Agreement.AGREES if agrees else Agreement.INCONCLUSIVE, deciding.reason

@@ -11,7 +11,7 @@ from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput
 from registry.format.text import decode
 from registry.rules.citing.claims import is_claim
-from registry.rules.citing.links import Link, links
+from registry.rules.citing.links import Link, links, unread_links
 from registry.rules.citing.mentions import Mention, mentions
 
 
@@ -32,7 +32,8 @@ def _in_text(source: str) -> list[Mention]:
     """Claims are taken out first, so that their links are not reported twice."""
     claims, rest = [], []
     position, line = 0, 1
-    for placed in links(source):
+    found = links(source)
+    for placed in sorted([*found, *unread_links(source, found)], key=lambda one: one.start):
         if is_claim(placed.link) and placed.start >= position:
             line += source.count("\n", position, placed.start)
             claims.append(Mention(line, links=(placed.link.name,), claim=placed.link))
@@ -45,7 +46,7 @@ def _in_text(source: str) -> list[Mention]:
 
 def _in_pdf(pages: list[pdf.PdfPage]) -> list[Mention]:
     """The pages are read as one text, since a citation may run over from one to the next."""
-    texts = [f"{page.text}\n\f" for page in pages]
+    texts = [f"{_without_linked_values(page)}\n\f" for page in pages]
     first_lines = list(accumulate((text.count("\n") for text in texts), initial=1))
     found = [
         replace(mention, page=min(bisect_right(first_lines, mention.line), len(pages)))
@@ -61,6 +62,15 @@ def _in_pdf(pages: list[pdf.PdfPage]) -> list[Mention]:
                 )
                 named.add(link.name)
     return sorted(found, key=lambda mention: mention.page or 0)
+
+
+def _without_linked_values(page: pdf.PdfPage) -> str:
+    """A claim such as `10.0 ms, mean of 100` would also pass for a citation with no digest."""
+    text = page.text
+    for link in page.links:
+        if re.search("(mean|median) of", link.text) and _to_a_record(link):
+            text = text.replace(link.text, " a claim " + "\n" * link.text.count("\n"), 1)
+    return text
 
 
 def _to_a_record(link: pdf.PdfLink) -> Link | None:

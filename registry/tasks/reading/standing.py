@@ -1,5 +1,6 @@
 """Gathers what the rules need in order to weigh a run's evidence, and to let it rank."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 from registry.adapters.index.answers import IndexedRun
@@ -90,13 +91,14 @@ def signed(view: View, attestation: Attestation) -> Signed | None:
     if attestations.check(attestation, records):
         return None
     signer, policy = attestation.signer, records.policy
+    baseline_stands = attestation.baseline and not why_fallen(view, attestation.baseline)
     return Signed(
         attestation,
         run,
         samples,
         operator=policy.operator_of(signer),
         revoked=policy.revoked(signer),
-        speed_up=_speed_up(view, run, samples, attestation.baseline),
+        speed_up=_speed_up(view, run, samples, attestation.baseline) if baseline_stands else None,
     )
 
 
@@ -174,10 +176,21 @@ def samples_of(view: View, run: Manifest) -> Samples | None:
         return None
 
 
+def speed_up_as_signed(view: View, evidence: Evidence) -> SpeedUp | None:
+    """The run's, even if its baseline has since been retracted or superseded."""
+    if evidence.speed_up or not view.records.corrections.fallen:
+        return evidence.speed_up
+    signatures = tuple(
+        replace(one, speed_up=_speed_up(view, one.run, one.samples, one.attestation.baseline))
+        for one in evidence.signatures
+    )
+    return replace(evidence, signatures=signatures).speed_up
+
+
 def _speed_up(view: View, run: Manifest, samples: Samples, digest: str | None) -> SpeedUp | None:
     baseline = view.records.find(digest, Kind.RUN) if digest else None
     theirs = samples_of(view, baseline) if baseline else None
-    if not baseline or not theirs or why_fallen(view, baseline.digest):
+    if not baseline or not theirs:
         return None
     protocol = view.records.spec(run.spec["protocolDigest"], Kind.PROTOCOL)
     return speed_up(run, samples, baseline, theirs, protocol)

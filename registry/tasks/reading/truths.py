@@ -74,7 +74,9 @@ def _of_value(value: Value | None) -> Truth:
     if value.unit not in NANOSECONDS_IN:
         return Truth(value.unit, amount)
     half = Fraction(value.interval[1] - value.interval[0], 2) if value.interval else None
-    return Truth(TIME, amount * 10 ** NANOSECONDS_IN[value.unit], half_interval=half)
+    return Truth(
+        TIME, amount * 10 ** NANOSECONDS_IN[value.unit], half_interval=half, basis=value.basis
+    )
 
 
 def _not_passed(status: str) -> Truth:

@@ -81,6 +81,19 @@ CLAIMS = [
     ("3.63×", "{study}#geomaen", "unreadable"),
     ("3.63×", "{study}#group/none/geomean", "unreadable"),
     ("3.63%", "{study}#geomean", "unreadable"),
+    ("mean of 14.00×", "{study}#entry/=1+1/speedup", "value_altered"),
+    ("geometric mean of 3.63×", "{study}#geomean", "fine"),
+    ("10.74 µs, mean of 100", "{run}", "fine"),
+    ("10.74 µs (median of 999)", "{run}", "value_altered"),
+    ("50-fold", "{wrong}", "value_altered"),
+    ("×50", "{paired}", "value_altered"),
+    ("1.074 µs/iter", "{run}", "value_altered"),
+    ("10.74 millisecond", "{run}#value/us", "value_altered"),
+    ("4 of 4 kernels", "{study}", "value_altered"),
+    ("3 out of 4", "{study}#correct", "fine"),
+    ("2088 million×", "{paired}#speedup", "unreadable"),
+    ("2088× faster, never slower", "{paired}", "fine"),
+    ("2088× Slowdown", "{paired}", "value_altered"),
     ("Conv 3", "{run}", "fine"),
 ]
 
@@ -109,6 +122,8 @@ def test_the_same_claims_get_the_same_outcomes_in_a_pdf(paper, tmp_path):
     [
         ("1", "10.74", "", "unreadable"),
         ("", "10.7", "9", "unreadable"),
+        ("", "10.74", "$\\cdot10^3$", "unreadable"),
+        ("", "10.74", "\nns", "value_altered"),
         ("", "10.74", " ns", "value_altered"),
     ],
 )
@@ -177,3 +192,20 @@ def test_a_damaged_encrypted_or_oversized_pdf_is_refused(paper, tmp_path):
         (tmp_path / "bad.pdf").write_bytes(data)
         refused = paper.reg.cli("cite", "--check", tmp_path / "bad.pdf")
         assert refused.code == 1 and reason in refused.err and "bad.pdf" in refused.err
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "\\href{{{url}}}%\n{{50x}}",
+        "[[50×]]({url})",
+        "[50×][r]: wow\n\n[r]: {url}",
+        "[50×][r]\n\n> [r]: {url}",
+        '<a title="a>b" href="{url}">50×</a>',
+        '5<span class="a-very-long-class-name-here"><a href="{url}">2088×</a></span>',
+        "[2088 t\u0131mes, 50 T\u0130MES]({url})",
+    ],
+)
+def test_a_wrong_number_in_unusual_markup_is_never_fine(paper, markup):
+    text = markup.format(url=paper.urls["paired"] + "#speedup")
+    assert checked(paper, text.encode())["status"] == "invalid"

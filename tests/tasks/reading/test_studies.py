@@ -8,6 +8,7 @@ import pytest
 
 from registry.rules import speed_up_verdict
 from registry.rules.speed_up_verdict import Observed
+from registry.runner import profiles
 from tests.support import needs
 from tests.support.builder import MS, PROBLEM, Registry, new_key
 
@@ -184,3 +185,29 @@ def test_submitting_a_study_sends_its_members_and_nothing_else(reg):
     added = reg.cli("submit", study.digest, "--json").ok.json["added"]
     assert sum("benchmark-run" in path for path in added) == 2
     assert study.path in added and other.path not in added
+
+
+@pytest.mark.parametrize(("action", "published"), [("retract", 2), ("withhold", None)])
+def test_another_baseline_never_takes_the_place_of_a_signed_one_that_fell(reg, action, published):
+    pair = reg.paired(new_key())
+    study = reg.study({"label": "a", "run": pair.run, "baseline": reg.run(50 * MS)})
+    reg.commit()
+    reg.correct(action, pair.baseline)
+    found = report(reg, study)
+    assert (found["geomean"], found["now"]["geomean"]) == (published, None)
+
+
+def test_the_report_says_what_the_baselines_are_and_how_they_were_timed(reg):
+    found = report(
+        reg, reg.study(reg.entry("a", profile=profiles.WARM), reg.entry("b", interface="other"))
+    )
+    assert found["baselines"] == {"PyTorch eager": 1, "a kernel that is not the problem's own": 1}
+    assert found["flags"] == {"two_timing_profiles": ["a"]}
+
+
+def test_a_signer_cannot_erase_a_disagreement_with_a_later_baseline(reg):
+    entry, key = reg.entry("a", slow=20 * MS, profile=None), new_key()
+    reg.rerun(entry["run"], by=key)
+    for month, mean in (("09", 2 * MS), ("10", 20 * MS)):
+        reg.rerun(entry["baseline"], [mean] * 3, by=key, observed_at=f"2026-{month}-01T00:00:00Z")
+    assert reg.cli("report", reg.study(entry).digest, "--check").code == 1

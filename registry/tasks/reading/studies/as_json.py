@@ -71,6 +71,8 @@ class ReportJson(replies.StudyJson):
     evidence: dict[str, int]
     flags: dict[str, list[str]]
     audits: list[AuditJson]
+    operations: int
+    baselines: dict[str, int]
     notTimedTogether: int
     cautions: list[replies.CautionJson]
     results: list[EntryJson]
@@ -95,6 +97,8 @@ def report_json(report: StudyReport) -> ReportJson:
             {"digest": note.digest, "text": note.spec["text"], "labels": labels}
             for note, labels in report.audits
         ],
+        "operations": report.operations,
+        "baselines": report.baselines,
         "notTimedTogether": report.not_timed_together,
         "cautions": cautions_json(report.cautions),
         "results": list(map(_entry, report.entries)),

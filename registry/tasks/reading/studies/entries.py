@@ -6,9 +6,12 @@ from registry.adapters.index.answers import Abridged
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
-from registry.rules.evidence import Evidence, Level
+from registry.rules.conventions import convention_of
+from registry.rules.evidence import Evidence, Level, SpeedUp
 from registry.rules.flags import flags
 from registry.rules.kernelbench.names import CODE_CHANGED
+from registry.rules.modes import BASELINES
+from registry.rules.references import operation_of
 from registry.rules.studies.metrics import Score, unpaired_score
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import Verdict
@@ -42,6 +45,7 @@ class StudyEntry:
     baseline: str | None = None  # the one that its speed-up is over
     value: Value | None = None
     baseline_value: Value | None = None
+    baseline_is: str | None = None  # such as "PyTorch eager"
     observed_at: str | None = None
     timed_together: bool = False
     evidence: Level | None = None
@@ -67,10 +71,14 @@ def entry_of(view: View, given: Json) -> StudyEntry:
         )
 
     evidence = standing.evidence(view, run)
-    paired = evidence.speed_up
-    baseline_digest = paired.baseline if paired else given.get("baseline")
+    paired = standing.speed_up_as_signed(view, evidence)
+    signed = (signature.attestation.baseline for signature in evidence.counted)
+    withheld = next(
+        (digest for digest in signed if digest and view.records.is_withheld(digest)), None
+    )
+    baseline_digest = paired.baseline if paired else withheld or given.get("baseline")
     baseline = view.records.find(baseline_digest, Kind.RUN) if baseline_digest else None
-    published = _score(view, run, evidence, baseline_digest)
+    published = _score(view, run, paired, baseline_digest)
     members = [run, *filter(None, [baseline])]
     audits = _audits(view, members)
     entry = StudyEntry(
@@ -84,6 +92,7 @@ def entry_of(view: View, given: Json) -> StudyEntry:
         baseline=baseline_digest,
         value=primary_value(run.spec),
         baseline_value=primary_value(baseline.spec) if baseline else None,
+        baseline_is=_described(view, baseline) if baseline else None,
         observed_at=run.spec["observedAt"],
         timed_together=paired is not None,
         evidence=evidence.level,
@@ -94,11 +103,11 @@ def entry_of(view: View, given: Json) -> StudyEntry:
     return _as_it_stands(view, entry, run, evidence)
 
 
-def _score(view: View, run: Manifest, evidence: Evidence, baseline: str | None) -> Score:
+def _score(view: View, run: Manifest, paired: SpeedUp | None, baseline: str | None) -> Score:
     if run.spec["status"] != RunStatus.PASSED:
         return _FAILED
-    if evidence.speed_up:
-        return Score(passed=True, speed_up=evidence.speed_up.exact)
+    if paired:
+        return Score(passed=True, speed_up=paired.exact)
     if not (theirs := view.records.spec(baseline, Kind.RUN)):
         reason = "its baseline is withheld" if baseline else "it has no baseline"
         return Score(passed=True, why_no_speed_up=reason)
@@ -138,9 +147,7 @@ def _as_it_stands(view: View, entry: StudyEntry, run: Manifest, evidence: Eviden
 
 
 def _doubt(view: View, entry: StudyEntry, evidence: Evidence) -> Setback | None:
-    # A signed baseline that fell no longer gives a speed-up, and so is not the entry's.
-    signed = (signature.attestation.baseline for signature in evidence.counted)
-    for digest in filter(None, (entry.baseline, *(() if entry.timed_together else signed))):
+    if digest := entry.baseline:
         if setback := _correction(view, digest, "its baseline"):
             return setback
         baseline = view.records.find(digest, Kind.RUN)
@@ -165,6 +172,17 @@ def _correction(view: View, digest: str, role: str) -> Setback | None:
     return None
 
 
+def _described(view: View, baseline: Manifest) -> str:
+    code = view.manifest(baseline.spec["implementationDigest"])
+    operation = view.manifest(operation_of(code) or "") if code else None
+    mode = BASELINES.get(standing.interface_of(view, baseline.digest) or "")
+    return (
+        mode
+        if mode and convention_of(code, operation)
+        else "a kernel that is not the problem's own"
+    )
+
+
 def _audits(view: View, runs: list[Manifest]) -> list[Abridged]:
     notes = {note.digest: note for run in runs for note in view.queries.notes_about(run.digest)}
     return [
@@ -174,6 +192,8 @@ def _audits(view: View, runs: list[Manifest]) -> list[Abridged]:
 
 def _flags(view: View, runs: list[Manifest], audits: list[Abridged]) -> list[str]:
     codes = {"code_changed" for note in audits if note.spec["text"].startswith(CODE_CHANGED)}
+    if len({standing.observation(view, run).profile for run in runs}) > 1:
+        codes.add("two_timing_profiles")
     for run in runs:
         workload = view.records.spec(run.spec["workloadDigest"], *WORKLOADS)
         environment = view.records.spec(run.spec["environmentDigest"], Kind.ENVIRONMENT)

@@ -88,6 +88,7 @@ class StudyReport:
     whole: Part
     groups: dict[str, Part]
     coverage: list[Coverage]
+    operations: int  # different ones among its workloads
     cautions: list[Caution]
 
     @property
@@ -135,6 +136,11 @@ class StudyReport:
         return sorted(found.values(), key=lambda pair: len(pair[1]))
 
     @property
+    def baselines(self) -> dict[str, int]:
+        """How many speed-ups are over each sort of baseline."""
+        return dict(Counter(str(e.baseline_is) for e in self.entries if e.published.speed_up))
+
+    @property
     def not_timed_together(self) -> int:
         return sum(bool(e.published.speed_up) and not e.timed_together for e in self.entries)
 
@@ -143,7 +149,7 @@ class StudyReport:
         """Operators first."""
         by_signer: dict[str, dict[str, EntryRerun]] = defaultdict(dict)
         for entry in self.entries:
-            for rerun in sorted(entry.reruns, key=lambda one: list(Agreement).index(one.agreement)):
+            for rerun in sorted(entry.reruns, key=lambda one: one.agreement.place):
                 by_signer[f"{rerun.signer.id} {rerun.operator}"].setdefault(entry.label, rerun)
         found = (self._signers_reruns(by_signer[name]) for name in sorted(by_signer))
         return sorted(found, key=lambda one: not one.operator)
@@ -195,14 +201,19 @@ def _report(view: View, study: Manifest) -> StudyReport:
         whole=Part(None, entries),
         groups={name: Part(name, members) for name, members in groups.items()},
         coverage=_coverage(view, entries),
+        operations=len({_operation_of(view, entry) or entry.label for entry in entries}),
         cautions=[*fallen, *view.shortcomings, *damage],
     )
+
+
+def _operation_of(view: View, entry: StudyEntry) -> str | None:
+    return view.records.spec(entry.workload, *WORKLOADS).get("operationSpecDigest")
 
 
 def _coverage(view: View, entries: Iterable[StudyEntry]) -> list[Coverage]:
     suites: dict[tuple[str, int], dict[int, bool]] = defaultdict(dict)
     for entry in entries:
-        operation = view.records.spec(entry.workload, *WORKLOADS).get("operationSpecDigest")
+        operation = _operation_of(view, entry)
         uri = dig(view.records.spec(operation, Kind.OPERATION), "reference", "artifact", "uri")
         if problem := suite_problem(uri or ""):
             suites[problem.suite, problem.size][problem.number] = entry.run is not None

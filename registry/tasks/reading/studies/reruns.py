@@ -17,6 +17,8 @@ from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import View
 
+_MAX_PAIRED = 20  # the first by date, so that later ones cannot push a disagreement out
+
 
 @dataclass(frozen=True)
 class EntryRerun:
@@ -52,16 +54,22 @@ def reruns_of(
         of_baseline.setdefault(found.signed.attestation.signer.id, []).append(found.signed)
     listed = []
     for rerun in reruns:
-        beside = _beside(rerun.signed, of_baseline.get(rerun.signed.attestation.signer.id, []))
-        observed = _observed(view, rerun.signed, baseline, beside) if baseline and claimed else None
-        listed.append(_judged(view, run, rerun, claimed, observed))
+        # The signer's rerun of the baseline in the same job; or else the gravest of theirs.
+        theirs = of_baseline.get(rerun.signed.attestation.signer.id, [])
+        same_job = [one for one in theirs if one.attestation.job == rerun.signed.attestation.job]
+        besides: list[Signed | None] = [*(same_job or theirs[:_MAX_PAIRED])]
+        judged = (
+            _judged(
+                view,
+                run,
+                rerun,
+                claimed,
+                _observed(view, rerun.signed, baseline, beside) if baseline else None,
+            )
+            for beside in besides or [None]
+        )
+        listed.append(min(judged, key=lambda one: one.agreement.place))
     return listed
-
-
-def _beside(rerun: Signed, of_baseline: list[Signed]) -> Signed | None:
-    """The signer's rerun of the baseline in the same job; or else their latest."""
-    same_job = [one for one in of_baseline if one.attestation.job == rerun.attestation.job]
-    return max(same_job or of_baseline, key=lambda one: one.run.spec["observedAt"], default=None)
 
 
 def _observed(
@@ -103,7 +111,10 @@ def _judged(
     )
     if status == run.spec["status"] == RunStatus.PASSED:
         agrees, reason = agreement.of_times(
-            rerun.judgement, speed_up, claims_a_speed_up=bool(claimed)
+            rerun.judgement,
+            speed_up,
+            claims_a_speed_up=bool(claimed),
+            time_is_far_off=not mismatch and _far_apart(run, signed.run),
         )
     else:
         agrees, reason = agreement.of_statuses(run.spec["status"], status, same_card=not mismatch)
@@ -118,3 +129,10 @@ def _judged(
         agreement=agrees,
         reason=reason,
     )
+
+
+def _far_apart(original: Manifest, rerun: Manifest) -> bool:
+    before, after = primary_value(original.spec), primary_value(rerun.spec)
+    if not before or not after or before.unit != after.unit:
+        return False
+    return abs(after.number - before.number) > verdict.NOISY_BAND * before.number

@@ -82,7 +82,14 @@ def metrics_grid(studies: Sequence[StudyReport]) -> Grid:
     for group in (*groups, None):
         for study in studies:
             if part := study.whole if group is None else study.groups.get(group):
-                names: list[Cell] = [group or "All", *([study.title] if len(studies) > 1 else [])]
+                names: list[Cell] = [
+                    "All"
+                    if group is None
+                    else f"group {group}"
+                    if group.lower() == "all"
+                    else group,
+                    *([study.title] if len(studies) > 1 else []),
+                ]
                 rows.append([*names, *metric_cells(study, part)])
                 if part.now:  # no link: a claim is judged by the figures as published
                     rows.append(
@@ -173,13 +180,23 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
         "; ".join(map(str, study.coverage))
         or f"{count(len(study.entries), 'workload')}, of no known suite",
     )
+    if study.operations < len(study.entries):
+        yield (
+            "operations",
+            f"its entries are shapes of {count(study.operations, 'operation')}",
+        )
+    if study.baselines:
+        yield (
+            "baselines",
+            "; ".join(f"{number} over {name}" for name, number in study.baselines.items()),
+        )
     if selection := study.manifest.spec.get("selection"):
         yield "selection", f"from up to {selection['samples']} samples: {selection['rule']}"
     if study.evidence:
         yield "evidence", ", ".join(f"{number} {level}" for level, number in study.evidence.items())
     if number := study.not_timed_together:
         yield (
-            "baselines",
+            "timed apart",
             f"for {count(number, 'speed-up')}, run and baseline were not timed together",
         )
     for code, labels in study.flagged.items():
