@@ -1,10 +1,12 @@
 """Maps a function over folders of records on several cores, keeping their order."""
 
+import gc
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from registry.adapters.records import Records
@@ -23,6 +25,27 @@ def cores() -> int:
 
 
 def mapped(
+    function: Callable[[Records, Piece], Output],
+    records: Records,
+    items: Sequence[Piece],
+    jobs: int,
+) -> Iterator[Output]:
+    with _rare_collections():
+        yield from _mapped(function, records, items, jobs)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Records hold no cycles, and looking for some among a million objects is costly."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+def _mapped(
     function: Callable[[Records, Piece], Output],
     records: Records,
     items: Sequence[Piece],

@@ -123,6 +123,7 @@ class Index:
         try:
             with self._guard(), closing(sqlite3.connect(partial, isolation_level=None)) as db:
                 db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+                db.execute("PRAGMA cache_size = -65536")  # in KiB
                 fill(db, Records(self._repository.tree(commit)), commit, self._jobs)
                 db.executescript("PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL")
             self._discard()

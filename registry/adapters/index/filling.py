@@ -23,8 +23,8 @@ def fill(db: sqlite3.Connection, records: Records, revision: str, jobs: int) -> 
     writer.insert(rows_of(records, loose))
     for rows in parallel.mapped(rows_in_folder, records, shards, jobs):
         writer.insert(rows)
+    writer.finish()
     db.execute("COMMIT")
-    db.executescript(tables.INDEXES)
 
 
 def update(db: sqlite3.Connection, records: Records, changed: Collection[str]) -> None:

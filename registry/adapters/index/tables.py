@@ -5,9 +5,11 @@ number, which `digests` spells out; it need not be of a record that is here. So 
 in any order, and whatever joins two records is worked out when it is asked for.
 """
 
+import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Annotated, Any, NamedTuple, get_args
@@ -151,8 +153,7 @@ CREATE TABLE state (revision TEXT);
 CREATE TABLE digests (id INTEGER PRIMARY KEY, digest TEXT);
 CREATE TABLE damaged (path BLOB PRIMARY KEY) WITHOUT ROWID;
 """
-# Made after the rows are in, which is several times faster.
-INDEXES = """
+_INDEXES = """
 CREATE UNIQUE INDEX by_digest ON digests (digest);
 CREATE INDEX titles_by_shelf ON titles (shelf, title);
 CREATE INDEX operations_by_family ON operations (family);
@@ -210,7 +211,8 @@ def create(db: sqlite3.Connection) -> None:
 
 class Writer:
     def __init__(self, db: sqlite3.Connection, *, is_empty: bool = False) -> None:
-        self._db, self._ids = db, _Ids(db, is_empty)
+        """One that begins with empty tables must end with `finish`."""
+        self._db, self._is_empty, self._ids = db, is_empty, _Ids(db, is_empty)
 
     def insert(self, rows: Rows) -> None:
         id_of = self._ids.__getitem__
@@ -219,10 +221,22 @@ class Writer:
             numbered = [(*map(id_of, row[:digests]), *row[digests:]) for row in given]
             marks = ", ".join("?" * len(table._fields))
             self._db.executemany(f"INSERT INTO {table.__name__} VALUES ({marks})", numbered)
-            if table is Titles:
+            if table is Titles and not self._is_empty:
                 self._add_text(numbered)
         self._db.executemany("INSERT INTO digests VALUES (?, ?)", self._ids.take_new())
         self._db.executemany("INSERT INTO damaged VALUES (?)", map(_path_row, rows.damaged))
+
+    def finish(self) -> None:
+        """Indexes and text are added after the rows are in, which is several times faster."""
+        for statement in _INDEXES.split(";"):
+            self._db.execute(statement)
+        for table in set(TEXT_TABLES.values()):
+            shelves = json.dumps([kind for kind in Kind if TEXT_TABLES[kind] == table])
+            self._db.execute(
+                f"INSERT INTO {table} (rowid, title, words) SELECT id, title, words FROM titles "
+                "WHERE +shelf IN (SELECT value FROM json_each(?))",
+                (shelves,),
+            )
 
     def _add_text(self, records: list[tuple[Any, ...]]) -> None:
         for shelf, rows in groupby(records, key=itemgetter(1)):
@@ -276,6 +290,7 @@ class _Ids(dict[str | None, int | None]):
         return new
 
 
+@cache
 def _columns(table: TableClass) -> list[tuple[str, Any]]:
     """Each name and type, without `| None`."""
     return [
