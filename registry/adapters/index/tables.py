@@ -9,7 +9,6 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Annotated, Any, NamedTuple, get_args
@@ -290,7 +289,6 @@ class _Ids(dict[str | None, int | None]):
         return new
 
 
-@cache
 def _columns(table: TableClass) -> list[tuple[str, Any]]:
     """Each name and type, without `| None`."""
     return [
