@@ -13,8 +13,9 @@ from registry.format.errors import CannotRun
 from registry.format.instants import instant
 from registry.format.text import count
 from registry.rules.conventions import MODES
+from registry.rules.flashinfer.solutions import Dialect
 from registry.runner import profiles
-from registry.tasks.importing import kernelindex
+from registry.tasks.importing import flashinfer, kernelindex
 from registry.tasks.importing.driver import run_import
 from registry.tasks.importing.items import Item, OwnResults
 from registry.tasks.importing.kernelbench import evaluations, timings
@@ -167,6 +168,32 @@ def _catalog(options: Namespace, place: Place) -> Iterable[Item]:
     return kernelindex.catalog(options.path, options.max_size << 20)
 
 
+def _flashinfer_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "path", type=Path, metavar="DIR", help="has definitions, solutions, workloads and traces"
+    )
+    parser.add_argument(
+        "--harness",
+        type=Dialect,
+        choices=list(Dialect),
+        help="what wrote the traces (default: the one whose dialect each solution is in)",
+    )
+    parser.add_argument("--license", "--licence", metavar="NAME", help="its licence, such as MIT")
+    parser.add_argument(
+        "--publisher", metavar="NAME", help="who publishes it; writes a Publication"
+    )
+    parser.add_argument("--date", type=_moment, help="... and on which day: YYYY-MM-DD")
+
+
+def _flashinfer(options: Namespace, place: Place) -> Iterable[Item]:
+    if bool(options.publisher) != bool(options.date):
+        raise CannotRun(
+            "A Publication needs both --publisher NAME and --date. Each trace has its own time."
+        )
+    own = OwnResults(options.date or "", options.publisher, options.license)
+    return flashinfer.folder(options.path, own, options.harness)
+
+
 def _require(options: Namespace, path: Path, *names: str) -> None:
     if missing := [name for name in names if getattr(options, name) is None]:
         flags = ", ".join(f"--{name}" for name in missing)
@@ -189,6 +216,9 @@ IMPORTERS = {
     "kernelbench": Importer("baseline timings, from a clone", _kernelbench_options, _kernelbench),
     "kernelbench-eval": Importer(
         "generated kernels and their results", _evaluation_options, _evaluation
+    ),
+    "flashinfer": Importer(
+        "your FlashInfer-Bench or SOL-ExecBench files", _flashinfer_options, _flashinfer
     ),
     "kernelindex": Importer("a catalog export", _catalog_options, _catalog),
 }

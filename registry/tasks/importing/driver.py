@@ -13,7 +13,15 @@ from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
 from registry.runner.cards import card_name
-from registry.tasks.importing.items import ImportedRun, Item, Listed, Remark, Skipped, in_parts
+from registry.tasks.importing.items import (
+    Artifact,
+    ImportedRun,
+    Item,
+    Listed,
+    Remark,
+    Skipped,
+    in_parts,
+)
 from registry.tasks.place import Place
 from registry.tasks.writing.store import Batch, Stored, adding
 
@@ -53,6 +61,8 @@ def run_import(place: Place, items: Iterable[Item], progress: Callable[[int], No
                 case Manifest():
                     batch.add(item)
                     imported.studies += [item] if item.kind is Kind.STUDY else []
+                case Artifact():
+                    batch.put(paths.path_of(Blob.ARTIFACT, digest_of(item.data)), item.data)
                 case Listed():
                     listed.append(item)
                 case Skipped():

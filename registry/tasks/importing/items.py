@@ -26,6 +26,13 @@ class ImportedRun:
 
 
 @dataclass(frozen=True)
+class Artifact:
+    """Bytes that a manifest pins, where that may have no run."""
+
+    data: bytes
+
+
+@dataclass(frozen=True)
 class Listed:
     """A run that a Publication should name. Those with the same terms share one."""
 
@@ -52,7 +59,7 @@ class Remark:
     text: str
 
 
-Item = ImportedRun | Listed | Skipped | Remark | Manifest
+Item = ImportedRun | Artifact | Listed | Skipped | Remark | Manifest
 
 
 @dataclass(frozen=True)
