@@ -9,11 +9,12 @@ from pathlib import Path
 from registry.cli.options import DIGEST_HELP, whole_number
 from registry.cli.output import warn
 from registry.format.errors import CannotRun
+from registry.format.text import count
 from registry.rules.conventions import MODES
 from registry.rules.kernelbench.names import BaselineFilter
 from registry.runner import profiles
 from registry.runner.options import Options, shard
-from registry.tasks.measuring import folders, jobs
+from registry.tasks.measuring import folders, jobs, sweeps
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.folders import Readers
 from registry.tasks.measuring.own_code import Method, for_measuring
@@ -51,9 +52,17 @@ def selection_options(parser: ArgumentParser) -> None:
 
 def kernel_options(parser: ArgumentParser) -> None:
     kernels = parser.add_mutually_exclusive_group()
-    kernels.add_argument("--candidate", type=Path, metavar="FILE", help="your kernel: a ModelNew")
+    kernels.add_argument(
+        "--candidate",
+        type=Path,
+        metavar="FILE",
+        help="your kernel: a ModelNew; for a definition, a solution.json or a function `run`",
+    )
     kernels.add_argument(
         "--candidates", type=Path, metavar="DIR", help="kernels, for one problem or a folder"
+    )
+    parser.add_argument(
+        "--workloads", type=Path, metavar="FILE", help="the shapes to sweep a definition.json over"
     )
     parser.add_argument(
         "--include",
@@ -127,6 +136,10 @@ def own_code(options: Namespace, place: Place | None, problem: Path) -> Draft:
         else partial(whole_source, licence=licence, how=of_the_kernel, pins_packages=False),
         kernel=partial(whole_source, licence=licence, how=of_the_kernel, pins_packages=True),
     )
+    sweep = sweeps.read(problem, options.workloads) if sweeps.is_definition(problem) else None
+    if sweep:
+        read_kernel = partial(sweeps.read_kernel, sweep=sweep, licence=licence, how=of_the_kernel)
+        read = replace(read, kernel=read_kernel)
     rival = getattr(options, "baseline", None)
     method = Method(
         interface=MODES[options.mode or "eager"],
@@ -138,6 +151,8 @@ def own_code(options: Namespace, place: Place | None, problem: Path) -> Draft:
     )
 
     def drafted(view: View) -> Draft:
+        if sweep:
+            return _for_sweep(view, options, sweep, read, method)
         if options.candidates:
             pairing = folders.pair(problem, options.candidates)
             for line in pairing.unpaired:
@@ -153,13 +168,38 @@ def own_code(options: Namespace, place: Place | None, problem: Path) -> Draft:
     return draft
 
 
+def _for_sweep(
+    view: View, options: Namespace, sweep: sweeps.Sweep, read: Readers, method: Method
+) -> Draft:
+    paths, others = [options.candidate] if options.candidate else [], list[str]()
+    if options.candidates:
+        paths, others = sweeps.kernels_in(options.candidates)
+    for line in (*sweep.warnings, *others):
+        warn(f"warning: {line}")
+    kernels = list(map(read.kernel, paths))
+    draft = sweeps.for_sweep(
+        view, sweep, kernels, method, licence=options.license, title=options.study
+    )
+    for task in draft.tasks if options.candidates else ():
+        task["unreviewed"] = True
+    return draft
+
+
 def _require_own_code(options: Namespace, problem: Path) -> None:
     if options.profile == "warm" and (options.candidate or options.candidates or options.backward):
         raise CannotRun(
             "A candidate, or a backward pass, is always timed with a cold L2 cache. Leave "
             "--profile out."
         )
-    if not options.candidates and (options.study is not None or problem.is_dir()):
+    if sweeps.is_definition(problem):
+        if options.backward or (options.include and not (options.candidate or options.candidates)):
+            raise CannotRun(
+                "A definition states all of its code and its outputs. Leave --backward out, and "
+                "give --include only with a kernel."
+            )
+    elif options.workloads or (options.candidate and options.candidate.suffix == ".json"):
+        raise CannotRun(f"Workloads and solutions go with a definition.json, not with {problem}.")
+    elif not options.candidates and (options.study is not None or problem.is_dir()):
         raise CannotRun(
             "A folder of problems, or --study, needs the kernels. Give --candidates DIR."
         )
@@ -171,5 +211,7 @@ def _say_what_is_stored(draft: Draft, licence: str | None) -> None:
         pinned = source.tree.packages if source.tree else {}
         packages = "".join(f", with {name} {version}" for name, version in pinned.items())
         warn(f"To be stored: {', '.join(source.files)}{packages}")
+    if tensors := set(draft.store) - draft.given.keys():
+        warn(f"To be stored: {count(len(tensors), 'input tensor')}")
     if stored and not licence:
         warn("warning: the source will be stored with no licence. State one with --license.")

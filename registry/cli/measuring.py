@@ -72,14 +72,16 @@ def job(options: Namespace) -> None:
 def _draft_for_a_job(options: Namespace, place: Place, nonce: str) -> Draft:
     names = options.digests
     of_own_code = options.candidate or options.candidates or options.study is not None
-    if of_own_code or any(name.endswith(".py") and Path(name).is_file() for name in names):
+    if of_own_code or any(
+        name.endswith((".py", ".json")) and Path(name).is_file() for name in names
+    ):
         for_reruns = options.wanted or options.level or options.host or options.sample
         if len(names) != 1 or for_reruns or options.shard != (1, 1):
             raise CannotRun(
                 "For your own kernels, give one problem or one folder, and select no runs."
             )
         return drafting.own_code(options, place, Path(names[0]))
-    for name in ("profile", "license", "author", "include", "backward"):
+    for name in ("profile", "license", "author", "include", "backward", "workloads"):
         if getattr(options, name):
             raise CannotRun(f"--{name} is for your own kernels. Leave it out of a rerun.")
     if options.wanted and not options.card:
@@ -133,7 +135,10 @@ def rerun(options: Namespace) -> int:
 
 def measure_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "problem", type=Path, metavar="PROBLEM.py", help="in KernelBench's convention; or a folder"
+        "problem",
+        type=Path,
+        metavar="PROBLEM.py",
+        help="in KernelBench's convention, or a folder of those; or a definition.json",
     )
     parser.add_argument(
         "--mode", choices=["eager", "compile"], default="eager", help="of the problem's own Model"

@@ -9,11 +9,11 @@ from typing import Protocol
 from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
+from registry.rules.flashinfer.convention import FlashInferConvention
 from registry.rules.kernelbench.convention import KernelBenchConvention
 from registry.rules.modes import COMPILED, EAGER
 from registry.rules.references import operation_of
 from registry.rules.source_files import SourceFile
-from registry.runner import conventions as in_the_runner
 
 
 class Convention(Protocol):
@@ -25,22 +25,20 @@ class Convention(Protocol):
     def can_rerun(self, implementation: Manifest, operation: Manifest) -> bool:
         """Whether both are in this convention, with pinned source."""
 
-    def describe(self, problem: SourceFile, uri: str) -> tuple[Manifest, Manifest]:
-        """The operation and the workload of a problem that the registry does not have yet."""
-
-    def workload(self, problem: SourceFile, operation: str) -> Manifest:
-        """The workload of a problem whose operation is known."""
-
     def require_workload(self, problem: SourceFile, claimed: Json) -> None:
         """Raises BadInput unless timing the problem would time the workload with this spec."""
+
+    def require_candidate(self, code: SourceFile) -> None:
+        """Raises BadInput if the runner has no way to build it, which is no fault of its own."""
 
     def implementation(self, operation: str, interface: str, code: SourceFile) -> Manifest:
         """Of a candidate, or of the problem's own code in one mode."""
 
 
-_ALL: list[Convention] = [KernelBenchConvention()]
+DEFAULT = KernelBenchConvention()
+# The default is last, since it would take any pinned reference for one of its problems.
+_ALL: list[Convention] = [FlashInferConvention(), DEFAULT]
 CONVENTIONS = {convention.name: convention for convention in _ALL}
-DEFAULT = CONVENTIONS[in_the_runner.DEFAULT]
 # Interfaces, as users name them.
 MODES = {"eager": EAGER, "compile": COMPILED, "candidate": DEFAULT.candidate_interface}
 

@@ -11,6 +11,7 @@ from registry.format.text import decode
 from registry.runner.source_tree import SourceTree
 
 MAX_SOURCE = 1 << 20
+A_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
 
 
 @dataclass(frozen=True)

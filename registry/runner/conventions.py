@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from registry.runner import kernelbench
+from registry.runner import flashinfer, kernelbench
 
 
 class Calls(Protocol):
@@ -24,5 +24,6 @@ class Calls(Protocol):
 # Each is made with the spec of the task's workload.
 CONVENTIONS: dict[str, Callable[[dict[str, Any]], Calls]] = {
     kernelbench.CONVENTION: kernelbench.KernelBenchCalls,
+    flashinfer.CONVENTION: flashinfer.FlashInferCalls,
 }
 DEFAULT = kernelbench.CONVENTION  # of a task that names none

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from registry.runner import replies
+from registry.runner.definitions import DTYPES
 from registry.runner.failures import Failure, HostFault
 from registry.runner.job import Task
 from registry.runner.kernelbench import is_observed
@@ -86,7 +87,7 @@ def _require_workload(made: _Made, workload: dict[str, Any]) -> None:
     """One that was read from source lists only the inputs that could be, so there may be more."""
 
     def described(tensor: dict[str, Any]) -> str:
-        return f"{tensor['dtype']} {tensor['shape']}"
+        return f"{DTYPES.get(tensor['dtype'], tensor['dtype'])} {tensor['shape']}"
 
     real = Counter(map(described, made.tensors))
     claimed = list(workload.get("tensors", {}).values())

@@ -4,13 +4,14 @@ import ast
 import base64
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from registry.runner import conventions
+from registry.runner.flashinfer import stored_tensors
 from registry.runner.profiles import PROFILES, Profile
 from registry.runner.source_tree import SourceTree
 
@@ -77,6 +78,7 @@ class Task:
     wanted: str | None = None  # why, if it was picked from the wanted list
     convention: str = conventions.DEFAULT
     unreviewed: bool = False  # it is one of a folder of kernels, which nobody may have read
+    tensors: dict[str, bytes] = field(default_factory=dict)  # those that its workload pins
 
     @property
     def codes(self) -> list[PinnedCode]:
@@ -102,6 +104,11 @@ class Job:
     nonce: str
     tasks: list[Task]
     specs: dict[str, dict[str, Any]]
+
+    def workload_for_workers(self, task: Task) -> dict[str, Any]:
+        """Its spec, with the bytes of its stored tensors under `artifacts`."""
+        artifacts = {pin: base64.b64encode(data).decode() for pin, data in task.tensors.items()}
+        return self.specs[task.workload] | {"artifacts": artifacts}
 
     def shard(self, number: int, shards: int) -> list[int]:
         """The numbers of its tasks. A workload's stay together, so its inputs are made once."""
@@ -185,4 +192,5 @@ def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
         wanted=task.get("wanted"),
         convention=convention,
         unreviewed=bool(task.get("unreviewed")),
+        tensors={pin: sources[pin] for pin in stored_tensors(specs[task["workload"]])},
     )

@@ -112,8 +112,9 @@ class Lab:
         return None
 
     def _stage(self, task: Task, folder: Path) -> Stage:
+        workload = self._job.workload_for_workers(task)
         try:
-            inputs = self._inputs.file_for(task, self._job.specs[task.workload])
+            inputs = self._inputs.file_for(task, workload)
         except Failure as failure:
             if task.baseline:
                 raise ReferenceFailure(failure) from failure
@@ -121,7 +122,7 @@ class Lab:
         return Stage(
             task=task,
             workers=self.workers,
-            workload=self._job.specs[task.workload],
+            workload=workload,
             folder=folder,
             inputs=inputs,
             time_limit=self._options.time_limit,

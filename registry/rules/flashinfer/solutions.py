@@ -10,7 +10,7 @@ from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.naming import named
-from registry.rules.source_files import MAX_SOURCE, SourceFile
+from registry.rules.source_files import A_KEY, MAX_SOURCE, SourceFile
 from registry.runner.definitions import token
 from registry.runner.solutions import TORCH_BINDING, Build
 from registry.runner.source_tree import SourceTree
@@ -57,20 +57,24 @@ def read(fields: Fields, licence: str | None) -> Solution:
 
 
 def build_of(code: SourceFile) -> Build:
+    """The artifact may be a stranger's, so each setting is checked."""
     try:
-        build = Build.of(SourceTree.of(code.data))
+        build = Build.of(code.tree)
         settings = Fields(vars(build), code.name, ("settings", "solution"))
         flags = settings.inside("flags")
-        texts = [settings.texts("languages"), settings.texts("libraries")]
-        texts += [flags.texts(name) for name in flags.values]
-        if build.languages and settings.text("symbol"):
-            return build
-    except (TypeError, ValueError):
-        pass
-    raise BadInput(
-        f"{code.name} is not a solution as `registry` pins one. Report it with "
-        "`registry note --type issue`."
-    )
+        return Build(
+            symbol=settings.text("symbol"),
+            languages=settings.texts("languages"),
+            destination_passing=settings.get("destination_passing", bool),
+            binding=settings.get("binding", str, "") or None,
+            libraries=settings.texts("libraries"),
+            flags={name: flags.texts(name) for name in flags.values},
+        )
+    except TypeError as error:
+        raise BadInput(
+            f"{code.name} is not a solution as `registry` pins one. Report it with "
+            "`registry note --type issue`."
+        ) from error
 
 
 def implementation(operation: str, interface: str, code: SourceFile) -> Manifest:
@@ -90,8 +94,8 @@ def implementation(operation: str, interface: str, code: SourceFile) -> Manifest
             "sizeBytes": len(code.data),
         },
     }
-    if build.binding not in (None, TORCH_BINDING):
-        spec["callable"]["interface"] = f"flashinfer_{token(build.binding or '')}"
+    if build.binding and build.binding != TORCH_BINDING:
+        spec["callable"]["interface"] = f"flashinfer_{token(build.binding)}"
     return named(Kind.IMPLEMENTATION, spec)
 
 
@@ -101,6 +105,8 @@ def _files(sources: Fields) -> dict[str, str]:
         if (path := source.text("path")) in files:
             raise source.error("path", "is that of an earlier source. Remove one.")
         files[path] = source.get("content", str)
+        if A_KEY.search(files[path]):
+            raise source.error("content", "holds a private key. Take it out.")
     return files
 
 
@@ -119,7 +125,7 @@ def _build(spec: Fields, dialect: Dialect, symbol: str, *, is_compiled: bool) ->
         symbol=symbol,
         languages=languages,
         destination_passing=passes_outputs,
-        binding=spec.get("binding", str, TORCH_BINDING if is_sol else "tvm-ffi"),
+        binding=spec.get("binding", str, "") or (TORCH_BINDING if is_sol else "tvm-ffi"),
         libraries=sorted(set(spec.texts("dependencies")) - {"torch"}),
         flags=(_SOL_FLAGS if is_sol else {}) | flags,
     )

@@ -21,6 +21,7 @@ class KernelBenchConvention:
         return bool(own and reference and (runs_the_reference or interface == CANDIDATE))
 
     def describe(self, problem: SourceFile, uri: str) -> tuple[Manifest, Manifest]:
+        """The operation and the workload of a problem that the registry does not have yet."""
         return manifests.problem_manifests(problem, uri, level=None)
 
     def workload(self, problem: SourceFile, operation: str) -> Manifest:
@@ -28,6 +29,9 @@ class KernelBenchConvention:
 
     def require_workload(self, problem: SourceFile, claimed: Json) -> None:
         manifests.require_workload_of(problem, claimed)
+
+    def require_candidate(self, code: SourceFile) -> None:
+        """Each is Python, and builds whatever else it needs."""
 
     def implementation(self, operation: str, interface: str, code: SourceFile) -> Manifest:
         return manifests.implementation(operation, interface, code)

@@ -77,7 +77,7 @@ def _clues(error: BaseException) -> Iterator[str]:
         yield needs.NO_SPACE
     if isinstance(error, PermissionError) or number == errno.EXDEV or "Permission denied" in text:
         yield needs.DENIED
-    if "cannot open shared object file" in text:
+    if "cannot open shared object file" in text or "cannot find -l" in text:
         yield needs.NO_LIBRARY
     if isinstance(error, ModuleNotFoundError) and error.name:
         yield needs.NO_MODULE + error.name.partition(".")[0]

@@ -175,7 +175,8 @@ class _Call:
             model = copy.deepcopy(self._reference.model).double()
             seed(self._seed)
             return self._flattened(model(*inputs))
-        except (RuntimeError, TypeError):  # no memory or no kernel for it: the floor is then zero
+        except (RuntimeError, TypeError, AssertionError):
+            # It has no memory or no kernel for that, or it checks its dtypes. The floor is zero.
             return []
 
 

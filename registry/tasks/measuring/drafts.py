@@ -7,6 +7,7 @@ from pathlib import Path
 
 from registry.adapters import files
 from registry.format import strict_json
+from registry.format.canonical import digest_of
 from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput
 from registry.format.manifest import Manifest
@@ -54,6 +55,11 @@ class Draft:
         self.sources[source.digest] = base64.b64encode(source.data).decode()
         return {"digest": source.digest, "name": shorten(source.name, 200)}
 
+    def tensor(self, data: bytes) -> str:
+        """The digest of one that a workload pins."""
+        self.sources[digest := digest_of(data)] = base64.b64encode(data).decode()
+        return digest
+
     def side(self, implementation: Manifest) -> Json:
         self.include(implementation)
         mode = "compile" if implementation.spec["callable"]["interface"] == COMPILED else "eager"
@@ -63,7 +69,8 @@ class Draft:
         document = {"format": JOB_FORMAT, "nonce": nonce or new_nonce(), **self.to_json()}
         if len(data := strict_json.dumps(document)) > MAX_INPUT:
             raise BadInput(
-                f"The job would be over the limit of {MAX_INPUT >> 20} MiB. Give it fewer kernels."
+                f"The job would be over the limit of {MAX_INPUT >> 20} MiB. Give it fewer kernels, "
+                "or fewer workloads."
             )
         files.write(folder / RUNNER_FILE, zipapp())
         files.write(folder / JOB_FILE, data)

@@ -19,6 +19,7 @@ from registry.rules.modes import BASELINES, EAGER
 from registry.rules.references import operation_of
 from registry.rules.source_files import SourceFile
 from registry.runner import profiles
+from registry.runner.flashinfer import stored_tensors
 from registry.runner.options import Options
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import own_implementation
@@ -149,25 +150,33 @@ def _add_rerun(
     reference = operation.spec["reference"]["artifact"]
     name = unquote(reference["uri"].rpartition("/")[2]) or "problem.py"
     problem = _source(view, reference["digest"], reference["uri"], name, source)
+    candidate = None
+    if implementation.spec["callable"]["interface"] == convention.candidate_interface:
+        pinned = implementation.spec["source"]
+        name = pinned.get("fileName", "candidate.py")
+        candidate = _source(view, pinned["contentDigest"], name, name, source)
     try:
         convention.require_workload(problem, workload.spec)
+        tensors = [_tensor(view, pin) for pin in stored_tensors(workload.spec)]
+        if candidate:
+            convention.require_candidate(candidate)
     except BadInput as error:
         raise BadInput(f"{run.digest} cannot be rerun. {error}") from error
     profile = standing.observation(view, run).profile
     task: Json = {"profile": profile or profiles.COLD.name}
-    if implementation.spec["callable"]["interface"] == convention.candidate_interface:
-        pinned = implementation.spec["source"]
-        name = pinned.get("fileName", "candidate.py")
+    if candidate:
         against = _baseline_of(view, run, baseline) or own_implementation(
             view, convention, operation, EAGER, problem
         )
         task = {
-            "candidate": draft.code(_source(view, pinned["contentDigest"], name, name, source)),
+            "candidate": draft.code(candidate),
             "baseline": draft.side(against),
             "profile": profiles.variant(
                 profiles.PAIRED, backward=profiles.is_backward(profile)
             ).name,
         }
+    for data in tensors:
+        draft.tensor(data)
     draft.include(run, workload, operation, environment)
     task |= {
         "title": shorten(listing.brief(view, run.digest).title, 500),
@@ -195,7 +204,8 @@ def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Man
 def _not_rerunnable(run: Manifest) -> BadInput:
     return BadInput(
         f"The runner cannot rerun {run.digest}: it needs a problem in KernelBench's convention, "
-        "with pinned source. You can still report a result with `registry note`."
+        "or a definition and a solution that a sweep takes, with pinned source. You can still "
+        "report a result with `registry note`."
     )
 
 
@@ -203,6 +213,14 @@ def _source(view: View, digest: str, uri: str, name: str, folder: Path | None) -
     if view.records.is_withheld(digest):
         raise BadInput(f"The source {digest} is withheld, so it is not run.")
     return SourceFile(name, view.records.artifact(digest) or sources.find(digest, uri, folder))
+
+
+def _tensor(view: View, digest: str) -> bytes:
+    if (data := view.records.artifact(digest)) is None:
+        raise BadInput(
+            f"Its input {digest} is not stored here. Report a result with `registry note`."
+        )
+    return data
 
 
 def _baseline_of(view: View, run: Manifest, in_a_study: str | None) -> Manifest | None:

@@ -15,6 +15,7 @@ from registry.format.text import shorten
 from registry.rules import conventions
 from registry.rules.conventions import Convention
 from registry.rules.kernelbench import manifests, problems
+from registry.rules.kernelbench.convention import KernelBenchConvention
 from registry.rules.kernelbench.problems import Arguments, ShapesUnknown
 from registry.rules.modes import EAGER
 from registry.rules.references import dig, operation_of
@@ -91,7 +92,7 @@ def for_measuring(
 
 
 def _problem(
-    view: View, convention: Convention, problem: SourceFile, method: Method
+    view: View, convention: KernelBenchConvention, problem: SourceFile, method: Method
 ) -> tuple[SourceFile, Manifest, Manifest]:
     """A problem that the registry has keeps its operation and workload, under any file name."""
     for data in filter(None, (problem.as_saved, problem.data)):
@@ -110,7 +111,7 @@ def _problem(
 
 
 def _workload_of(
-    view: View, convention: Convention, problem: SourceFile, operation: Manifest
+    view: View, convention: KernelBenchConvention, problem: SourceFile, operation: Manifest
 ) -> Manifest:
     """Shapes are read from the code where the operation's were."""
     stored = view.current(Kind.WORKLOAD_CASE, referring_to(operation.digest))

@@ -138,6 +138,7 @@ class Rebuilder:
         ]
         codes = filter(None, (task.problem, side.candidate))
         artifacts = [code.source for code in codes if code.digest in self._document["store"]]
+        artifacts += [data for pin, data in task.tensors.items() if pin in self._document["store"]]
         artifacts.append(runner.encode(rebuilt["samples"]))
         new = {record.path: record.stored_bytes() for record in [workload, *parts, *made]}
         new |= {paths.path_of(Blob.ARTIFACT, digest_of(data)): data for data in artifacts}

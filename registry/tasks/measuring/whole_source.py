@@ -7,7 +7,6 @@ must be given with --include.
 import ast
 import json
 import os
-import re
 import subprocess
 import sys
 import warnings
@@ -19,12 +18,11 @@ from pathlib import Path
 from registry.adapters import files
 from registry.format.errors import BadInput, CannotRun
 from registry.format.paths import MAX_ARTIFACT
-from registry.rules.source_files import MAX_SOURCE, SourceFile, as_text
+from registry.rules.source_files import A_KEY, MAX_SOURCE, SourceFile, as_text
 from registry.runner.source_tree import MAX_FILES, SourceTree
 from registry.tasks.users_code import read_source
 
 _IN_THE_ENVIRONMENT = {"torch", "triton", "__main__", *sys.stdlib_module_names}
-_A_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
 # For each module that a Python can find: its distributions' versions; or else where it lies.
 _ASK = """
 import importlib.metadata as m, importlib.util as u, json, sys
@@ -74,6 +72,20 @@ def whole_source(
     return replace(alone, name=name, data=data, as_saved=None, folder=Path(os.path.relpath(root)))
 
 
+def with_packages(code: SourceFile, path: Path, how: Gathering) -> SourceFile:
+    """For code that came with all its files, from `path`."""
+    assert code.tree
+    imported = {
+        module.partition(".")[0]
+        for name, text in code.tree.files.items()
+        if name.endswith(".py")
+        for module, folders in _imports(Path(name), text, roots=[path])
+        if folders == [path]  # it is not relative
+    }
+    packages = _packages(imported - code.tree.top_level_names - _IN_THE_ENVIRONMENT, path, how)
+    return replace(code, data=replace(code.tree, packages=packages).to_bytes())
+
+
 def _gathered(
     entry: Path, text: str, root: Path, how: Gathering
 ) -> tuple[dict[str, str], set[str]]:
@@ -87,7 +99,7 @@ def _gathered(
         if (name := file.relative_to(root).as_posix()) in texts:
             continue
         texts[name] = text if file == entry else _text_of(file, root, how)
-        if how.is_stored and _A_KEY.search(texts[name]):
+        if how.is_stored and A_KEY.search(texts[name]):
             raise BadInput(f"{file} holds a private key, which would be published. Take it out.")
         if file.suffix == ".py":
             parents = (root / parent / "__init__.py" for parent in Path(name).parents[:-1])

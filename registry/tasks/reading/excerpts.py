@@ -13,6 +13,7 @@ from registry.rules.attestations import CAVEAT
 from registry.rules.completeness import compare_excerpt
 from registry.rules.kinds import references
 from registry.rules.references import code_pin, samples_pin
+from registry.runner.flashinfer import stored_tensors
 from registry.tasks.place import Place
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.view import View, ask_commit
@@ -142,3 +143,5 @@ def _related(view: View, digest: str) -> Iterator[str]:
         yield from (target for _, target, _ in references(manifest))
     pin = samples_pin(manifest.spec) if manifest.kind is Kind.RUN else code_pin(manifest)
     yield from filter(None, [pin])
+    if manifest.kind is Kind.WORKLOAD_CASE:
+        yield from stored_tensors(manifest.spec)
