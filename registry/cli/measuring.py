@@ -137,7 +137,7 @@ def measure_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "problem",
         type=Path,
-        metavar="PROBLEM.py",
+        metavar="PROBLEM",
         help="in KernelBench's convention, or a folder of those; or a definition.json",
     )
     parser.add_argument(

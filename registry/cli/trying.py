@@ -16,7 +16,9 @@ from registry.tasks.measuring.tries import Tried, try_kernels
 
 
 def try_options(parser: ArgumentParser) -> None:
-    parser.add_argument("problem", type=Path, metavar="PROBLEM", help="a file, or a folder of them")
+    parser.add_argument(
+        "problem", type=Path, metavar="PROBLEM", help="a file, a folder, or a definition.json"
+    )
     drafting.kernel_options(parser)
     parser.add_argument(
         "--mode", choices=["eager", "compile"], default="eager", help="of the problem's own Model"

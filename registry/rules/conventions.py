@@ -41,6 +41,7 @@ _ALL: list[Convention] = [FlashInferConvention(), DEFAULT]
 CONVENTIONS = {convention.name: convention for convention in _ALL}
 # Interfaces, as users name them.
 MODES = {"eager": EAGER, "compile": COMPILED, "candidate": DEFAULT.candidate_interface}
+CANDIDATES = tuple(convention.candidate_interface for convention in reversed(_ALL))
 
 
 def convention_of(implementation: Manifest | None, operation: Manifest | None) -> Convention | None:

@@ -9,7 +9,7 @@ from registry.adapters.index.queries import Choices
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.rules.completeness import Caution, damaged
-from registry.rules.conventions import MODES
+from registry.rules.conventions import CANDIDATES, MODES
 from registry.rules.evidence import Level
 from registry.tasks.reading import listing, replies, standing
 from registry.tasks.reading.kinds import KINDS
@@ -81,7 +81,9 @@ def matching_runs(view: View, query: str, filters: Filters) -> Where:
     if filters.status:
         where = where.also(conditions.with_status(filters.status.lower()))
     if filters.mode:
-        where = where.also(conditions.with_interface(MODES.get(filters.mode, filters.mode)))
+        named = MODES.get(filters.mode, filters.mode)
+        interfaces = CANDIDATES if filters.mode == "candidate" else (named,)
+        where = where.also(conditions.with_interface(*interfaces))
     if filters.source:
         where = where.also(conditions.from_source(filters.source))
     if filters.card:

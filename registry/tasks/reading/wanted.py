@@ -16,7 +16,7 @@ from registry.adapters.index.conditions import (
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
-from registry.rules.conventions import MODES, rerun_command
+from registry.rules.conventions import CANDIDATES, rerun_command
 from registry.rules.evidence import Level
 from registry.rules.kernelbench.names import CODE_CHANGED
 from registry.rules.modes import BASELINES, COMPILED
@@ -127,10 +127,11 @@ def _queues(view: View, card: str) -> tuple[Where, list[tuple[Reason, Where]]]:
     for reason, fits in fitting.items():
         by_reason[reason], rest = rest.also(fits), rest.also(~fits)
     by_reason[Reason.NEVER_RERUN] = rest
-    return runs.also(with_interface(*MODES.values())), [
+    interfaces = (*BASELINES, *CANDIDATES)
+    return runs.also(with_interface(*interfaces)), [
         (reason, by_reason[reason].also(with_interface(interface)))
         for reason in Reason
-        for interface in MODES.values()
+        for interface in interfaces
     ]
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import needs, traces
-from tests.support.measuring import conditions_of, key_in, status_of
+from tests.support.builder import Registry, cli
+from tests.support.measuring import key_in, status_of
 from tests.support.traces import written
 
 EXTENSION = {
@@ -96,7 +97,7 @@ def test_an_imported_run_reruns_without_its_files_and_a_sweep_shares_its_manifes
     shutil.rmtree(tmp_path / "mine")
     (original,) = reg.path.glob("records/benchmark-run/??/*.json")
     (rerun,) = reg.cli("rerun", original.stem, *running(tmp_path)).ok.json["runs"]
-    assert status_of(rerun) == "passed" and conditions_of(reg, rerun)
+    assert status_of(rerun) == "passed" and "not_comparable" in json.dumps(rerun)
     assert rerun["run"]["spec"]["correctness"]["comparator"] == "scaled_tolerance_v2"
 
     (run,) = measured(reg, tmp_path, files)
@@ -105,14 +106,20 @@ def test_an_imported_run_reruns_without_its_files_and_a_sweep_shares_its_manifes
     assert reg.codes() == []
 
 
-def test_a_measured_stored_tensor_travels_with_the_rerun(reg, tmp_path):
+def test_a_measured_sweep_is_found_and_wanted_and_its_bundle_has_its_stored_tensor(reg, tmp_path):
     files = {
         "workload.jsonl": [traces.workload(scale=traces.stored())],
         "blob/scale.safetensors": traces.safetensors(range(8)),
     }
     (run,) = measured(reg, tmp_path, files)
     shutil.rmtree(tmp_path / "mine")
-    assert reg.cli("job", run["digest"], "--out", tmp_path / "job").ok
+    reg.commit()
+    assert run["digest"][7:19] in reg.cli("search", "--mode", "candidate").ok.out
+    assert reg.cli("job", "--wanted", "--card", "CPU", "--out", tmp_path / "wanted").ok
+    assert run["digest"] in (tmp_path / "wanted/job.json").read_text()
+    assert reg.cli("export", "bundle", run["digest"], "--out", tmp_path / "bundle.zip").ok
+    shutil.unpack_archive(tmp_path / "bundle.zip", tmp_path / "bundle")
+    assert Registry(tmp_path / "bundle").cli("job", run["digest"], "--out", tmp_path / "job").ok
     assert len(json.loads((tmp_path / "job/job.json").read_text())["sources"]) == 3
 
 
@@ -152,6 +159,23 @@ def test_a_measured_stored_tensor_travels_with_the_rerun(reg, tmp_path):
 )
 def test_a_fault_is_laid_on_the_side_that_has_it(reg, tmp_path, changes, status):
     assert list(map(status_of, measured(reg, tmp_path, changes))) == [status]
+
+
+def test_a_try_names_the_shape_and_the_line_at_which_a_solution_fails(tmp_path):
+    halves = "def left(X):\n    assert len(X) < 3\n    return X[:, :4]\n"
+    files = {
+        "workload.jsonl": [traces.workload(2), traces.workload(3)],
+        "solution.json": traces.solution(traces.SOURCES | {"halves.py": halves}),
+    }
+    done = cli("try", *given(tmp_path, files), "--device", "cpu")
+    assert done.code == 1 and "Rows=2: passed" in done.out and "Rows=3: runtime_error" in done.out
+    assert 'File "halves.py", line 2' in done.out
+
+
+def test_a_solution_pins_the_packages_that_it_imports(reg, tmp_path):
+    solution = traces.solution(traces.SOURCES | {"halves.py": "import pytest\n"})
+    done = reg.cli("job", *given(tmp_path, {"solution.json": solution}), "--out", tmp_path).ok
+    assert f"main.py, halves.py, with pytest {pytest.__version__}" in done.err
 
 
 def test_a_torch_extension_is_built_with_its_flags(reg, tmp_path):
