@@ -83,7 +83,13 @@ class Bench:
             return reply, self.stage.judge(**calls)
 
         weights = "name"
-        reply, verdict = tried(weights)
+        try:
+            reply, verdict = tried(weights)
+        except Crash as crash:
+            if crash.status == RunStatus.RUNTIME_ERROR:
+                # This raises if the problem's own code cannot take its inputs either.
+                self.stage.judge(seeds=[], whole=[], signed=False)
+            raise
         if verdict["failure"] and verdict["failure"][0] == RunStatus.INCORRECT_NUMERICAL:
             for other in reply["ways"][1:]:
                 if not (again := tried(other)[1])["failure"]:

@@ -137,6 +137,15 @@ def test_a_measured_sweep_is_found_and_wanted_and_its_bundle_has_its_stored_tens
         ),
         (
             {
+                "definition.json": traces.definition(reference="def run(X, *_):\n    X[9]\n"),
+                "solution.json": traces.solution(
+                    traces.SOURCES | {"halves.py": "def left(X):\n    X[9]\n"}
+                ),
+            },
+            "invalid_reference",
+        ),
+        (
+            {
                 "definition.json": traces.definition(
                     reference=traces.REFERENCE + CUSTOM, custom_inputs_entrypoint="make"
                 ),
@@ -155,7 +164,14 @@ def test_a_measured_sweep_is_found_and_wanted_and_its_bundle_has_its_stored_tens
             "invalid_reference",
         ),
     ],
-    ids=["wrong", "wrong signature", "undeclared dtype", "custom", "undeclared custom shape"],
+    ids=[
+        "wrong",
+        "wrong signature",
+        "undeclared dtype",
+        "both crash",
+        "custom",
+        "undeclared custom shape",
+    ],
 )
 def test_a_fault_is_laid_on_the_side_that_has_it(reg, tmp_path, changes, status):
     assert list(map(status_of, measured(reg, tmp_path, changes))) == [status]
