@@ -1,4 +1,4 @@
-"""import kernelbench, kernelbench-eval and kernelindex."""
+"""import, with a row of IMPORTERS for each source."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace

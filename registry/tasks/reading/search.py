@@ -81,8 +81,8 @@ def matching_runs(view: View, query: str, filters: Filters) -> Where:
     if filters.status:
         where = where.also(conditions.with_status(filters.status.lower()))
     if filters.mode:
-        named = MODES.get(filters.mode, filters.mode)
-        interfaces = CANDIDATES if filters.mode == "candidate" else (named,)
+        interface = MODES.get(filters.mode, filters.mode)
+        interfaces = CANDIDATES if filters.mode == "candidate" else (interface,)
         where = where.also(conditions.with_interface(*interfaces))
     if filters.source:
         where = where.also(conditions.from_source(filters.source))
