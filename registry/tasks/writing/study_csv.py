@@ -1,18 +1,14 @@
 """A Study from a spreadsheet with the columns label and run, and perhaps baseline and group."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from registry.format.errors import BadInput, Invalid
 from registry.format.findings import Finding
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
+from registry.format.spreadsheet import read_table
 from registry.format.strict_json import Json
-from registry.format.text import decode
 from registry.rules.kinds import own_faults
 from registry.rules.naming import named
 from registry.rules.studies.entries import MAX_ENTRIES, repeated_workloads
@@ -30,16 +26,8 @@ class Sheet:
 
 
 def read_sheet(data: bytes, name: str) -> Sheet:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise BadInput(f"{name} is a workbook. Save it as CSV UTF-8.")
-    text = re.sub(r'\A"?sep=.*', "", decode(data, name))  # Excel's hint at the delimiter
-    heading = next((line for line in text.split("\n") if line.strip(' ,;\t"')), "")
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=heading.count), strict=True)
-    try:
-        filled = dict(_filled_rows(reader))
-    except csv.Error as error:
-        raise BadInput(f"{name}, line {reader.line_num}: {error}. Check its quotes.") from error
-    columns = [cell.strip().lower() for cell in filled.pop(min(filled, default=0), [])]
+    table = read_table(data, name)
+    columns, filled = table.columns, table.rows
     if not {"label", "run"} <= set(columns) or any(columns.count(one) > 1 for one in _COLUMNS):
         raise BadInput(f"{name} lacks a column, or has one twice. {_EXAMPLE}")
     if not 1 <= len(filled) <= MAX_ENTRIES:
@@ -72,10 +60,6 @@ def study_of(view: View, sheet: Sheet, title: str, selection: Json | None) -> Ma
     except Invalid as error:
         raise Invalid(_at_its_line(finding, sheet) for finding in error.findings) from error
     return study
-
-
-def _filled_rows(reader: Any) -> Iterator[tuple[int, list[str]]]:
-    return ((reader.line_num, row) for row in reader if "".join(row).strip())
 
 
 def _as_typed(cell: str) -> str:
