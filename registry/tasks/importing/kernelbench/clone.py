@@ -11,6 +11,7 @@ from registry.format.instants import instant
 from registry.format.manifest import Manifest
 from registry.rules.kernelbench import manifests
 from registry.rules.kernelbench.names import LICENCE, REPOSITORY, problem_path
+from registry.rules.kernelbench.returned import require_all_read
 from registry.rules.source_files import SourceFile
 
 
@@ -57,6 +58,7 @@ class KernelBench:
             if not data:
                 raise BadInput(f"there is no problem file of that name at {self.commit[:7]}")
             code = SourceFile(file_name, data, LICENCE)
+            require_all_read(code)
             uri = manifests.problem_uri(self.commit, path)
             self._problems[path] = KnownProblem(
                 code, *manifests.problem_manifests(code, uri, level)

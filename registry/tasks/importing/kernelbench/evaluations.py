@@ -4,7 +4,7 @@ a status and are not stored.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +14,15 @@ from registry.format.documents import read_json
 from registry.format.errors import BadInput, CannotRun
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
-from registry.format.text import shorten
+from registry.format.text import count, shorten
 from registry.rules.kernelbench import manifests
 from registry.rules.kernelbench.names import CANDIDATE, SampleName
 from registry.runner.status import RunStatus
-from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Skipped
+from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench import levels
 from registry.tasks.importing.kernelbench.clone import KernelBench
 from registry.tasks.importing.kernelbench.evaluation_study import BaselineFile, baselines, study
+from registry.tasks.importing.kernelbench.generation import require_same_work
 from registry.tasks.importing.kernelbench.levels import LevelProblem
 from registry.tasks.place import Place
 from registry.tasks.reading.view import ask
@@ -41,6 +42,7 @@ class Evaluation:
     profile: str | None = None
     study: str | None = None  # its title
     baseline: BaselineFile | None = None
+    card: str | None = None  # for entries that name none
 
     @property
     def results(self) -> Path:
@@ -57,25 +59,38 @@ class Evaluation:
 def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
     entries = list(_entries(evaluation.results))
     level = evaluation.level
+    require_same_work(evaluation.results, level)
+    unreadable: dict[int, str] = {}
     if evaluation.clone:
-        problems = levels.in_clone(KernelBench.open(evaluation.clone, evaluation.commit), level)
+        clone = KernelBench.open(evaluation.clone, evaluation.commit)
+        problems, unreadable = levels.in_clone(clone, level)
     else:
         problems = ask(place, lambda view: levels.in_registry(view, evaluation.commit, level))
-    if not problems:
+    if not problems and not unreadable:
         raise CannotRun(
             f"There are no level {evaluation.level} problems of KernelBench commit "
             f"{evaluation.commit} here. Give a clone with --source DIR."
         )
     runs: dict[int, list[Manifest]] = defaultdict(list)
+    card = evaluation.card or _agreed_card(entry for _, entry in entries)
+    assumed = 0
     for key, entry in entries:
         try:
-            found = _run(evaluation, problems, key, entry)
+            sample = _require_shape(entry)
+            problem = _problem(key, level, problems, unreadable)
+            found = _run(evaluation, problem, key, sample, entry, _card_named_by(entry) or card)
         except BadInput as error:
             yield Skipped.because_of(f"{evaluation.results}: problem {key}", error)
         else:
             yield found
             yield from evaluation.own.listed(found.run.digest)
             runs[int(key)].append(found.run)
+            assumed += not _card_named_by(entry)
+    if assumed and not evaluation.card:
+        yield Remark(
+            f"With no card named, and so put on {card} like the file's other entries: "
+            f"{count(assumed, 'run')}."
+        )
     baseline_runs: dict[int, str] = {}
     if file := evaluation.baseline:
         tried = {number: problems[number] for number in runs}
@@ -85,6 +100,8 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
         yield from items
     if evaluation.study is not None and runs:
         yield from study(evaluation.study, level, problems, runs, baseline_runs)
+        for number, reason in unreadable.items():
+            yield Remark(f"Problem {number} is not in the study. {reason}")
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Any]]:
@@ -98,19 +115,48 @@ def _entries(path: Path) -> Iterator[tuple[str, Any]]:
         )
 
 
+def _problem(
+    key: str, level: int, problems: dict[int, LevelProblem], unreadable: dict[int, str]
+) -> LevelProblem:
+    number = int(key) if re.fullmatch("[0-9]{1,6}", key) else -1
+    if number not in problems:
+        raise BadInput(unreadable.get(number, f"level {level} has no such problem at that commit"))
+    return problems[number]
+
+
+def _card_named_by(entry: Any) -> str | None:
+    for section in ("metadata", "runtime_stats"):
+        fields = entry.get(section) if isinstance(entry, dict) else None
+        card = fields.get("hardware") if isinstance(fields, dict) else None
+        if isinstance(card, str) and card.strip():
+            return " ".join(card.split())
+    return None
+
+
+def _agreed_card(entries: Iterable[Any]) -> str | None:
+    """KernelBench names no card in an entry whose process timed out or died."""
+    cards = set(filter(None, map(_card_named_by, entries)))
+    return cards.pop() if len(cards) == 1 else None
+
+
 def _run(
-    evaluation: Evaluation, problems: dict[int, LevelProblem], key: str, entry: Any
+    evaluation: Evaluation,
+    problem: LevelProblem,
+    key: str,
+    sample: int,
+    entry: Json,
+    card: str | None,
 ) -> ImportedRun:
-    sample = _require_shape(entry)
-    if not re.fullmatch("[0-9]{1,6}", key) or int(key) not in problems:
-        raise BadInput(f"level {evaluation.level} has no such problem at that commit")
-    operation, workload = problems[int(key)].operation, problems[int(key)].workload
+    if str(entry["metadata"].get("error")).startswith("Kernel not found"):
+        raise BadInput("KernelBench found no kernel to evaluate")
+    if card is None:
+        raise BadInput("it names no card, and the other entries do not agree on one; give --card")
+    operation, workload = problem.operation, problem.workload
     status = manifests.eval_status(entry)
     fields, metrics = (
         manifests.timing(entry["runtime_stats"]) if status == RunStatus.PASSED else ({}, {})
     )
-    stats = entry["runtime_stats"] if status == RunStatus.PASSED else {}
-    environment = manifests.environment(entry["metadata"].get("hardware") or stats.get("hardware"))
+    environment = manifests.environment(card)
 
     kernel = evaluation.results.with_name(str(SampleName(evaluation.level, int(key), sample)))
     present = kernel.is_file() and kernel.stat().st_size

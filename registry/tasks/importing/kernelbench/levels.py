@@ -26,21 +26,22 @@ class LevelProblem:
     own: dict[str, Manifest]  # the implementations of its own code, by interface
 
 
-def in_clone(clone: KernelBench, level: int) -> dict[int, LevelProblem]:
-    """By number."""
-    found = {}
+def in_clone(clone: KernelBench, level: int) -> tuple[dict[int, LevelProblem], dict[int, str]]:
+    """By number: the problems, and why each of the others cannot be read."""
+    found, unreadable = {}, {}
     for name in clone.file_names(level):
         if (number := number_of(name)) is not None:
             try:
                 problem = clone.problem(level, name)
-            except BadInput:
+            except BadInput as error:
+                unreadable[number] = str(error)
                 continue
             operation = problem.operation
             own = {
                 i: manifests.implementation(operation.digest, i, problem.code) for i in BASELINES
             }
             found[number] = LevelProblem(name, operation, problem.workload, own)
-    return found
+    return found, unreadable
 
 
 def in_registry(view: View, commit: str, level: int) -> dict[int, LevelProblem]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from registry.adapters import files
+from registry.adapters.tree import Mode
 from registry.format.documents import MAX_INPUT, read_json
 from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
@@ -62,10 +63,11 @@ def published(clone: KernelBench, date: str | None) -> Iterator[Item]:
     timings: list[Timing] = []
     for file in _published_files(clone, observed_at):
         yield from _runs(clone, file, timings)
+    yield from _other_files(clone, "results/timing")
+    if not clone.tree.entries("results/timing"):
+        raise BadInput(f"KernelBench has nothing under results/timing at {clone.commit}.")
     if not timings:
-        raise BadInput(
-            f"KernelBench has no readable timing under results/timing at {clone.commit}."
-        )
+        return
     terms = {
         "source": {"name": "KernelBench baseline timings", "slug": SOURCE, "url": REPOSITORY},
         "license": LICENCE,
@@ -134,6 +136,26 @@ def _published_files(clone: KernelBench, observed_at: str) -> Iterator[_File]:
                 )
 
 
+def _other_files(clone: KernelBench, folder: str) -> Iterator[Skipped]:
+    """Every file that `_published_files` passes over, but for the documentation."""
+    for entry in sorted(clone.tree.entries(folder), key=lambda entry: entry.path):
+        name = entry.path.rpartition("/")[2]
+        is_read = entry.is_file and folder.count("/") == 2 and name in MODES_BY_FILE
+        if entry.mode is Mode.FOLDER:
+            yield from _other_files(clone, entry.path)
+        elif not is_read and not name.endswith(".md"):
+            unclear = "its path does not give a host and a mode; import it with --timings"
+            yield Skipped(entry.path, other_mode(name) or unclear)
+
+
+def other_mode(file_name: str) -> str | None:
+    """Why a file's timings are neither of the two modes, if its name says so."""
+    match = re.fullmatch(r"baseline_time_torch_compile_(inductor_.+|cudagraphs)\.json", file_name)
+    if match is None or match[1].startswith("inductor_default"):
+        return None
+    return f"it is of torch.compile with {match[1]}, and only eager and the default mode are stored"
+
+
 def _runs(clone: KernelBench, file: _File, timings: list[Timing]) -> Iterator[Item]:
     """Each run is also added to `timings`."""
     protocol = manifests.protocol(file.profile)
@@ -169,6 +191,8 @@ def _runs(clone: KernelBench, file: _File, timings: list[Timing]) -> Iterator[It
 
 def entries(data: bytes, path: str) -> Iterator[tuple[int, str, Json]]:
     """Of a timing file: each level, file name and figures."""
+    if reason := other_mode(Path(path).name):
+        raise BadInput(f"{path}: {reason}. Give a file of one of those.")
     levels = read_json(data, path, strict=False)
     fix = 'A timing file is {"level1": {"1_Name.py": {"mean": …}}}.'
     if not isinstance(levels, dict) or not levels:

@@ -1,0 +1,43 @@
+"""What a run folder's generation_config.yaml says that its eval_results.json does not."""
+
+from pathlib import Path
+
+from registry.adapters import files
+from registry.format.documents import MAX_YAML
+from registry.format.errors import BadInput
+from registry.format.text import decode, shorten
+
+CONFIG = "generation_config.yaml"
+# KernelBench overrides the precision for these.
+_PRECISION_OF_BACKEND = {"tilelang": "fp16", "thunderkittens": "bf16"}
+
+
+def require_same_work(results: Path, level: int) -> None:
+    """Refuses results of other work than the problems of `level` state."""
+    path = results.with_name(CONFIG)
+    if not path.is_file():
+        return
+    settings = _settings(path)
+    backend = settings.get("backend", "")
+    precision = settings.get("precision") or _PRECISION_OF_BACKEND.get(backend, "fp32")
+    if precision != "fp32":
+        raise BadInput(
+            f"{path} makes the precision {shorten(precision, 20)}, so KernelBench cast the inputs, "
+            "and these are not results of the problems' own workloads. Generate and evaluate with "
+            "precision=fp32, or write the dtype into a copy of each problem and use "
+            "`registry measure`."
+        )
+    if (stated := settings.get("level", str(level))) != str(level):
+        raise BadInput(
+            f"{path} says level {shorten(stated, 20)}, and --level is {level}. Correct one of them."
+        )
+
+
+def _settings(path: Path) -> dict[str, str]:
+    """Its top-level values. A YAML reader would refuse the Python tags that the file may hold."""
+    settings = {}
+    for line in decode(files.read(path, MAX_YAML), str(path)).split("\n"):
+        key, _, value = line.partition("#")[0].partition(":")
+        if (value := value.strip(" \t'\"").lower()) not in ("", "null"):
+            settings[key.rstrip().strip("'\"")] = value
+    return settings
