@@ -22,7 +22,7 @@ COMMANDS = {
         "digest": "print the digests of manifests",
         "add": "validate and store manifests: all or none",
     },
-    "importing": {"import": "turn KernelBench or KernelIndex data into records"},
+    "importing": {"import": "turn another project's timings into records"},
     "verifying": {"verify": "check every digest, reference and signature, offline"},
     "looking": {
         "show": "print what is known about a record",

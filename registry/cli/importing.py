@@ -21,6 +21,8 @@ from registry.tasks.importing.items import Item, OwnResults
 from registry.tasks.importing.kernelbench import evaluations, timings
 from registry.tasks.importing.kernelbench.clone import KernelBench
 from registry.tasks.importing.kernelbench.evaluation_study import BaselineFile
+from registry.tasks.importing.liger import timings as liger_timings
+from registry.tasks.importing.liger.clone import Liger
 from registry.tasks.place import Place
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name, "unknown": "unknown"}
@@ -85,6 +87,10 @@ def _own_options(parser: ArgumentParser) -> None:
         help="the timing profile of your results; `cold` and `warm` are short for the first two",
     )
     parser.add_argument("--date", type=_moment, help="when it was measured: YYYY-MM-DD, or a time")
+    _publisher_options(parser)
+
+
+def _publisher_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--publisher", metavar="NAME", help="who publishes it; writes a Publication"
     )
@@ -106,8 +112,7 @@ def _kernelbench(options: Namespace, place: Place) -> Iterable[Item]:
             raise CannotRun("--mode, --profile, --publisher and --license go with --timings FILE.")
         return timings.published(clone, options.date)
     _require(options, options.timings, "date", "mode", "profile")
-    if options.license and not options.publisher:
-        raise CannotRun("A licence is stated by a Publication. Give --publisher NAME too.")
+    _require_publisher(options)
     own = OwnResults(options.date, options.publisher, options.license)
     return timings.own_file(
         clone, options.timings, interface=MODES[options.mode], profile=options.profile, own=own
@@ -120,6 +125,7 @@ def _evaluation_options(parser: ArgumentParser) -> None:
     parser.add_argument("--commit", "--rev", help="the KernelBench commit of the problems")
     parser.add_argument("--source", type=Path, metavar="DIR", help="a clone, if they are not here")
     parser.add_argument("--name", help="of this evaluation (default: its folder's)")
+    parser.add_argument("--card", help="for entries that name none, such as 'NVIDIA L4'")
     parser.add_argument("--study", metavar="TITLE", help="also write a study of the whole level")
     parser.add_argument("--baseline", type=Path, metavar="TIMING-FILE", help="for its speed-ups")
     parser.add_argument(
@@ -141,6 +147,7 @@ def _evaluation(options: Namespace, place: Place) -> Iterable[Item]:
         profile=options.profile,
         study=options.study,
         baseline=_baseline_file(options) if options.baseline else None,
+        card=options.card,
     )
     return evaluations.evaluated(place, evaluation)
 
@@ -151,6 +158,33 @@ def _baseline_file(options: Namespace) -> BaselineFile:
         _require(options, options.baseline, "mode")
     interface = MODES.get(options.mode) or by_name or ""
     return BaselineFile(options.baseline, interface, options.profile or _PROFILES["unknown"])
+
+
+def _liger_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "path", type=Path, help="a full clone of Liger-Kernel, or your own CSV file"
+    )
+    parser.add_argument("--rev", help="the clone's commit (default: HEAD)")
+    parser.add_argument(
+        "--source", type=Path, metavar="DIR", help="a clone, whose rows are left out of your file"
+    )
+    parser.add_argument("--date", type=_moment, help="for rows whose timestamp cannot be read")
+    _publisher_options(parser)
+
+
+def _liger(options: Namespace, place: Place) -> Iterable[Item]:
+    if options.path.is_dir():
+        if options.source or options.date or options.publisher or options.license:
+            raise CannotRun("--source, --date, --publisher and --license go with a CSV file.")
+        return liger_timings.published(Liger.open(options.path, options.rev))
+    if options.rev and not options.source:
+        raise CannotRun("--rev names a commit of a clone. Give --source DIR too.")
+    _require_publisher(options)
+    own = liger_timings.OwnFile(
+        path=options.path, publisher=options.publisher, licence=options.license, date=options.date
+    )
+    clone = Liger.open(options.source, options.rev) if options.source else None
+    return liger_timings.own_file(own, clone)
 
 
 def _catalog_options(parser: ArgumentParser) -> None:
@@ -200,6 +234,11 @@ def _require(options: Namespace, path: Path, *names: str) -> None:
         raise CannotRun(f"{path} does not state its {', '.join(missing)}. Give {flags}.")
 
 
+def _require_publisher(options: Namespace) -> None:
+    if options.license and not options.publisher:
+        raise CannotRun("A licence is stated by a Publication. Give --publisher NAME too.")
+
+
 def _moment(text: str) -> str:
     try:
         moment = datetime.fromisoformat(text)
@@ -220,5 +259,6 @@ IMPORTERS = {
     "flashinfer": Importer(
         "your FlashInfer-Bench or SOL-ExecBench files", _flashinfer_options, _flashinfer
     ),
+    "liger": Importer("Liger-Kernel's timings, or your own CSV", _liger_options, _liger),
     "kernelindex": Importer("a catalog export", _catalog_options, _catalog),
 }

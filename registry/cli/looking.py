@@ -107,6 +107,10 @@ def _run_lines(digest: str, spec: Json, facts: RunFacts) -> Iterator[Line]:
         yield "", f"signed by {signer_text(found.signed)}"
         yield "", "; ".join(found.judgement.software)
     yield "to rerun", facts.rerunnable and rerun_command(digest)
+    if by_hand := facts.by_hand:
+        yield "script", by_hand.script
+        yield "to rerun by hand", by_hand.commands[0]
+        yield from (("", line) for line in [*by_hand.commands[1:], by_hand.advice])
 
 
 def verdict_text(found: Reproduction) -> str:

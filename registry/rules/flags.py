@@ -35,6 +35,7 @@ def flags(run: Json, workload: Json, environment: Json, samples: Samples | None)
     return [
         *_noisy(run),
         *(_drift(run, samples) if samples and samples.complete else _rounding(run)),
+        *_equal_quantiles(run),
         *_bandwidth(run, workload, environment),
         *_constant_reference(samples),
     ]
@@ -56,6 +57,20 @@ def _noisy(run: Json) -> Iterator[Flag]:
             "noisy",
             f"The standard deviation, {std}, is over 10% of the mean, so a few slow trials may "
             "have moved the mean.",
+        )
+
+
+def _equal_quantiles(run: Json) -> Iterator[Flag]:
+    latencies = {
+        entry["statistic"]: (entry["value"], entry["unit"])
+        for entry in run.get("measurements", ())
+        if entry["metric"] == "latency"
+    }
+    if "p20" in latencies and latencies["p20"] == latencies.get("p80"):
+        yield Flag(
+            "equal_quantiles",
+            "The 20th and 80th percentiles are equal, so this may be the time of a single call, "
+            "and its spread is not known.",
         )
 
 

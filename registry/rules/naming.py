@@ -1,5 +1,7 @@
 """Generated metadata. It depends only on `spec`, so everyone who adds a record writes one file."""
 
+from dataclasses import replace
+
 from registry.format import manifest
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
@@ -7,13 +9,17 @@ from registry.format.strict_json import Json
 from registry.format.text import slug
 from registry.rules.kernelbench.names import baseline_id
 from registry.rules.kinds import KINDS
+from registry.rules.liger.names import script_url
 from registry.rules.references import dig
 
 
 def named(kind: Kind, spec: Json) -> Manifest:
     title = KINDS[kind].title(spec)
     name = _run_name(spec) if kind is Kind.RUN else slug(title or kind.folder)
-    return manifest.build(kind, spec, name, title)
+    made = manifest.build(kind, spec, name, title)
+    if kind is Kind.IMPLEMENTATION and (url := script_url(spec)):
+        return replace(made, metadata=made.metadata | {"sourceRefs": [{"url": url}]})
+    return made
 
 
 def _run_name(spec: Json) -> str:

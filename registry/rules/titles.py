@@ -4,6 +4,7 @@ from urllib.parse import unquote
 
 from registry.format.strict_json import Json
 from registry.rules.kernelbench.names import baseline_id, problem_title
+from registry.rules.liger.names import kernel_of, provider_of, timing_id
 from registry.rules.modes import BASELINES
 from registry.rules.references import dig
 from registry.runner.cards import card_name
@@ -11,7 +12,9 @@ from registry.runner.cards import card_name
 
 def of_operation(spec: Json) -> str:
     uri = dig(spec, "reference", "artifact", "uri")
-    return problem_title(unquote(uri.rpartition("/")[2])) if uri else str(spec["family"])
+    if uri:
+        return problem_title(unquote(uri.rpartition("/")[2]))
+    return kernel_of(spec) or str(spec["family"])
 
 
 def of_workload(spec: Json) -> str:
@@ -34,6 +37,7 @@ def of_project(spec: Json) -> str:
 def of_implementation(spec: Json) -> str:
     return str(
         BASELINES.get(spec["callable"].get("interface"))
+        or provider_of(spec)
         or dig(spec, "source", "fileName")
         or spec["projectRevision"].get("version")
         or f"{spec['callable']['language']} implementation"
@@ -50,7 +54,8 @@ def of_environment(spec: Json) -> str:
 
 def of_run(spec: Json) -> str | None:
     """A run's spec does not name its problem, unless it is imported. Pages then look that up."""
-    found = baseline_id(dig(spec, "sourceNative", "externalId") or "")
+    external_id = dig(spec, "sourceNative", "externalId") or ""
+    found = baseline_id(external_id) or timing_id(external_id)
     return found.title if found else None
 
 

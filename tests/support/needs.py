@@ -55,3 +55,9 @@ def kernelbench():
     if not os.environ.get("KERNELBENCH"):
         pytest.skip("needs a full KernelBench clone, named in $KERNELBENCH")
     return Path(os.environ["KERNELBENCH"])
+
+
+def liger():
+    if not os.environ.get("LIGER"):
+        pytest.skip("needs a full Liger-Kernel clone, named in $LIGER")
+    return Path(os.environ["LIGER"])

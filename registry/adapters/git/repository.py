@@ -9,7 +9,7 @@ from typing import Any
 
 import pygit2
 from pygit2 import Oid
-from pygit2.enums import ObjectType, RepositoryOpenFlag
+from pygit2.enums import ObjectType, RepositoryOpenFlag, SortMode
 
 from registry.adapters.tree import GIT_MODES, SPELLED_MODES, Entry, FolderTree, Mode, Tree
 from registry.format.errors import CannotRun, RegistryError, Unreadable
@@ -137,6 +137,14 @@ class Repository:
 
     def commits_since(self, base: str, head: str) -> list[str]:
         return sorted(self._ancestors(head, hidden=base))
+
+    def history(self, commit: str) -> list[str]:
+        """Oldest first, and each after its parents."""
+        order = SortMode.TOPOLOGICAL | SortMode.TIME | SortMode.REVERSE
+        try:
+            return [str(found.id) for found in self.raw.walk(commit, order)]
+        except GIT_ERRORS as error:
+            raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from error
 
     def _ancestors(self, commit: str, hidden: str | None = None) -> set[str]:
         try:

@@ -17,6 +17,7 @@ from registry.rules.completeness import Caution
 from registry.rules.conventions import convention_of
 from registry.rules.evidence import Evidence, Reproduction
 from registry.rules.flags import Flag
+from registry.rules.liger.by_hand import ByHand, by_hand
 from registry.rules.ranking import Group
 from registry.rules.references import code_pin, operation_of
 from registry.rules.samples import Samples
@@ -57,6 +58,11 @@ class RunFacts:
     @property
     def rerunnable(self) -> bool:
         return bool(convention_of(self.implementation, self.operation)) and not self.fallen
+
+    @property
+    def by_hand(self) -> ByHand | None:
+        """How to time it again with its source's own script."""
+        return None if self.fallen else by_hand(self.implementation)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from registry.format.strict_json import Json
 from registry.rules.attestations import CAVEAT, Attestation
 from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Reproduction, Signed
+from registry.rules.liger.by_hand import ByHand
 from registry.rules.values import primary_value
 from registry.rules.verdict import POLICY
 from registry.tasks.reading import replies
@@ -89,8 +90,15 @@ def _run(
         "rerunOf": [reproduction_json(found) for found in facts.rerun_of],
         "flags": [{"code": flag.code, "explanation": flag.explanation} for flag in facts.flags],
         "rerunCommand": rerun_command(record["digest"]) if facts.rerunnable else None,
+        "rerunByHand": _by_hand(facts.by_hand),
         "caveat": CAVEAT,
     }
+
+
+def _by_hand(found: ByHand | None) -> replies.ByHandJson | None:
+    if found is None:
+        return None
+    return {"script": found.script, "commands": found.commands, "advice": found.advice}
 
 
 def _signature(signed: Signed) -> replies.SignatureJson:

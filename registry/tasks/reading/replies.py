@@ -134,6 +134,14 @@ class RecordJson(TypedDict):
     value: ValueJson | None
 
 
+class ByHandJson(TypedDict):
+    """How to repeat a timing with its source's own script."""
+
+    script: str | None
+    commands: list[str]
+    advice: str
+
+
 class RunDossierJson(RecordJson):
     """A manifest is null where it is withheld."""
 
@@ -159,6 +167,7 @@ class RunDossierJson(RecordJson):
     rerunOf: list[ReproductionJson]
     flags: list[FlagJson]
     rerunCommand: str | None
+    rerunByHand: ByHandJson | None
     caveat: str
 
 

@@ -1,0 +1,1 @@
+"""All that the registry knows of Liger-Kernel and its benchmark scripts."""

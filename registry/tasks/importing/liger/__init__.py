@@ -1,0 +1,1 @@
+"""The timings in a clone of Liger-Kernel, or in a CSV file that its scripts wrote."""
