@@ -11,6 +11,8 @@ from pathlib import Path
 
 from registry.format import manifest, paths, strict_json
 from registry.format.kinds import Kind
+from registry.rules.liger.names import SOURCE as LIGER
+from registry.rules.references import dig
 
 File = tuple[str, bytes]
 _DIGEST = re.compile(rb"sha256:[0-9a-f]{64}")
@@ -21,10 +23,37 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def files_of(seed: Path) -> list[File]:
-    """Each after all that it refers to."""
+    """Each after all that it refers to. Liger's are left out, so that figures stay comparable."""
     found = (path.relative_to(seed).as_posix() for path in seed.glob("records/**/*.json"))
     names = sorted((name for name in found if "attestations" not in name), key=paths.write_order)
-    return [(name, (seed / name).read_bytes()) for name in names]
+    return list(_without_liger([(name, (seed / name).read_bytes()) for name in names]))
+
+
+def _without_liger(files: list[File]) -> Iterator[File]:
+    """Its runs, what only they were measured with, and all that refers to those."""
+    ligers: set[bytes] = set()
+    others: set[bytes] = set()
+    for path, data in files:
+        if Kind.RUN.folder in path:
+            source = dig(json.loads(data), "spec", "sourceNative", "source")
+            (ligers if source == LIGER else others).update(_DIGEST.findall(data))
+    left_out = ligers - others
+    operations = {
+        digest
+        for path, data in files
+        if Kind.WORKLOAD_CASE.folder in path and _digest_in(path) in left_out
+        for digest in _DIGEST.findall(data)
+    }
+    left_out |= operations
+    for path, data in files:
+        if _digest_in(path) in left_out or left_out.intersection(_DIGEST.findall(data)):
+            left_out.add(_digest_in(path))
+        else:
+            yield path, data
+
+
+def _digest_in(path: str) -> bytes:
+    return f"sha256:{Path(path).stem}".encode()
 
 
 def build(seed: Path, folder: Path, size: int) -> Path:

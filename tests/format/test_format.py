@@ -19,10 +19,9 @@ from registry.rules.ranking import Group, correctness_digest
 from tests.support import needs
 from tests.support.mutations import JSON_VALUES, damaged_bytes, damaged_json
 
-SAMPLES = [
-    next((needs.TOP / "records" / kind).rglob("*.json")).read_bytes()
+SAMPLES = [next(needs.TOP.glob("records/benchmark-run/bd/bdcab920*")).read_bytes()] + [
+    min((needs.TOP / "records" / kind).rglob("*.json")).read_bytes()
     for kind in (
-        "benchmark-run",
         "workload-case",
         "operation-spec",
         "implementation-revision",

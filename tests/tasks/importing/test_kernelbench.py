@@ -157,7 +157,7 @@ def test_show_gives_what_the_published_page_gives(real):
 def test_the_real_clone_gives_exactly_the_stored_records(reg):
     assert reg.cli("import", "kernelbench", needs.kernelbench(), "--rev", "423217d").ok
     made = {path: data for path, data in reg.files().items() if len(path) > 64}
-    assert len(made) == 2011
+    assert len(made) == 2013
     assert all((needs.TOP / path).read_bytes() == data for path, data in made.items())
 
 
