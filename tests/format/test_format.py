@@ -58,7 +58,7 @@ def test_every_catalog_manifest_passes_and_every_published_digest_and_key_recomp
                     key = Group.of(found.spec).key(
                         workload["operationSpecDigest"], correctness_digest(workload)
                     )
-        keys += key == row["comparisonKey"]
+                    keys += key == row["comparisonKey"]
     assert (len(every), len(published), keys) == (19_765, 19_150, 7_857)
     assert {found.kind for found in every.values()} == set(Kind) - set(OWN_KINDS)
 
