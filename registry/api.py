@@ -1,6 +1,7 @@
-"""The public functions. `at` is the registry's folder. Each dict is what `--json` prints."""
+"""The public functions. `at` is a folder or a Git URL. Each dict is what `--json` prints."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,13 @@ from registry.format.documents import manifests_in
 from registry.format.errors import BadInput as BadInput
 from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
+from registry.format.git_url import is_url
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.service import citations, reading
 from registry.tasks.verifying.check import check
+from registry.tasks.writing import copies
 from registry.tasks.writing.store import add_files
 
 if TYPE_CHECKING:
@@ -67,4 +70,9 @@ def create_app(*, at: Folder = ".") -> "Flask":
 
 
 def _place(at: Folder) -> Place:
-    return Place.find(Path(at))
+    if not is_url(at):
+        return Place.find(Path(at))
+    place = copies.named(str(at))
+    for caution in place.cautions:
+        warnings.warn(caution.message, stacklevel=3)
+    return place

@@ -79,10 +79,14 @@ def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
 
 
 def user_folder(kind: str) -> Path | None:
-    """The user's "cache" or "state" folder, or None where it cannot be written."""
+    """The user's "cache", "data" or "state" folder, or None where it cannot be written."""
     import platformdirs
 
-    locate = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_state_path
+    locate = {
+        "cache": platformdirs.user_cache_path,
+        "data": platformdirs.user_data_path,
+        "state": platformdirs.user_state_path,
+    }[kind]
     try:
         folder = locate("kernel-registry")
         folder.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from registry.cli.output import print_json, warn
 from registry.format.errors import Invalid, RegistryError
 from registry.format.findings import Status
+from registry.format.git_url import is_url
 from registry.runner import __version__
 
 # A command is the function of its name, with its options in `<name>_options`. Only the module that
@@ -23,6 +24,7 @@ COMMANDS = {
         "add": "validate and store manifests: all or none",
     },
     "importing": {"import": "turn another project's timings into records"},
+    "pulling": {"pull": "bring records from another registry, and none of its trust"},
     "verifying": {"verify": "check every digest, reference and signature, offline"},
     "looking": {
         "show": "print what is known about a record",
@@ -52,7 +54,7 @@ COMMANDS = {
     },
     "publishing": {
         "serve": "serve permalinks and take submissions",
-        "accept-rewrite": "let the server follow a rewritten main",
+        "accept-rewrite": "let a server or a copy follow a rewritten main",
         "export": "write a static site, or a bundle for an archive",
     },
 }
@@ -96,10 +98,10 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "-C",
         dest="at",
-        type=Path,
+        type=lambda text: text if is_url(text) else Path(text),
         default=Path(),
-        metavar="DIR",
-        help="the registry (default: here)",
+        metavar="DIR|GIT-URL",
+        help="the registry (default: here); of a URL, a verified copy is kept",
     )
     _verbose_option(parser)
     commands = parser.add_subparsers(dest="command_name", required=True, metavar="COMMAND")

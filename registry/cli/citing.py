@@ -66,7 +66,7 @@ def _check(options: Namespace) -> int:
                 "citations": [result.to_json() for result in results],
                 "filesWithNoCitation": empty,
                 "numbersChecked": numbers,
-                "cautions": [vars(caution) for caution in checked.cautions],
+                "cautions": [vars(caution) for caution in (*place.cautions, *checked.cautions)],
             }
         )
     else:

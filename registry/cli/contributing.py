@@ -7,7 +7,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from registry.adapters.git.forges import Forge
-from registry.cli.options import DIGEST_HELP, forge_options, json_option, place_of, read_inputs
+from registry.cli.options import (
+    DIGEST_HELP,
+    forge_options,
+    json_option,
+    place_of,
+    read_inputs,
+    require_folder,
+)
 from registry.cli.output import print_json, say, warn
 from registry.format.errors import CannotRun
 from registry.format.manifest import Manifest
@@ -139,6 +146,8 @@ withhold_options = reinstate_options = retract_options
 
 
 def correct(options: Namespace) -> None:
+    if options.command_name == "withhold":
+        require_folder(options)
     optional = {name: getattr(options, name, None) for name in ("replacement", "author")}
     action, now = options.command_name, datetime.now(UTC)
     made = notes.correct(place_of(options), action, options.digest, options.reason, now, **optional)

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from registry.adapters import files, parallel
+from registry.cli.output import warn_of
 from registry.format.documents import MAX_INPUT
-from registry.format.errors import BadInput, Invalid
+from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.findings import Finding
+from registry.format.git_url import is_url
 from registry.format.paths import RECORDS
 from registry.tasks.place import Place
 
@@ -40,7 +42,23 @@ def forge_options(parser: ArgumentParser) -> None:
 
 
 def place_of(options: Namespace) -> Place:
-    return Place.find(options.at, getattr(options, "jobs", None) or parallel.cores())
+    jobs = getattr(options, "jobs", None) or parallel.cores()
+    if not is_url(options.at):
+        return Place.find(options.at, jobs)
+    from registry.tasks.writing import copies
+
+    place = copies.named(options.at, jobs)
+    warn_of(place.cautions)
+    return place
+
+
+def require_folder(options: Namespace) -> None:
+    """For a command that changes more than a copy of a remote registry may."""
+    if is_url(options.at):
+        raise CannotRun(
+            f"`{options.command_name}` would change a copy that only follows its URL. Run it in a "
+            "clone, and give -C that folder."
+        )
 
 
 def whole_number(low: int, high: int) -> Callable[[str], int]:

@@ -4,7 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from registry.adapters import files
+from registry.adapters import files, parallel
 from registry.cli.options import (
     DIGEST_HELP,
     check_output,
@@ -16,11 +16,13 @@ from registry.cli.options import (
 from registry.cli.output import print_json, progress, say, warn
 from registry.format.canonical import digest_of
 from registry.format.errors import CannotRun
+from registry.format.git_url import is_url
 from registry.format.paths import in_records
 from registry.format.settings import LOOPBACK
 from registry.tasks.reading import excerpts
 from registry.tasks.reading.view import ask_commit
 from registry.tasks.serving import follow
+from registry.tasks.writing import copies
 from registry.web import static_site
 from registry.web.app import create_app
 from registry.web.config import Config
@@ -78,6 +80,10 @@ def accept_rewrite_options(parser: ArgumentParser) -> None:
 
 
 def accept_rewrite(options: Namespace) -> None:
+    if is_url(options.at):
+        copy = copies.named(options.at, parallel.cores(), accept=options.commit)
+        say(f"The copy now follows main from {follow.accept_rewrite(copy, options.commit)}.")
+        return
     commit = follow.accept_rewrite(place_of(options), options.commit)
     say(f"The server now follows main from {commit}.")
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from registry.cli.options import forge_options, json_option, place_of, read_inputs
+from registry.cli.options import forge_options, json_option, place_of, read_inputs, require_folder
 from registry.cli.output import print_json, say, warn
 from registry.format import paths
 from registry.format.documents import read_manifests
@@ -30,6 +30,7 @@ def init_options(parser: ArgumentParser) -> None:
 
 
 def init(options: Namespace) -> None:
+    require_folder(options)
     folder = options.folder or options.at
     named = options.forge not in (None, "none")
     forge = ForgeAddress.of(options.forge, options.forge_kind) if named else None

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from registry.adapters import files
-from registry.cli.options import json_option, place_of
+from registry.cli.options import json_option, place_of, require_folder
 from registry.cli.output import print_json, print_table, say, warn
 from registry.cli.signing import PASSPHRASE
 from registry.format import paths
@@ -108,6 +108,7 @@ def _add(options: Namespace) -> None:
         raise CannotRun("Give --identity with its --issuer and any claims, or --key alone.")
     key = trusting.public_key(options.key) if options.key else None
     signer = Signer(key.digest if key else None, options.identity, options.issuer, claims)
+    require_folder(options)
     trusting.add(place_of(options), options.operator, signer, key)
     say(f"{signer} signs for {options.operator}. Next: commit {paths.POLICY}.")
     if "/.github/workflows/" in (options.identity or "") and "sourceRepository" not in claims:
@@ -115,6 +116,7 @@ def _add(options: Namespace) -> None:
 
 
 def _set_state(options: Namespace) -> None:
+    require_folder(options)
     for entry in trusting.set_state(place_of(options), options.signer, options.state):
         say(f"{entry.signer} of {entry.operator} is {entry.state}.")
 
@@ -122,6 +124,7 @@ def _set_state(options: Namespace) -> None:
 def _refresh(options: Namespace) -> None:
     from registry.adapters.signing.keyless import current_root
 
+    require_folder(options)
     place, origin = place_of(options), str(options.file or "Sigstore's root")
     data = decode(files.read(options.file), origin).encode() if options.file else current_root()
     changed = trusting.set_root(place, options.name, data, origin)

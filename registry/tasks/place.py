@@ -10,6 +10,7 @@ from registry.adapters.records import Records
 from registry.adapters.tree import FolderTree, Tree
 from registry.format import manifest, paths
 from registry.format.errors import CannotRun
+from registry.rules.completeness import Caution
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Place:
     root: Path
     repository: Repository | None
     jobs: int = 1  # how many processes work on it may use
+    cautions: tuple[Caution, ...] = ()  # how a copy may fall short of its remote
 
     @classmethod
     def find(cls, start: Path, jobs: int = 1) -> "Place":

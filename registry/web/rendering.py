@@ -1,6 +1,7 @@
 """Addresses, and the helpers that templates use."""
 
 import json
+import shlex
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -43,6 +44,14 @@ def href(path: str, query: Mapping[str, object] | None = None) -> str:
 
 def permalink(digest: str, suffix: str = "") -> str:
     return href(f"/sha256/{paths.hex_of(digest)}{suffix}")
+
+
+def command(text: str) -> str:
+    """A `registry …` command, so that it works with no clone if the registry has a forge."""
+    forge = (g.read.settings if g.get("read") else site().settings()).forge
+    if forge is None or not text.startswith("registry "):
+        return text
+    return f"registry -C {shlex.quote(forge.url)} {text.removeprefix('registry ')}"
 
 
 def base_url(read: ReadService) -> str:
@@ -118,6 +127,7 @@ def install(app: Flask) -> None:
     jinja.globals |= {
         "brief": lambda digest: g.read.brief(digest) if g.read else None,
         "is_static": lambda: site().static,
+        "command": command,
         "href": href,
         "permalink": permalink,
         "dig": dig,

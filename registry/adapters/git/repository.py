@@ -15,11 +15,12 @@ from registry.adapters.tree import GIT_MODES, SPELLED_MODES, Entry, FolderTree, 
 from registry.format.errors import CannotRun, RegistryError, Unreadable
 from registry.format.findings import Code, Finding
 from registry.format.manifest import too_large
-from registry.format.paths import MAX_MANIFEST
+from registry.format.paths import MAX_MANIFEST, in_records
 from registry.rules.merging import TreeEntry, other_merge_base, tree_entries
 
 _BLOB = int(ObjectType.BLOB)
 MAIN = "refs/heads/main"
+ONLY_RECORDS = "registry.onlyRecords"  # a setting: nothing else is checked out
 GIT_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
 
 # A shard of a large registry is a tree of 100 KB, which libgit2 would otherwise parse again for
@@ -171,10 +172,11 @@ class Repository:
     def uncommitted(self) -> set[str]:
         """Paths where the work tree may differ from HEAD."""
         try:
-            return {path.rstrip("/") for path in self.raw.status()}
+            found = {path.rstrip("/") for path in self.raw.status()}
         except GIT_ERRORS as error:
             message = f"Git cannot read the work tree: {error}. Try `git status` and `git fsck`."
             raise CannotRun(message) from error
+        return set(filter(in_records, found)) if self.setting(ONLY_RECORDS) else found
 
     def unreadable(self, path: str, error: Exception) -> RegistryError:
         names = (entry.name for entry in self.raw.config)

@@ -16,7 +16,7 @@ pygit2.option(Option.ENABLE_FSYNC_GITDIR, True)
 
 
 def create(folder: Path) -> Repository:
-    with _writing(folder):
+    with writing(folder):
         pygit2.init_repository(str(folder), initial_head="main")
     return Repository(folder)
 
@@ -25,7 +25,7 @@ def first_commit(repository: Repository, paths: Iterable[str], message: str) -> 
     """Commits these files of the work tree and no others, whatever else is staged."""
     files = {path: (repository.path / path).read_bytes() for path in paths}
     made = commit(repository, None, files, message)
-    with _writing(repository.path):
+    with writing(repository.path):
         for path in files:
             repository.raw.index.add(path)
         repository.raw.index.write()
@@ -43,7 +43,7 @@ def commit(
 ) -> str:
     """A commit that no ref names yet. A file whose content is None is removed."""
     raw = repository.raw
-    with _writing(repository.path):
+    with writing(repository.path):
         tree = _edited(raw, repository.commit(parent).tree if parent else None, files)
         author = pygit2.Signature("kernel-registry", "kernel-registry@localhost")
         if as_user and repository.setting("user.name") and repository.setting("user.email"):
@@ -54,7 +54,7 @@ def commit(
 
 def set_ref(repository: Repository, name: str, target: str) -> None:
     """The caller must hold the lock that guards this ref: a lock file left on it is then stale."""
-    with _writing(repository.path):
+    with writing(repository.path):
         (repository.common_folder / f"{name}.lock").unlink(missing_ok=True)
         repository.raw.create_reference(name, target, force=True)
 
@@ -83,7 +83,7 @@ def _edited(
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except GIT_ERRORS as error:

@@ -15,13 +15,10 @@ from registry.adapters.git.forges import Forge
 from registry.adapters.git.remote import UPSTREAM
 from registry.adapters.git.repository import MAIN
 from registry.adapters.index.database import Index
-from registry.adapters.records import Records
-from registry.format import paths
 from registry.format.errors import CannotRun, RegistryError
-from registry.format.findings import Finding
 from registry.tasks.place import Place
-from registry.tasks.verifying import history
-from registry.tasks.verifying.verify import require_valid, verify_all, verify_paths
+from registry.tasks.verifying.following import errors_after
+from registry.tasks.verifying.verify import require_valid
 from registry.tasks.writing import submit
 
 SERVED = "refs/registry/served"
@@ -113,18 +110,8 @@ class Follower:
                 f"Main is at {tip}, which does not descend from the commit served. If that "
                 f"rewrite was announced, run `registry accept-rewrite {tip}`."
             )
-        errors = self._errors(tip)
+        errors = errors_after(self._place, self.commit, tip)
         return f"Main is at {tip}, which does not verify: {errors[0]}" if errors else None
-
-    def _errors(self, tip: str) -> list[Finding]:
-        old, new = self._repository.tree(self.commit), self._repository.tree(tip)
-        before, after = Records(old), self._place.records(tip)
-        changed = list(new.differences(old, paths.RECORDS))
-        changes = history.changes_between(before, after, changed)
-        errors = history.broken_promises(before, after, changes)
-        if history.reaches_further(before, after, changes):
-            return errors + verify_all(after, self._place.jobs).errors
-        return errors + verify_paths(after, changed).errors
 
 
 def accept_rewrite(place: Place, revision: str) -> str:

@@ -7,10 +7,11 @@ import pytest
 import requests
 
 from registry.format.packet import pack
-from tests.support import forges
-from tests.support.builder import MS
+from tests.support import forges, needs
+from tests.support.builder import MS, PROBLEM, cli
 from tests.support.forges import until
 from tests.support.loopback import served
+from tests.support.measuring import key_in, measure
 from tests.support.web import HOSTILE, link
 
 
@@ -61,3 +62,40 @@ def test_what_is_merged_shows_on_the_permalink_with_no_restart(gitea, reg, tmp_p
 
     for text in (log, reg.path / ".git/config", visitor.path / ".git/config"):
         assert not any(token in text.read_text() for token in gitea.tokens.values())
+
+
+def test_with_no_clone_one_command_reruns_a_record_and_opens_the_pull_request(
+    gitea, reg, tmp_path, monkeypatch
+):
+    needs.landlock()
+    original = measure(reg, PROBLEM)["digest"]
+    reg.commit()
+    url, token = gitea.host(reg, "no-clone"), gitea.tokens["visitor"]
+    monkeypatch.setenv("XDG_DATA_HOME", str(data := tmp_path / "data"))
+    monkeypatch.setenv("REGISTRY_TOKEN", token)
+    given = ["--device", "cpu", "--key", key_in(tmp_path), "--work", tmp_path / "visit"]
+    said = cli("-C", url, "rerun", "--wanted", "--budget", "5m", "--submit", *given).ok.out
+    pull = re.search(f"Submitted: ({url}/pulls/[0-9]+)", said)[1]
+    assert gitea.api("GET", gitea.pull(pull)).json()["head"]["repo"]["fork"]
+    assert "that main does not" in cli("-C", url, "show", original).ok.err
+
+    gitea.merge(pull)
+    merged = cli("-C", f"{url}.git", "show", original, "--json").ok
+    assert (len(merged.json["reproductions"]), merged.err) == (1, "")
+    assert not any(token.encode() in p.read_bytes() for p in data.rglob("*") if p.is_file())
+
+    header = f"http.extraHeader=Authorization: token {gitea.tokens['maintainer']}"
+    reg.commit()
+    reg.git("-c", header, "push", "-q", "--force", url, "main")
+    refused = cli("-C", url, "show", original)
+    assert (refused.code, refused.out, "history-rewritten" in refused.err) == (1, "", True)
+
+
+def test_a_private_registry_gets_the_token_only_when_it_is_the_users_forge(
+    gitea, reg, run, tmp_path, monkeypatch
+):
+    url = gitea.host(reg, "private")
+    gitea.api("PATCH", "repos/maintainer/private", {"private": True}).raise_for_status()
+    monkeypatch.setenv("REGISTRY_TOKEN", gitea.tokens["maintainer"])
+    assert "it needs a token" in reg.cli("pull", url).err
+    assert cli("-C", url, "show", run.digest, "--json").ok.json["digest"] == run.digest
