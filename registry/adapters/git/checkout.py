@@ -12,12 +12,7 @@ from registry.adapters.git.remote import UPSTREAM
 from registry.adapters.git.repository import MAIN, ONLY_RECORDS, Repository
 from registry.format import paths
 
-_SETTINGS = {
-    ONLY_RECORDS: "true",
-    "core.autocrlf": "false",
-    # After a redirect, libgit2 asks for the token in the first host's name.
-    "http.followRedirects": "false",
-}
+_SETTINGS = {ONLY_RECORDS: "true", "core.autocrlf": "false"}
 
 
 def create(folder: Path, settings: Mapping[str, str]) -> Repository:

@@ -117,6 +117,7 @@ def _advance(place: Place, url: GitUrl, tip: str) -> None:
                 f"Ask the maintainers why. If they announced it, run `registry -C {url} "
                 f"accept-rewrite {tip}`. The copy is unchanged, at {place.root}.",
             ).at(url.text)
+        _require_registry(place, url, tip)
         _refuse(errors_after(place, verified, tip), url, tip)
     _record(place, tip)
 
@@ -130,9 +131,13 @@ def _accept(place: Place, url: GitUrl, revision: str, tip: str) -> None:
     git_write.set_ref(repository, VERIFIED, commit)
 
 
-def _require_valid(place: Place, url: GitUrl, commit: str) -> None:
+def _require_registry(place: Place, url: GitUrl, commit: str) -> None:
     if place.tree_of(commit).entry(paths.SETTINGS) is None:
         raise CannotRun(f"{url} is no registry: main has no {paths.SETTINGS}. Check the URL.")
+
+
+def _require_valid(place: Place, url: GitUrl, commit: str) -> None:
+    _require_registry(place, url, commit)
     _refuse(verify_all(place.records(commit), place.jobs).errors, url, commit)
 
 

@@ -79,6 +79,15 @@ def test_a_bad_main_is_refused_each_time_and_the_copy_stays(reg, run, harm, code
     assert "which did not pass" in remote(reg, "show", run.digest).ok.err
 
 
+def test_a_main_that_is_no_longer_a_registry_gives_no_answer(reg, run):
+    assert remote(reg, "search").ok
+    reg.remove(paths.SETTINGS)
+    reg.commit()
+    outcome = remote(reg, "show", run.digest)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert f"{reg.path.as_uri()} is no registry" in outcome.err
+
+
 def test_a_rewrite_is_followed_once_it_is_accepted_by_its_id(reg, run):
     old = reg.git("rev-parse", "HEAD")
     assert remote(reg, "search").ok
@@ -105,7 +114,7 @@ def test_offline_it_says_how_old_the_copy_is(reg, run):
 def test_an_edit_of_the_copy_is_undone_and_a_new_record_is_kept(reg, run):
     note = remote(reg, "note", run.digest, "--type=issue", "--text=Hm.", "--json").ok.json
     copy = copy_of(reg)
-    copy.operator()
+    copy.write(paths.POLICY, b"{}")
     copy.write(f"{paths.ROOTS}/mine.json", b"{}")
     copy.remove(run.path)
     assert "1 record that main does not" in remote(reg, "show", run.digest).ok.err

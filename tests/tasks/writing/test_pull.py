@@ -106,6 +106,7 @@ def test_what_is_withheld_here_stays_out_and_bears_no_new_signature(reg, run, th
 def test_a_record_that_was_withheld_there_comes_as_its_correction(reg, theirs):
     run = theirs.run()
     theirs.rerun(run)
+    theirs.commit()
     theirs.correct("withhold", run)
     (correction,) = reg.cli("pull", theirs.path, "--json").ok.json["corrections"]
     assert (correction["action"], reg.codes()) == ("withhold", [])
