@@ -1,5 +1,6 @@
 """Finds the code that a record pins. Wherever it comes from, only its digest is believed."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.format.paths import MAX_ARTIFACT, hex_of
 
 _GITHUB_FILE = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+)/blob/([0-9a-f]{40})/(.+)")
+_HUGGING_FACE_FILE = re.compile(r"(https://huggingface\.co/.+?)/blob/([0-9a-f]{40}/.+)")
 
 
 def find(digest: str, uri: str, folder: Path | None) -> bytes:
@@ -20,19 +22,24 @@ def find(digest: str, uri: str, folder: Path | None) -> bytes:
     cache = files.user_folder("cache")
     cached = cache / "sources" / hex_of(digest) if cache else None
     for data in _local(uri, folder, cached):
-        # Git may have given a checkout Windows line endings.
-        for spelling in (data, data.replace(b"\r\n", b"\n")):
-            if digest_of(spelling) == digest:
-                return _remember(spelling, cached)
+        if (found := _pinned_in(data, digest)) is not None:
+            return _remember(found, cached)
     if folder:
         raise BadInput(
             f"{folder} has no file with the digest {digest}, pinned as {uri}. Give --source the "
             "top folder of a clone that has that commit."
         )
-    data = _download(uri)
-    if digest_of(data) != digest:
+    if (found := _pinned_in(_download(uri), digest)) is None:
         raise BadInput(f"{uri} no longer has the digest {digest}. Give a copy with --source DIR.")
-    return _remember(data, cached)
+    return _remember(found, cached)
+
+
+def _pinned_in(data: bytes, digest: str) -> bytes | None:
+    """The file itself, with Unix line endings, or one of the sources of a FlashInfer solution."""
+    spellings = [data, data.replace(b"\r\n", b"\n")]
+    with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        spellings += [source["content"].encode() for source in json.loads(data)["sources"]]
+    return next((one for one in spellings if digest_of(one) == digest), None)
 
 
 def _local(uri: str, folder: Path | None, cached: Path | None) -> Iterator[bytes]:
@@ -60,6 +67,7 @@ def _download(uri: str) -> bytes:
     if not uri.startswith("https://"):
         raise BadInput(f"The source {uri or '(no address)'} is not stored here. {fix}")
     url = _GITHUB_FILE.sub(r"https://raw.githubusercontent.com/\1/\2/\3", uri)
+    url = _HUGGING_FACE_FILE.sub(r"\1/resolve/\2", url)
     data = b""
     try:
         # The empty `auth` keeps ~/.netrc from a host that only a record names.
