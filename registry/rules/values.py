@@ -54,6 +54,14 @@ class Value:
         return f"{self.metric}:{self.statistic}:{self.unit}"
 
     @property
+    def nanoseconds(self) -> float | None:
+        """None unless it is a time."""
+        power = NANOSECONDS_IN.get(self.unit)
+        if not power:
+            return None if power is None else self.number
+        return float(Decimal(repr(self.number)).scaleb(power))
+
+    @property
     def amount(self) -> str:
         """Such as `10.0 ms ± 0.02`."""
         number, unit, power = _scaled(self.number, self.unit)

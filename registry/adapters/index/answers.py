@@ -86,6 +86,29 @@ class IndexedRun(NamedTuple):
         )
 
 
+class CaseSizes(NamedTuple):
+    operation: str
+    text: str
+    axes_text: str  # as the tables hold them, with the operation's constant axes
+    shapes_text: str
+
+    @property
+    def axes(self) -> dict[str, int]:
+        pairs = (pair.rpartition("=") for pair in self.axes_text.split())
+        return {axis: int(size) for axis, _, size in pairs if size.isdecimal()}
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        split = (shape.split("x") for shape in self.shapes_text.split())
+        return [tuple(map(int, sizes)) for sizes in split if all(map(str.isdecimal, sizes))]
+
+
+class Pairing(NamedTuple):
+    run: str
+    workload: str
+    card: str
+
+
 @dataclass(frozen=True)
 class Abridged:
     """A Publication without its runs, or a Note without its subjects: they may be a thousand."""

@@ -1,13 +1,13 @@
 """Which rows a question is about. Users' text reaches SQL only as bound values."""
 
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from registry.adapters.index.tables import TEXT_TABLES
 from registry.format.kinds import Kind
 from registry.format.paths import Shelf
+from registry.rules.query import Shape, shape_text, words_in
 from registry.rules.ranking import Group
 
 MAX_TERMS = 12
@@ -43,12 +43,12 @@ class Where:
         return replace(self, condition=self.condition & condition)
 
 
-RECORDS, RUNS = Where("titles"), Where("runs")
+RECORDS, RUNS, SERVING_RUNS = Where("titles"), Where("runs"), Where("servingruns")
 
 
 def terms(query: str) -> list[str]:
-    """Each word as a quoted prefix, so that nothing a user types is FTS5 syntax."""
-    return [f'"{word}"*' for word in re.findall(r"[^\W_]+", query[:500])[:MAX_TERMS]]
+    """Each is quoted, so that nothing typed is FTS5 syntax. A word is a prefix, a number whole."""
+    return [f'"{word}"{"" if word.isdecimal() else "*"}' for word in words_in(query)[:MAX_TERMS]]
 
 
 def bindable(value: str | Iterable[object]) -> str:
@@ -98,6 +98,11 @@ def matching(query: str, kind: Kind) -> Condition:
     return _given(" ".join(terms(query)), f"r.id IN {_hits(kind)}") & of_kinds(kind)
 
 
+def operation_called(name_keys: Iterable[str]) -> Condition:
+    named = f"SELECT id FROM operations WHERE name_key IN {LISTED} OR title_key IN {LISTED}"
+    return _given(list(name_keys), f"r.id IN ({named})") & of_kinds(Kind.OPERATION)
+
+
 def referring_to(digest: str) -> Condition:
     """By a reference, a pin or a signature. The runs measured with a record are not among them."""
     columns = {
@@ -136,6 +141,13 @@ def either_run_from(source: str) -> Condition:
 # On runs.
 
 NOISY = Condition("r.noisy")
+SIGNED_AS_A_RERUN = Condition(
+    "r.id IN (SELECT subject FROM attestations WHERE original IS NOT NULL)"
+)
+_OF_ITS_CODE = "(SELECT {} FROM implementations i WHERE i.id = r.implementation)"
+OF_ITS_OWN_OPERATION = Condition(
+    f"{_OF_ITS_CODE.format('operation')} = (SELECT operation FROM workloads WHERE id = r.workload)"
+)
 
 
 def measured_with(part: str, digests: Iterable[str]) -> Condition:
@@ -183,13 +195,57 @@ def with_interface(*interfaces: str) -> Condition:
     return _given(interfaces, f"{interface} IN {LISTED}")
 
 
-def with_dtype(dtype: str) -> Condition:
-    dtypes = "(SELECT ' ' || dtypes || ' ' FROM workloads WHERE id = r.workload)"
-    return _given(f" {dtype} ", f"instr({dtypes}, ?)")
+def with_language(language: str) -> Condition:
+    return _given(language, f"{_OF_ITS_CODE.format('language')} = ?")
+
+
+def with_licence(licences: Iterable[str]) -> Condition:
+    """An empty text stands for a licence that is not stated."""
+    return _given(licences, f"coalesce({_OF_ITS_CODE.format('licence')}, '') IN {LISTED}")
+
+
+def with_pinned_code(withheld: Iterable[str]) -> Condition:
+    """Both its own and its problem's, as a rerun needs."""
+    return _code_is("i.code IS NOT NULL AND o.code IS NOT NULL", withheld)
+
+
+def with_available_code(withheld: Iterable[str]) -> Condition:
+    stored = "EXISTS (SELECT 1 FROM titles WHERE id = i.code AND shelf = 'artifacts')"
+    published = "i.address IS NOT NULL OR (i.code = o.code AND o.address IS NOT NULL)"
+    return _code_is(f"({published} OR {stored})", withheld)
+
+
+def _code_is(sql: str, withheld: Iterable[str]) -> Condition:
+    return _given(
+        withheld,
+        "EXISTS (SELECT 1 FROM implementations i JOIN operations o ON o.id = i.operation "
+        f"WHERE i.id = r.implementation AND {sql} AND coalesce(i.code, 0) NOT IN {IDS})",
+    )
+
+
+def _workload_where(value: str | Iterable[str], sql: str) -> Condition:
+    workloads = "SELECT w.id FROM workloads w JOIN operations o ON o.id = w.operation"
+    return _given(value, f"r.workload IN ({workloads} WHERE {sql})")
+
+
+def with_dtypes(combinations: Iterable[str]) -> Condition:
+    """Each is all the dtypes of one workload, as `Queries.dtype_combinations` gives them."""
+    return _workload_where(combinations, f"iif(w.is_suite, o.dtypes, w.dtypes) IN {LISTED}")
+
+
+def with_axis(axis: str, size: int) -> Condition:
+    """A suite has no one size, even if it holds such a case."""
+    return _workload_where(f" {axis}={size} ", "NOT w.is_suite AND instr(w.axes || o.axes, ?)")
+
+
+def with_shape(shape: Shape) -> Condition:
+    return _workload_where(f" {shape_text(shape)} ", "instr(w.shapes, ?)")
 
 
 def on_cards(cards: Iterable[str]) -> Condition:
-    return _given(cards, f"r.environment IN (SELECT id FROM environments WHERE card IN {LISTED})")
+    """Each is a card, or a label."""
+    named = f"SELECT id FROM environments WHERE card IN {LISTED} OR label IN {LISTED}"
+    return _given(list(cards), f"r.environment IN ({named})")
 
 
 def from_source(source: str) -> Condition:
@@ -206,4 +262,21 @@ def with_word(term: str) -> Condition:
         f"r.workload IN {_hits(Kind.WORKLOAD_CASE)}",
         f"r.workload IN {_WORKLOADS_OF.format(_hits(Kind.OPERATION))}",
     ]
+    return _given(term, f"({' OR '.join(places)})")
+
+
+def of_operation_with_word(term: str) -> Condition:
+    return _given(term, f"r.workload IN {_WORKLOADS_OF.format(_hits(Kind.OPERATION))}")
+
+
+# On serving runs. `measured_with` takes their parts too.
+
+
+def on_accelerators(accelerators: Iterable[str]) -> Condition:
+    return _given(accelerators, f"r.accelerator IN {LISTED}")
+
+
+def serving_with_word(term: str) -> Condition:
+    columns = ("id", "model", "workload", "configuration")
+    places = (f"r.{column} IN {_hits(Kind.SERVING_RUN)}" for column in columns)
     return _given(term, f"({' OR '.join(places)})")

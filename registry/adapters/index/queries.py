@@ -3,11 +3,18 @@
 import json
 import sqlite3
 from collections.abc import Iterable
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import Any, Literal
 
 from registry.adapters.index import conditions
-from registry.adapters.index.answers import Abridged, IndexedRecord, IndexedRun, Published
+from registry.adapters.index.answers import (
+    Abridged,
+    CaseSizes,
+    IndexedRecord,
+    IndexedRun,
+    Pairing,
+    Published,
+)
 from registry.adapters.index.conditions import ID, IDS, LISTED, RUNS, Condition, Where, bindable
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
@@ -56,11 +63,25 @@ class Choices(Enum):
     """A table and a column with few values."""
 
     CARDS = "environments", "card"
+    CARD_LABELS = "environments", "label"
+    LANGUAGES = "implementations", "language"
+    LICENCES = "implementations", "licence"
     FAMILIES = "operations", "family"
     DTYPES = "workloads", "dtypes"
     STATUSES = "runs", "status"
     SIGNER_IDS = "attestations", "signer_id"
     RUN_SOURCES = "runs", "source"
+
+
+class Sort(StrEnum):
+    """Of runs. The best value is first, and so is the latest date."""
+
+    TITLE = "title"
+    VALUE = "value"
+    DATE = "date"
+
+
+_SORTED_BY = {Sort.VALUE: "r.scale, r.amount", Sort.DATE: "-julianday(r.observed_at)"}
 
 
 class Queries:
@@ -119,6 +140,76 @@ class Queries:
             )
         clause = f"{table} WHERE {where.condition.sql} ORDER BY {order} LIMIT {limit:d}"
         return self._records(clause, where)
+
+    def sorted_runs(
+        self, where: Where, sort: Sort, after: str | None, limit: int
+    ) -> list[IndexedRecord]:
+        """By value or date. A page starts after a record, as with `page`."""
+        key = _SORTED_BY[sort]
+        order = f"{key}, {_spelled('r.id')}"
+        if after:
+            if self.run(after) is None:
+                raise BadInput("The run that this page starts after is not here. Start again.")
+            last = f"SELECT {order} FROM runs r WHERE r.id = {ID}"
+            where = where.also(Condition(f"({order}) > ({last})", (after,)))
+        return self._records(
+            f"runs r WHERE {where.condition.sql} ORDER BY {order} LIMIT {limit:d}", where
+        )
+
+    def digests(self, where: Where) -> list[str]:
+        """In no order."""
+        query = f"SELECT {_spelled('r.id')} FROM {where.table} r WHERE {where.condition.sql}"
+        return self._column(query, *where.condition.values)
+
+    def has_any(self, where: Where) -> bool:
+        query = f"SELECT 1 FROM {where.table} r WHERE {where.condition.sql} LIMIT 1"
+        return bool(self._column(query, *where.condition.values))
+
+    def runs_by_operation(self, where: Where) -> dict[str, int]:
+        counted = f"SELECT workload, count(*) n FROM runs r WHERE {where.condition.sql} GROUP BY 1"
+        query = (
+            f"SELECT {_spelled('w.operation')}, sum(n) FROM ({counted}) c "
+            "JOIN workloads w ON w.id = c.workload GROUP BY w.operation"
+        )
+        return dict(self.db.execute(query, where.condition.values))
+
+    def sizes(self, where: Where) -> dict[str, CaseSizes]:
+        """Of the workloads of some runs."""
+        query = (
+            f"SELECT {_spelled('w.id')}, {_spelled('o.id')}, w.sizes, "
+            "iif(w.is_suite, '', w.axes || o.axes), w.shapes FROM workloads w "
+            "JOIN operations o ON o.id = w.operation "
+            f"WHERE w.id IN (SELECT workload FROM runs r WHERE {where.condition.sql})"
+        )
+        found = self.db.execute(query, where.condition.values)
+        return {digest: CaseSizes(*rest) for digest, *rest in found}
+
+    def dtype_combinations(self) -> list[str]:
+        """Of each workload and each operation, with a space between its dtypes."""
+        of_operations = self._column("SELECT DISTINCT dtypes FROM operations")
+        return [*self.choices(Choices.DTYPES), *of_operations]
+
+    def pairings(self, where: Where) -> list[Pairing]:
+        """The runs that were signed with a baseline, whether or not the signature counts."""
+        query = (
+            f"SELECT DISTINCT {_spelled('r.id')}, {_spelled('r.workload')}, e.card "
+            "FROM attestations a CROSS JOIN runs r ON r.id = a.subject "
+            "JOIN environments e ON e.id = r.environment "
+            f"WHERE a.baseline IS NOT NULL AND {where.condition.sql}"
+        )
+        return list(map(Pairing._make, self.db.execute(query, where.condition.values)))
+
+    def serving_tables(self, where: Where) -> dict[tuple[str, str], int]:
+        """How many of these serving runs each model and workload has."""
+        query = (
+            f"SELECT {_spelled('r.model')}, {_spelled('r.workload')}, count(*) FROM servingruns r "
+            f"WHERE {where.condition.sql} GROUP BY r.model, r.workload"
+        )
+        found = self.db.execute(query, where.condition.values)
+        return {(model, workload): runs for model, workload, runs in found}
+
+    def accelerators(self) -> list[str]:
+        return self._column("SELECT DISTINCT accelerator FROM servingruns ORDER BY 1")
 
     def groups(self, where: Where) -> list[Group]:
         """Those of some runs, in no order."""

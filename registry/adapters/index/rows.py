@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from registry.adapters.index import tables
@@ -18,12 +19,15 @@ from registry.format.manifest import Manifest
 from registry.format.paths import Address, Blob
 from registry.format.strict_json import Json
 from registry.format.text import slug
-from registry.rules import titles
+from registry.rules import code_terms, titles
+from registry.rules.card_names import card_of
 from registry.rules.kinds import own_faults, references
+from registry.rules.query import name_key, shape_text
 from registry.rules.ranking import correctness_digest
 from registry.rules.references import code_pin, dig, samples_pin
-from registry.rules.values import is_noisy, primary_value
+from registry.rules.values import Value, direction_of, is_noisy, primary_value
 from registry.runner.cards import card_name
+from registry.runner.status import RunStatus
 
 TableRow = tuple[Any, ...]
 _WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -89,8 +93,8 @@ def _record(manifest: Manifest, words: str = "") -> TableRow:
     return tables.Titles(manifest.digest, manifest.kind.value, manifest.title, words)
 
 
-def _linked(manifest: Manifest) -> Iterator[TableRow]:
-    yield _record(manifest)
+def _linked(manifest: Manifest, words: str = "") -> Iterator[TableRow]:
+    yield _record(manifest, words)
     yield from (tables.Links(manifest.digest, target) for _, target, _ in references(manifest))
 
 
@@ -100,45 +104,77 @@ def _alias(stated_by: Manifest, run: str, name: str | None) -> Iterator[TableRow
 
 
 def _operation(manifest: Manifest) -> Iterator[TableRow]:
-    family = manifest.spec["family"]
-    yield _record(manifest, f"{family} {_WORD_STARTS.sub(' ', manifest.title)}")
-    yield tables.Operations(id=manifest.digest, code=code_pin(manifest), family=family)
+    spec, name = manifest.spec, manifest.metadata["name"]
+    constants = {axis: about["value"] for axis, about in spec["axes"].items() if "value" in about}
+    inputs = {one["tensor"]["dtype"] for one in spec["inputs"] if "tensor" in one}
+    words = [spec["family"], name, _WORD_STARTS.sub(" ", manifest.title), *constants.values()]
+    if spec["family"] == "gemm" or "matrix multiplication" in manifest.title.lower():
+        words.append("matmul")
+    yield _record(manifest, _spaced(words))
+    yield tables.Operations(
+        id=manifest.digest,
+        code=code_pin(manifest),
+        family=spec["family"],
+        name_key=name_key(name),
+        title_key=name_key(manifest.title),
+        axes=_axes(constants),
+        dtypes=" ".join(sorted(inputs)),
+        address=code_terms.address_of(manifest),
+    )
 
 
 def _workload(manifest: Manifest) -> Iterator[TableRow]:
     spec = manifest.spec
-    dtypes = " ".join(titles.dtypes(spec))
-    yield _record(manifest, dtypes)
+    dtypes, axes = " ".join(titles.dtypes(spec)), spec.get("axes", {})
+    shapes = [tensor["shape"] for tensor in spec.get("tensors", {}).values()]
+    yield _record(manifest, _spaced([dtypes, *axes.values(), *chain(*shapes)]))
     yield tables.Workloads(
         id=manifest.digest,
         operation=spec["operationSpecDigest"],
         dtypes=dtypes,
         sizes=titles.of_workload(spec),
         correctness=correctness_digest(spec),
+        is_suite=int(manifest.kind is Kind.WORKLOAD_SUITE),
+        axes=_axes(axes),
+        shapes=_spaced(map(shape_text, shapes)),
     )
 
 
+def _axes(sizes: Json) -> str:
+    return _spaced(f"{axis.lower()}={size}" for axis, size in sizes.items())
+
+
+def _spaced(parts: Iterable[object]) -> str:
+    """Each once, with a space on both sides, so that a part can be looked for whole."""
+    return f" {' '.join(dict.fromkeys(map(str, parts)))} "
+
+
 def _implementation(manifest: Manifest) -> Iterator[TableRow]:
-    interface = manifest.spec["callable"].get("interface")
-    yield _record(manifest, interface or "")
+    call = manifest.spec["callable"]
+    authors = (author.get("name", "") for author in manifest.metadata.get("authors", ()))
+    yield _record(manifest, _spaced([call.get("interface", ""), call["language"], *authors]))
     yield tables.Implementations(
         id=manifest.digest,
         operation=manifest.spec["operation"]["specDigest"],
         code=code_pin(manifest),
-        interface=interface,
+        interface=call.get("interface"),
+        language=call["language"],
+        licence=code_terms.licence_of(manifest.spec),
+        address=code_terms.address_of(manifest),
     )
 
 
 def _environment(manifest: Manifest) -> Iterator[TableRow]:
-    card = card_name(manifest.spec["hardware"])
-    yield _record(manifest, card)
-    yield tables.Environments(id=manifest.digest, card=card)
+    hardware = manifest.spec["hardware"]
+    yield _record(manifest, card_name(hardware))
+    yield tables.Environments(id=manifest.digest, card=card_of(hardware), label=card_name(hardware))
 
 
 def _run(manifest: Manifest) -> Iterator[TableRow]:
     spec, value = manifest.spec, primary_value(manifest.spec)
     native = spec.get("sourceNative", {})
     low, high = value.interval if value and value.interval else (None, None)
+    scale, amount = _place_by_value(value if spec["status"] == RunStatus.PASSED else None)
     yield _record(manifest)
     yield from _alias(manifest, manifest.digest, native.get("externalId"))
     yield tables.Runs(
@@ -159,13 +195,39 @@ def _run(manifest: Manifest) -> Iterator[TableRow]:
         trials=value.samples if value else None,
         low=low,
         high=high,
+        scale=scale,
+        amount=amount,
     )
 
 
+def _place_by_value(value: Value | None) -> tuple[str, float]:
+    if value is None:
+        return "~", 0
+    if value.nanoseconds is not None:
+        return "", value.nanoseconds
+    direction = direction_of(value.key)
+    return value.key, value.number * (direction.value if direction else 1)
+
+
+def _serving_part(manifest: Manifest) -> Iterator[TableRow]:
+    system = dig(manifest.spec, "options", "system") or ""
+    yield from _linked(manifest, _spaced([manifest.metadata["name"], system]))
+
+
 def _serving_run(manifest: Manifest) -> Iterator[TableRow]:
-    yield from _linked(manifest)
-    yield from _alias(manifest, manifest.digest, dig(manifest.spec, "sourceNative", "externalId"))
-    yield tables.ServingRuns(manifest.digest, dig(manifest.spec, "sourceNative", "source"))
+    spec, native = manifest.spec, manifest.spec.get("sourceNative", {})
+    accelerator = spec["topology"]["acceleratorModel"]
+    words = [accelerator, spec["qualityPolicy"], native.get("source", "")]
+    yield from _linked(manifest, _spaced(words))
+    yield from _alias(manifest, manifest.digest, native.get("externalId"))
+    yield tables.ServingRuns(
+        id=manifest.digest,
+        model=spec["modelDigest"],
+        workload=spec["workloadDigest"],
+        configuration=spec["configurationDigest"],
+        source=native.get("source"),
+        accelerator=accelerator,
+    )
 
 
 def _publication(manifest: Manifest) -> Iterator[TableRow]:
@@ -201,10 +263,10 @@ ROWS: dict[Kind, Callable[[Manifest], Iterator[TableRow]]] = {
     Kind.PROTOCOL: _linked,
     Kind.ENVIRONMENT: _environment,
     Kind.RUN: _run,
-    Kind.MODEL: _linked,
+    Kind.MODEL: _serving_part,
     Kind.SERVING_STACK: _linked,
-    Kind.SERVING_CONFIGURATION: _linked,
-    Kind.SERVING_WORKLOAD: _linked,
+    Kind.SERVING_CONFIGURATION: _serving_part,
+    Kind.SERVING_WORKLOAD: _serving_part,
     Kind.SERVING_RUN: _serving_run,
     Kind.STUDY: _linked,
     Kind.PUBLICATION: _publication,

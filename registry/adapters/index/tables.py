@@ -33,6 +33,11 @@ class Operations(NamedTuple):
     id: DigestColumn
     code: DigestColumn | None
     family: str
+    name_key: str  # of its slug
+    title_key: str
+    axes: str  # the constant ones, written as a workload's are
+    dtypes: str  # of its inputs, which stand for a suite's
+    address: str | None  # of its code
 
 
 class Workloads(NamedTuple):
@@ -41,6 +46,9 @@ class Workloads(NamedTuple):
     dtypes: str  # with a space between them
     sizes: str
     correctness: str  # the digest of its comparator, which is part of a comparison key
+    is_suite: int
+    axes: str  # such as " m=128 n=64 "
+    shapes: str  # such as " 128x64 64 "
 
 
 class Implementations(NamedTuple):
@@ -48,11 +56,15 @@ class Implementations(NamedTuple):
     operation: DigestColumn
     code: DigestColumn | None
     interface: str | None
+    language: str
+    licence: str | None
+    address: str | None  # of its code
 
 
 class Environments(NamedTuple):
     id: DigestColumn
     card: str
+    label: str  # the card, with a source's name for its CI runner if there is one
 
 
 class Runs(NamedTuple):
@@ -73,11 +85,17 @@ class Runs(NamedTuple):
     trials: float | None
     low: int | None
     high: int | None
+    scale: str  # to sort by: times first, then each other metric, then runs that have no result
+    amount: float  # within its scale, lower is better
 
 
 class ServingRuns(NamedTuple):
     id: DigestColumn
+    model: DigestColumn
+    workload: DigestColumn
+    configuration: DigestColumn
     source: str | None
+    accelerator: str
 
 
 class Publications(NamedTuple):
@@ -161,6 +179,8 @@ CREATE INDEX workloads_by_operation ON workloads (operation);
 CREATE INDEX workloads_by_dtypes ON workloads (dtypes);
 CREATE INDEX implementations_by_operation ON implementations (operation);
 CREATE INDEX implementations_by_code ON implementations (code);
+CREATE INDEX implementations_by_language ON implementations (language);
+CREATE INDEX implementations_by_licence ON implementations (licence) WHERE licence IS NOT NULL;
 CREATE INDEX environments_by_card ON environments (card);
 CREATE INDEX runs_by_title ON runs (title, environment, implementation, workload, status, noisy);
 CREATE INDEX runs_by_group ON runs (workload, protocol, environment, metric);
@@ -170,6 +190,7 @@ CREATE INDEX runs_by_environment ON runs (environment, status, implementation, w
 CREATE INDEX runs_by_status ON runs (status);
 CREATE INDEX runs_by_source ON runs (source) WHERE source IS NOT NULL;
 CREATE INDEX runs_by_samples ON runs (samples) WHERE samples IS NOT NULL;
+CREATE INDEX servingruns_by_table ON servingruns (model, workload);
 CREATE INDEX listings_by_run ON listings (run);
 CREATE INDEX listings_by_publication ON listings (id, run);
 CREATE INDEX aliases_by_name ON aliases (name);
