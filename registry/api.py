@@ -12,10 +12,10 @@ from registry.format.errors import BadInput as BadInput
 from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
 from registry.format.git_url import is_url
-from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
-from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.service import citations, reading
+from registry.tasks.reading import documents
+from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
+from registry.tasks.reading.listing import PAGE
 from registry.tasks.verifying.check import check
 from registry.tasks.writing import copies
 from registry.tasks.writing.store import add_files
@@ -47,19 +47,47 @@ def verify(
     reference: bool = False,
 ) -> dict[str, Any]:
     """Bad data is the report's `status` and `findings`, and raises nothing."""
-    report, review = check(_place(at), rev, base, since, reference=reference)
-    return (review or report).to_json()
+    found, review = check(_place(at), rev, base, since, reference=reference)
+    return (review or found).to_json()
 
 
 def show(name: str, *, at: Folder = ".") -> dict[str, Any]:
     """`name` is a digest, a prefix, a permalink or a source's id."""
-    return dict(dossier_json(reading(_place(at), lambda read: read.dossier(name))))
+    return dict(documents.show(_place(at), name))
 
 
 def cite(name: str, *, at: Folder = ".", format: str = "bibtex") -> str:
-    if format not in FORMATS:
-        raise BadInput(f"The format must be one of {', '.join(FORMATS)}.")
-    return FORMATS[format].write(*citations(_place(at), [name])[0])
+    return documents.cite(_place(at), name, format)
+
+
+def search(
+    query: str = "",
+    *,
+    at: Folder = ".",
+    sort: str | None = None,
+    after: str | None = None,
+    limit: int = PAGE,
+    **filters: str | bool | None,
+) -> dict[str, Any]:
+    """The filters are the command's, such as `card="h100"` or `code=True`."""
+    return dict(documents.search(_place(at), query, filters, after, limit, sort))
+
+
+def best(
+    query: str,
+    *,
+    at: Folder = ".",
+    after: str | None = None,
+    limit: int = ANSWERS_A_PAGE,
+    **filters: str | bool | None,
+) -> dict[str, Any]:
+    """The winner of each comparison group that matches, in `answers`."""
+    return dict(documents.best(_place(at), query, filters, after, limit))
+
+
+def report(name: str, *, at: Folder = ".") -> dict[str, Any]:
+    """A study's metrics, entries and reruns."""
+    return dict(documents.report(_place(at), name))
 
 
 def create_app(*, at: Folder = ".") -> "Flask":

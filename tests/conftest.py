@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from registry.adapters import parallel
+from tests.support import needs
 from tests.support.builder import Registry
 from tests.support.needs import TOP
 from tests.support.sigstore_standin import Sigstore
@@ -69,6 +70,16 @@ def real(tmp_path_factory, _empty):
     """The project's own records, in a repository of their own. No test may change it."""
     copy = _empty.copy(tmp_path_factory.mktemp("real") / "registry")
     shutil.copytree(TOP / "records", copy.path / "records", dirs_exist_ok=True)
+    copy.commit()
+    return copy
+
+
+@pytest.fixture(scope="session")
+def catalog(tmp_path_factory, real):
+    """The project's records and the whole KernelIndex catalog. No test may change it."""
+    export = needs.catalog()
+    copy = real.copy(tmp_path_factory.mktemp("catalog") / "registry")
+    assert copy.cli("import", "kernelindex", export).ok
     copy.commit()
     return copy
 

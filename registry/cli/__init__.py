@@ -26,11 +26,13 @@ COMMANDS = {
     "importing": {"import": "turn another project's timings into records"},
     "pulling": {"pull": "bring records from another registry, and none of its trust"},
     "verifying": {"verify": "check every digest, reference and signature, offline"},
-    "looking": {
-        "show": "print what is known about a record",
+    "finding": {
+        "best": "find the fastest kernel for an operation, a shape and a card",
         "search": "find runs",
-        "compare": "put runs side by side",
+        "source": "get the code that was timed, checked against its pin",
     },
+    "looking": {"show": "print what is known about a record", "compare": "put runs side by side"},
+    "agents": {"mcp": "serve the read commands to an agent, over stdio"},
     "citing": {"cite": "write a citation, or check those in a paper"},
     "studies": {
         "study": "make a table of results into one record",

@@ -1,25 +1,23 @@
-"""show, search and compare."""
+"""show and compare."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from registry.cli.options import DIGEST_HELP, json_option, place_of, whole_number
+from registry.cli.options import DIGEST_HELP, json_option, place_of
 from registry.cli.output import print_json, print_table, say, warn, warn_of
 from registry.format import paths
 from registry.format.strict_json import Json
-from registry.format.text import count, one_line
+from registry.format.text import one_line
 from registry.rules import speed_up_verdict
 from registry.rules.attestations import CAVEAT
+from registry.rules.card_names import card_of
 from registry.rules.conventions import rerun_command
-from registry.rules.evidence import Level, Reproduction, Signed
+from registry.rules.evidence import Reproduction, Signed
 from registry.rules.references import dig
 from registry.rules.verdict import POLICY
-from registry.runner.cards import card_name
-from registry.tasks.reading import listing
-from registry.tasks.reading import search as searching
 from registry.tasks.reading.dossier import Dossier, RunFacts, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.service import ReadService, reading
+from registry.tasks.reading.service import reading
 from registry.tasks.reading.studies import tables
 
 Line = tuple[str, object]
@@ -59,8 +57,16 @@ def _lines(found: Dossier) -> Iterator[Line]:
         yield from tables.metric_texts(found.study.whole.published).items()
         yield from tables.remarks(found.study)
     yield from (("in the study", f"{paths.short(one.digest)} {one.title}") for one in found.studies)
+    if served := found.serving:
+        yield "system", served.system
+        yield "accelerators", served.accelerators
+        yield "scenario", served.table.title
+        rank = f"rank {served.rank} of {served.ranked} in its cohort"
+        yield "rank", rank if served.rank else f"none: {served.unranked}"
+    if found.code:
+        yield "code", found.code
+        yield "code licence", found.code.licence or "not stated"
     if code := found.run.implementation if found.run else found.manifest:
-        yield "code licence", dig(code.spec, "licensing", "declared")
         yield (
             "author",
             ", ".join(a["name"] for a in code.metadata.get("authors", []) if "name" in a),
@@ -94,7 +100,7 @@ def _run_lines(digest: str, spec: Json, facts: RunFacts) -> Iterator[Line]:
     yield "observed", f"{spec['observedAt'][:10]}{', not re-observed recently' * (not facts.fresh)}"
     yield "implementation", facts.implementation.title if facts.implementation else "withheld"
     yield "workload", sizes_of(facts.workload)
-    yield "card", card_name(facts.environment.spec["hardware"]) if facts.environment else "withheld"
+    yield "card", card_of(facts.environment.spec["hardware"]) if facts.environment else "withheld"
     yield "timing profile", facts.profile or "unknown"
     yield "comparison key", facts.key
     yield "external id", dig(spec, "sourceNative", "externalId")
@@ -124,50 +130,6 @@ def verdict_text(found: Reproduction) -> str:
 
 def signer_text(signed: Signed) -> str:
     return f"{signed.attestation.signer.described}: {signed.role}"
-
-
-def search_options(parser: ArgumentParser) -> None:
-    parser.add_argument("query", nargs="*", help="words, a digest, a permalink or an external id")
-    parser.add_argument("--card", help="such as 'H100 PCIe'")
-    parser.add_argument("--family", help="such as gemm or conv")
-    parser.add_argument("--dtype", help="such as fp32")
-    parser.add_argument("--mode", help="eager, compile or candidate")
-    parser.add_argument("--evidence", choices=[level.value for level in Level])
-    parser.add_argument("--status", help="such as passed")
-    parser.add_argument("--source", help="such as kernelbench")
-    parser.add_argument("--limit", type=whole_number(1, listing.MAX_PAGE), default=listing.PAGE)
-    parser.add_argument("--after", metavar="DIGEST", help="the last run of the page before")
-    json_option(parser)
-
-
-def search(options: Namespace) -> None:
-    query = " ".join(options.query)
-    filters = searching.Filters(
-        **{name: getattr(options, name) for name in searching.Filters.names()}
-    )
-
-    def question(read: ReadService) -> searching.Found:
-        after = read.resolve(options.after) if options.after else None
-        return read.search(query, filters, after, options.limit)
-
-    found = reading(place_of(options), question)
-    warn_of(found.cautions)
-    if options.json:
-        print_json(found.to_json())
-        return
-    print_table((paths.short(other.digest), other.kind, other.title) for other in found.others)
-    print_table(
-        (
-            paths.short(r.digest),
-            r.value.amount if r.value else r.status,
-            r.evidence,
-            r.card,
-            f"{r.title} (not ranked: {r.unranked})" if r.unranked else r.title,
-        )
-        for r in found.runs.items
-    )
-    more = f" For more, add --after {found.runs.next[:12]}" if found.runs.next else ""
-    warn(f"{count(found.runs.total, 'run')} found.{more}")
 
 
 def compare_options(parser: ArgumentParser) -> None:

@@ -89,6 +89,12 @@ def slug(text: str, length: int = 200) -> str:
     return re.sub("[^a-z0-9]+", "-", plain.lower()).strip("-")[:length].rstrip("-") or "unnamed"
 
 
+def natural(text: str) -> list[tuple[int, str]]:
+    """A key that puts `m = 64` before `m = 128`."""
+    parts = re.split("([0-9]+)", text.lower())
+    return [(len(part) if place % 2 else 0, part) for place, part in enumerate(parts)]
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -97,6 +97,12 @@ class Evidence:
         return None
 
     @property
+    def rerun_of(self) -> str | None:
+        """The original, if every signature that counts says that this run is a rerun of it."""
+        originals = {signed.attestation.original for signed in self.counted}
+        return originals.pop() if len(originals) == 1 else None
+
+    @property
     def speed_up(self) -> SpeedUp | None:
         return self.paired.speed_up if self.paired else None
 

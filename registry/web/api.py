@@ -3,9 +3,11 @@
 from flask import Blueprint, Response, current_app, request
 
 from registry.format.text import slug
-from registry.tasks.reading import replies
+from registry.tasks.reading import found_replies, replies, serving
+from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
+from registry.tasks.reading.filters import MEANINGS
 from registry.tasks.reading.listing import MAX_PAGE, records_json, runs_json, shelf_named
-from registry.tasks.reading.search import Filters
+from registry.tasks.reading.search import SORTS
 from registry.tasks.reading.service import ReadService
 from registry.web import openapi
 from registry.web.caching import reads
@@ -19,8 +21,10 @@ _AFTER = Parameter("after", "The `next` of the page before")
 _LIMIT = Parameter(
     "limit", "The size of a page", {"type": "integer", "minimum": 1, "maximum": MAX_PAGE}
 )
-_WORDS = Parameter("q", "Words, a digest, a permalink or an external id")
-_FILTERS = [Parameter(name, f"Only runs with this {name}") for name in Filters.names()]
+_QUESTION = Parameter("q", "Words, a card, a dtype, a shape (64x4096) and axes (m=128)")
+_WORDS = Parameter("q", f"{_QUESTION.meaning}; or a digest, a permalink or an external id")
+_FILTERS = [Parameter(name, f"A filter: {meaning}") for name, meaning in MEANINGS.items()]
+_SORT = Parameter("sort", "The order; by title if not given", {"type": "string", "enum": SORTS})
 _COMPARED = Parameter(
     "run", "From two to eight digests", {"type": "array", "items": {"type": "string"}}
 )
@@ -48,10 +52,41 @@ def status(read: ReadService) -> replies.StatusJson:
 
 @routes.get("/api/search")
 @reads
-@described("Search runs", _WORDS, *_FILTERS, _AFTER, _LIMIT)
-def search(read: ReadService) -> replies.SearchJson:
+@described("Search runs", _WORDS, *_FILTERS, _SORT, _AFTER, _LIMIT)
+def search(read: ReadService) -> found_replies.SearchJson:
     query, filters = search_terms()
-    return read.search(query, filters, cursor(), limit()).to_json()
+    return read.search(query, filters, cursor(), limit(), request.args.get("sort")).to_json()
+
+
+@routes.get("/api/best")
+@reads
+@described("The winner of each comparison group that matches", _QUESTION, *_FILTERS, _AFTER, _LIMIT)
+def best(read: ReadService) -> found_replies.BestJson:
+    query, filters = search_terms()
+    return read.best(query, filters, cursor(), limit(ANSWERS_A_PAGE)).to_json()
+
+
+@routes.get("/api/serving")
+@reads
+@described("Serving runs, each with its rank in its cohort", _QUESTION, *_FILTERS, _AFTER, _LIMIT)
+def serving_runs(read: ReadService) -> found_replies.ServingRunsJson:
+    return serving.runs_json(read.serving_runs(*search_terms(), cursor(), limit()))
+
+
+@routes.get("/api/leaderboards")
+@reads
+@described("The leaderboards", _AFTER, _LIMIT)
+def boards(read: ReadService) -> found_replies.BoardsJson:
+    found = read.boards(cursor(), limit())
+    return {**found.head(), "leaderboards": [name.to_json() for name in found.items]}
+
+
+@routes.get("/api/leaderboards/<hex:workload>/<card>/<mode>")
+@reads
+@described("Kernels by their signed speed-up", *_FILTERS, _AFTER, _LIMIT)
+def board(read: ReadService, workload: str, card: str, mode: str) -> found_replies.BoardJson:
+    _, filters = search_terms()
+    return read.board(f"sha256:{workload}", card, mode, filters, cursor(), limit()).to_json()
 
 
 @routes.get("/api/kinds/<name>")
@@ -85,9 +120,10 @@ def tables(read: ReadService, name: str) -> replies.GroupsJson:
 
 @routes.get("/api/groups/<hex:workload>/<hex:key>")
 @reads
-@described("One comparison group", _AFTER, _LIMIT)
-def group(read: ReadService, workload: str, key: str) -> replies.GroupJson:
-    return read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), limit()).to_json()
+@described("One comparison group, with its history of records", _AFTER, _LIMIT)
+def group(read: ReadService, workload: str, key: str) -> replies.WholeGroupJson:
+    table = read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), limit())
+    return {**table.to_json(), "history": [record.to_json() for record in read.history(table)]}
 
 
 @routes.get("/api/compare")

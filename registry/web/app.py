@@ -7,7 +7,17 @@ from werkzeug.routing import BaseConverter
 
 from registry.format.errors import RegistryError
 from registry.tasks.place import Place
-from registry.web import api, browsing, errors, guards, permalinks, rendering, studies, submitting
+from registry.web import (
+    api,
+    browsing,
+    errors,
+    finding,
+    guards,
+    permalinks,
+    rendering,
+    studies,
+    submitting,
+)
 from registry.web.caching import Replies
 from registry.web.config import Config
 from registry.web.site import LiveSite, Site
@@ -40,6 +50,6 @@ def app_for(site: Site, replies: Replies) -> Flask:
     app.after_request(guards.add_headers)
     for kind in (RegistryError, HTTPException, OSError):
         app.register_error_handler(kind, errors.respond)
-    for module in (permalinks, browsing, studies):
+    for module in (permalinks, browsing, finding, studies):
         app.register_blueprint(module.routes)
     return app

@@ -1,21 +1,23 @@
-"""The pages that find and compare records."""
+"""The pages that list and compare records."""
 
-from flask import Blueprint, Response, redirect, request
+from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
+from markupsafe import Markup
 
 from registry.format import paths
 from registry.format.kinds import Kind
+from registry.format.text import markdown_code
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 from registry.tasks.reading import listing
-from registry.tasks.reading import search as searching
 from registry.tasks.reading.service import ReadService
 from registry.web import tables
 from registry.web.caching import reads
-from registry.web.rendering import base_url, cursor, page, permalink, search_terms
+from registry.web.rendering import PLAIN, base_url, command, cursor, page
 from registry.web.site import site
 
 routes = Blueprint("browsing", __name__)
 _TITLES: dict[paths.Shelf, str] = {Kind.OPERATION: "Operations", Kind.STUDY: "Studies"}
+_QUESTIONS = ("softmax on h100", "square matmul", "gemm m=128 n=4096 k=4096 b200", "trimul h100")
 
 
 @routes.get("/")
@@ -32,27 +34,29 @@ def home(read: ReadService) -> str:
         news=news,
         studies=read.of_kind(Kind.STUDY, None, 6),
         cards=read.card_count(),
+        wanted=read.wanted_cards(None, 6),
+        questions=_answerable_questions(read),
     )
 
 
-@routes.get("/search")
-@reads
-def search(read: ReadService) -> ResponseReturnValue:
-    query, filters = search_terms()
-    if filters == searching.Filters() and len(named := read.named_outright(query)) == 1:
-        return redirect(permalink(named[0]))
-    choices = read.choices()
-    found = read.search(query, filters, cursor())
-    return page(
-        "search.html", read, query=query, filters=vars(filters), choices=choices, found=found
-    )
+def _answerable_questions(read: ReadService) -> list[str]:
+    return [question for question in _QUESTIONS if read.has_runs_for(question)]
 
 
-@routes.get("/search.csv")
+@routes.get("/terms")
 @reads
-def search_csv(read: ReadService) -> Response:
-    query, filters = search_terms()
-    return tables.as_csv(read, read.search(query, filters, cursor(), listing.MAX_PAGE).runs)
+def terms(read: ReadService) -> str:
+    return page("terms.html", read)
+
+
+@routes.get("/llms.txt")
+@reads
+def for_agents(read: ReadService) -> Response:
+    """Markdown, so the registry's name is a code span and nothing is escaped as HTML."""
+    context = {"name": markdown_code(read.settings.name), "base": base_url(read)}
+    context["mcp"] = command("registry mcp")
+    text = page("llms.txt", read, **{name: Markup(value) for name, value in context.items()})
+    return Response(text, content_type=PLAIN)
 
 
 @routes.get("/kinds/<name>")
@@ -69,14 +73,15 @@ def kind(read: ReadService, name: str) -> str:
 @reads
 def group(read: ReadService, workload: str, key: str) -> str:
     table = read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), 100)
-    return page("group.html", read, table=table)
+    return page("group.html", read, table=table, history=read.history(table))
 
 
 @routes.get("/groups/<hex:workload>/<hex:key>/runs.csv")
 @reads
 def group_csv(read: ReadService, workload: str, key: str) -> Response:
-    table = read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), listing.MAX_PAGE)
-    return tables.as_csv(read, table.results)
+    table = read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), listing.MAX_ROWS)
+    listing.require_few_enough(table.results.total)
+    return tables.of_runs(read, table.results.items, table.title)
 
 
 @routes.get("/compare")
@@ -98,6 +103,12 @@ def cards(read: ReadService) -> str:
 def card(read: ReadService, name: str) -> str:
     title, found = read.card_title(name), read.runs_on(name, cursor())
     return page("runs.html", read, title=title, runs=found, card=name, query={"card": title})
+
+
+@routes.get("/cards/<name>/runs.csv")
+@reads
+def card_csv(read: ReadService, name: str) -> Response:
+    return tables.of_runs(read, read.runs_on(name, None, listing.MAX_ROWS).items, name)
 
 
 @routes.get("/sources")
@@ -133,7 +144,7 @@ def signer(read: ReadService, name: str) -> str:
 @routes.get("/wanted")
 @reads
 def wanted_cards(read: ReadService) -> ResponseReturnValue:
-    listed = read.cards(cursor())
+    listed = read.wanted_cards(cursor())
     return page("named.html", read, title="Reruns wanted", path="/wanted", listed=listed)
 
 

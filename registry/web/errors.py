@@ -1,21 +1,25 @@
 """An error as a page, or as JSON."""
 
 import logging
+import re
 from dataclasses import dataclass, field
 
-from flask import request
+from flask import redirect, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
+from werkzeug.exceptions import NotFound as NoSuchRoute
 
 from registry.format.effort import TooCostly
 from registry.format.errors import BadInput, Invalid, NotFound
 from registry.format.findings import Finding
 from registry.tasks.reading.view import Ambiguous
 from registry.tasks.serving.intake import OverLimit
-from registry.web.rendering import as_json, page
+from registry.web.rendering import as_json, href, page
 from registry.web.site import site
 
 log = logging.getLogger("registry")
+_BREAK = re.compile(r"[\s\u00ad\u200b\u2060]|(?<=[0-9a-f])[-\u2010]\s*(?=[0-9a-f]{2})")
+_COPIED = re.compile(r"/sha256/([0-9a-fA-F]{8,64})(\.json|/[\w.]+)?")
 _TITLES = {404: "Not found", 413: "Too large", 429: "Too many submissions", 503: "Unavailable"}
 
 
@@ -61,7 +65,16 @@ def explain(error: Exception) -> Refusal:
     return Refusal(503, "The server could not do that just now. Nothing is lost: try again.")
 
 
+def _mended_permalink(path: str) -> str | None:
+    """Without what a copy from a paper adds: a break inside it, or punctuation after it."""
+    found = _COPIED.fullmatch(_BREAK.sub("", path).rstrip(".,;:!?)]}>'\"”’。"))
+    mended = found and f"/sha256/{found[1]}{found[2] or ''}"
+    return mended if mended != path else None
+
+
 def respond(error: Exception) -> ResponseReturnValue:
+    if isinstance(error, NoSuchRoute) and (mended := _mended_permalink(request.path)):
+        return redirect(href(mended))
     problem = explain(error)
     if request.path.startswith("/api/") or request.path.endswith(".json"):
         document = {"error": problem.message, "findings": [f.to_json() for f in problem.findings]}

@@ -22,7 +22,7 @@ from registry.web import tables
 from registry.web.caching import IMMUTABLE, reads
 from registry.web.openapi import described
 from registry.web.record_pages import PAGES
-from registry.web.rendering import PLAIN, base_url, cursor, page, permalink
+from registry.web.rendering import PLAIN, base_url, cursor, page, permalink, search_terms
 
 routes = Blueprint("permalinks", __name__, url_prefix="/sha256")
 _BY_FILE = {found.file_name: found for found in FORMATS.values()}
@@ -131,7 +131,12 @@ def referrers(read: ReadService, found: Dossier) -> str:
 @routes.get("/<hex:name>/runs.csv")
 @of_a_record
 def runs_csv(read: ReadService, found: Dossier) -> Response:
-    return tables.as_csv(read, read.runs_of(found.digest, cursor(), listing.MAX_PAGE))
+    if read.is_shown_by_size(found.digest):
+        query, filters = search_terms()
+        runs = read.runs_by_size(found.digest, query, filters)
+        return tables.of_runs(read, runs, found.title, query, *filters.given.values())
+    runs = read.runs_of(found.digest, cursor(), listing.MAX_ROWS).items
+    return tables.of_runs(read, runs, found.title)
 
 
 def _citation(read: ReadService, found: Dossier) -> Citation:

@@ -4,11 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 
 from registry.rules.studies.metrics import Metrics
 from registry.rules.values import Value
 from registry.rules.verdict import BAND
+from registry.tasks.reading.groups import Record
 from registry.tasks.reading.studies.entries import StudyEntry
 
 BINS, MAX_DOTS = 30, 400
@@ -45,6 +47,16 @@ def in_order(samples: Sequence[int]) -> list[tuple[float, float]]:
     step = -(-len(samples) // MAX_DOTS)
     across, down = Scale(0, len(samples) - 1), Scale(max(samples), min(samples))
     return [(across(i), down(max(samples[i : i + step]))) for i in range(0, len(samples), step)]
+
+
+def record_steps(records: Sequence[Record]) -> str:
+    """The points of a line that steps at each record, in a square of 100."""
+    times = [datetime.fromisoformat(record.observed).timestamp() for record in records]
+    across, up = Scale(times[0], times[-1]), from_zero([record.value for record in records])
+    edges = [*(0.97 * across(time) for time in times), 100]  # so that the last record has a width
+    heights = (100 - up(record.value.number) for record in records)
+    steps = zip(edges, edges[1:], heights, strict=False)
+    return " ".join(f"{start:.2f},{y:.2f} {end:.2f},{y:.2f}" for start, end, y in steps)
 
 
 def around_one(ratios: Sequence[float]) -> Scale:

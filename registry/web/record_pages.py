@@ -1,16 +1,20 @@
 """The page of each kind of record: its template, and what that needs besides the dossier."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from registry.format.kinds import Kind
 from registry.format.paths import Blob, Shelf
-from registry.format.text import shorten
+from registry.rules.query import parse
+from registry.runner.source_tree import SourceTree
 from registry.tasks.reading.dossier import Dossier, sizes_of
+from registry.tasks.reading.interpretation import Reading
 from registry.tasks.reading.service import ReadService
-from registry.web.rendering import cursor
+from registry.web.rendering import cursor, search_terms
 
 RecordPage = tuple[str, dict[str, Any]]
+_PREVIEW_BYTES = 100_000
 
 
 def _plain(read: ReadService, found: Dossier, **more: Any) -> RecordPage:
@@ -21,7 +25,16 @@ def _run(read: ReadService, found: Dossier) -> RecordPage:
     if found.run is None:
         return _plain(read, found)
     peers = read.peers(found.run, limit=8)
-    return "run.html", {"peers": peers, "sizes": sizes_of(found.run.workload), "form": {}}
+    boards = read.boards_with(found.digest) if found.run.evidence.speed_up else []
+    sizes = sizes_of(found.run.workload)
+    return "run.html", {"peers": peers, "boards": boards, "sizes": sizes, "form": {}}
+
+
+def _serving_run(read: ReadService, found: Dossier) -> RecordPage:
+    if found.serving is None:
+        return _plain(read, found)
+    _, context = _plain(read, found, cohort=read.cohort(found.serving))
+    return "serving_run.html", context
 
 
 def _study(read: ReadService, found: Dossier) -> RecordPage:
@@ -29,7 +42,17 @@ def _study(read: ReadService, found: Dossier) -> RecordPage:
 
 
 def _with_groups(read: ReadService, found: Dossier) -> RecordPage:
-    return _plain(read, found, tables=read.groups_of(found.digest, cursor()))
+    query, filters = search_terms()
+    return _plain(
+        read,
+        found,
+        tables=read.groups_by_size(found.digest, query, filters, cursor()),
+        boards=read.boards_of(found.digest),
+        query=query,
+        filters=filters.given,
+        reading=Reading(parse(query), filters),
+        choices=read.choices(),
+    )
 
 
 def _with_runs(read: ReadService, found: Dossier) -> RecordPage:
@@ -42,8 +65,11 @@ def _with_subjects(read: ReadService, found: Dossier) -> RecordPage:
 
 def _artifact(read: ReadService, found: Dossier) -> RecordPage:
     data = read.artifact(found.digest)
-    preview = shorten(data[:20_000].decode(errors="replace"), 8000)
-    return _plain(read, found, size=len(data), preview=preview)
+    preview = {"": data[:_PREVIEW_BYTES].decode(errors="replace")}
+    with suppress(ValueError):
+        if len(data) <= _PREVIEW_BYTES and (tree := SourceTree.of(data)):
+            preview = {tree.entry: tree.files[tree.entry]} | tree.files
+    return _plain(read, found, size=len(data), shown_size=_PREVIEW_BYTES, preview=preview)
 
 
 PAGES: dict[Shelf, Callable[[ReadService, Dossier], RecordPage]] = {
@@ -59,7 +85,7 @@ PAGES: dict[Shelf, Callable[[ReadService, Dossier], RecordPage]] = {
     Kind.SERVING_STACK: _plain,
     Kind.SERVING_CONFIGURATION: _plain,
     Kind.SERVING_WORKLOAD: _plain,
-    Kind.SERVING_RUN: _plain,
+    Kind.SERVING_RUN: _serving_run,
     Kind.STUDY: _study,
     Kind.PUBLICATION: _with_subjects,
     Kind.NOTE: _with_subjects,

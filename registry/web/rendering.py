@@ -15,18 +15,18 @@ from registry.format.errors import BadInput
 from registry.format.text import count, printable_lines, slug
 from registry.rules import speed_up_verdict, verdict
 from registry.rules.attestations import CAVEAT
+from registry.rules.card_names import card_of
 from registry.rules.citing.quantities import Quantity
 from registry.rules.completeness import excerpt
 from registry.rules.conventions import rerun_command
 from registry.rules.references import dig
 from registry.rules.values import measured, primary_value, quantity
-from registry.runner.cards import card_name
 from registry.tasks.reading import listing
-from registry.tasks.reading import search as searching
+from registry.tasks.reading.filters import Filters
 from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.studies import tables
 from registry.tasks.reading.studies.formats import FORMATS
-from registry.web import guards, plots
+from registry.web import glossary, guards, plots
 from registry.web.site import site
 
 PLAIN = "text/plain; charset=utf-8"
@@ -80,13 +80,13 @@ def cursor() -> str | None:
     return request.args.get("after") or None
 
 
-def search_terms() -> tuple[str, searching.Filters]:
-    chosen = {name: request.args.get(name) or None for name in searching.Filters.names()}
-    return request.args.get("q", ""), searching.Filters(**chosen)
+def search_terms() -> tuple[str, Filters]:
+    chosen = {name: request.args.get(name) or None for name in Filters.names()}
+    return request.args.get("q", ""), Filters(**chosen)
 
 
-def limit() -> int:
-    text = request.args.get("limit", str(listing.PAGE))
+def limit(usual: int = listing.PAGE) -> int:
+    text = request.args.get("limit", str(usual))
     if not (
         text.isascii() and text.isdecimal() and len(text) < 5 and 0 < int(text) <= listing.MAX_PAGE
     ):
@@ -117,7 +117,7 @@ def install(app: Flask) -> None:
         "slug": slug,
         "quantity": quantity,
         "count": count,
-        "card": card_name,
+        "card": card_of,
         "measured": measured,
         "value": primary_value,
         "words": lambda text: str(text).replace("_", " "),
@@ -134,6 +134,7 @@ def install(app: Flask) -> None:
         "excerpt": excerpt,
         "rerun_command": rerun_command,
         "plots": plots,
+        "glossary": glossary,
         "study_tables": tables,
         "study_files": [form.file_name for form in FORMATS.values()],
         "Quantity": Quantity,

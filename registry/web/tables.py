@@ -1,51 +1,72 @@
-"""Result tables as CSV."""
+"""Result tables as CSV, whole, and in the order of their pages."""
 
 import csv
 import io
+from collections.abc import Iterable, Mapping, Sequence
 
-from flask import Response, request
+from flask import Response
 
 from registry.format.paths import hex_of
-from registry.format.text import inert_cell
+from registry.format.text import inert_cell, slug
 from registry.rules.values import Value
-from registry.tasks.reading.listing import Page, Result
+from registry.tasks.reading.listing import Page, Result, require_few_enough
 from registry.tasks.reading.service import ReadService
-from registry.web.rendering import base_url, href
+from registry.tasks.reading.serving import ServingResult
+from registry.web.rendering import base_url
 
-_VALUE_COLUMNS = ("value", "unit", "statistic", "samples", "interval_low", "interval_high")
-_COLUMNS = (
+_RUN_COLUMNS = (
     *("digest", "title", "implementation", "workload", "card", "status", "standing"),
-    *_VALUE_COLUMNS,
+    *("value", "unit", "statistic", "samples", "interval_low", "interval_high"),
     *("rank", "evidence", "disputed", "observed_at", "comparison_key", "permalink", "unranked"),
+    *("time_ns", "rerun_of"),
+)
+_SERVING_COLUMNS = (
+    *("digest", "title", "scenario", "system", "stack", "accelerator", "count", "method"),
+    *("value", "unit", "statistic", "rank", "ranked", "unranked", "cohort", "standing"),
+    "permalink",
 )
 
 
-def as_csv(read: ReadService, results: Page[Result]) -> Response:
-    """If there are more rows, the Link header has the address of the rest."""
+def of_runs(read: ReadService, runs: list[Result], *about: str) -> Response:
+    base = base_url(read)
+    rows = (
+        _cells(base, run) | {"observed_at": run.observed, "comparison_key": run.key} for run in runs
+    )
+    return _as_csv(_RUN_COLUMNS, rows, ["runs", *about])
+
+
+def of_serving_runs(read: ReadService, runs: Page[ServingResult], *about: str) -> Response:
+    require_few_enough(runs.total)
+    base = base_url(read)
+    rows = (_cells(base, run) | _serving_cells(run) for run in runs.items)
+    return _as_csv(_SERVING_COLUMNS, rows, ["serving", *about])
+
+
+def _as_csv(
+    columns: Sequence[str], rows: Iterable[Mapping[str, object]], about: list[str]
+) -> Response:
     text = io.StringIO()
-    writer = csv.DictWriter(text, _COLUMNS, extrasaction="ignore")
-    writer.writeheader()
-    for run in results.items:
-        cells = (
-            vars(run)
-            | _value_cells(run.value)
-            | {
-                "observed_at": run.observed,
-                "comparison_key": run.key,
-                "permalink": f"{base_url(read)}/sha256/{hex_of(run.digest)}",
-            }
-        )
-        writer.writerow({name: inert_cell(cell) for name, cell in cells.items()})
-    response = Response(text.getvalue(), mimetype="text/csv")
-    if results.next:
-        rest = href(request.path, request.args.to_dict() | {"after": results.next})
-        response.headers["Link"] = f'<{rest}>; rel="next"'
-    return response
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([inert_cell(row.get(name)) for name in columns] for row in rows)
+    name = slug(" ".join(about), 100)
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Response(text.getvalue(), mimetype="text/csv", headers=headers)
+
+
+def _cells(base: str, run: Result | ServingResult) -> dict[str, object]:
+    permalink = f"{base}/sha256/{hex_of(run.digest)}"
+    return vars(run) | _value_cells(run.value) | {"permalink": permalink}
+
+
+def _serving_cells(run: ServingResult) -> dict[str, object]:
+    derived = ("digest", "title", "accelerator", "count", "method")
+    return {name: getattr(run, name) for name in derived} | {"scenario": run.table.title}
 
 
 def _value_cells(value: Value | None) -> dict[str, object]:
     if value is None:
-        return dict.fromkeys(_VALUE_COLUMNS)
+        return {}
     low, high = value.interval or (None, None)
     return {
         "value": value.number,
@@ -54,4 +75,5 @@ def _value_cells(value: Value | None) -> dict[str, object]:
         "samples": value.samples,
         "interval_low": low,
         "interval_high": high,
+        "time_ns": value.nanoseconds,
     }

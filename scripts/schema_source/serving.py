@@ -92,5 +92,5 @@ KINDS = {
     "ServingStackRevision": about("One version of an inference server.", STACK),
     "ServingConfiguration": about("How a serving stack was set up.", CONFIGURATION),
     "ServingWorkload": about("The requests that were sent.", WORKLOAD),
-    "ServingRun": about("One serving result. It is never ranked.", RUN),
+    "ServingRun": about("One serving result. It is ranked only within its cohort.", RUN),
 }

@@ -61,6 +61,7 @@ def showcase(reg):
         {"label": HOSTILE, "group": "level 1", "run": run, "baseline": hostile},
         {"label": "other", "run": superseded, "baseline": retracted},
     )
+    paired, serving = reg.paired(lab), reg.serving_run()
     reg.commit()
     reg.correct("retract", retracted, reason=HOSTILE)
     correction = reg.correct("supersede", superseded, run)
@@ -81,6 +82,15 @@ def pages_of(client, shown):
     return {
         "home": "/",
         "search": "/search?q=linear",
+        "best": "/best?q=linear",
+        "leaderboards": "/leaderboards",
+        "leaderboard": f"/leaderboards/{hex_of(workload)}/nvidia-h100-80gb-hbm3/eager",
+        "serving": "/serving",
+        "serving table": "/serving/{}/{}".format(
+            *(hex_of(shown.serving[part].digest) for part in ("model", "serving workload"))
+        ),
+        "serving run": link(shown.serving["run"]),
+        "terms": "/terms",
         "runs": "/kinds/benchmark-run",
         "operations": "/kinds/operation-spec",
         "run": link(shown.run),

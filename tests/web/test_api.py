@@ -34,6 +34,10 @@ def test_real_replies_match_the_description_and_it_lists_every_route(shown):
         "/api/groups/{workload}/{key}": ["/api" + pages_of(site, shown)["group"]],
         "/api/compare": ["/api" + pages_of(site, shown)["compare"]],
         "/api/signers/{hex}": ["/api" + pages_of(site, shown)["signer"]],
+        "/api/best": ["/api/best?q=linear"],
+        "/api/leaderboards/{workload}/{card}/{mode}": [
+            "/api" + pages_of(site, shown)["leaderboard"]
+        ],
         "/api/wanted/{name}": [f"/api/wanted/{card}"],
     }
     for path, methods in description["paths"].items():

@@ -101,7 +101,12 @@ def test_no_link_is_broken_and_users_text_stays_text_on_every_page(site, shown):
         link(shown.withheld): 410
     }
     pages = pages_of(site, shown)
-    assert {name for name in pages if pages[name] not in found} <= {"search", "compare", "missing"}
+    assert {name for name in pages if pages[name] not in found} <= {
+        "search",
+        "best",
+        "compare",
+        "missing",
+    }
     assert HOSTILE[:32] in text_of(site.get(link(shown.hostile)))
 
 

@@ -25,7 +25,9 @@ from registry.rules.standing import FallenPart, Standing
 from registry.rules.values import Value, primary_value
 from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
+from registry.tasks.reading.code import Code, code_of
 from registry.tasks.reading.ranks import ranking
+from registry.tasks.reading.serving import ServingResult, result_of
 from registry.tasks.reading.studies.report import StudyReport, report
 from registry.tasks.reading.view import View
 
@@ -86,6 +88,8 @@ class Dossier:
     run: RunFacts | None = None
     study: StudyReport | None = None
     attestation: Attestation | None = None
+    code: Code | None = None
+    serving: ServingResult | None = None
 
     @property
     def kind(self) -> str | None:
@@ -123,7 +127,8 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
     signed = view.queries.attestations("id", digest) if row.shelf is Blob.ATTESTATION else []
     if manifest and manifest.kind is Kind.SERVING_RUN:
         fallen = standing.fallen_references(view, manifest)
-        found = replace(found, fallen=fallen, cautions=[*_part_cautions(fallen), *found.cautions])
+        cautions = [*_part_cautions(fallen), *found.cautions]
+        found = replace(found, fallen=fallen, cautions=cautions, serving=result_of(view, manifest))
     if manifest and manifest.kind is Kind.STUDY:
         study = report(view, manifest)
         damage = [caution for caution in study.cautions if caution.code == completeness.DAMAGED]
@@ -143,6 +148,7 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         publications=tuple(publications(view, digest)),
         studies=[one for one in view.queries.studies_including(digest) if view.stands(one.digest)],
         run=run,
+        code=code_of(view, manifest),
         attestation=next(iter(signed), None),
     )
 

@@ -58,6 +58,8 @@ def _record(found: Dossier) -> replies.RecordJson:
         "noteCount": found.note_count,
         "publications": [_publication(published) for published in found.publications],
         "studies": [{"digest": s.digest, "kind": s.shelf, "title": s.title} for s in found.studies],
+        "code": found.code.to_json() if found.code else None,
+        "serving": found.serving.to_json() if found.serving else None,
         "value": value_json(found.value),
     }
 

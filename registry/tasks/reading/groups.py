@@ -1,36 +1,52 @@
-"""Results by comparison group, and runs side by side."""
+"""Results by comparison group."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date
 
-from registry.adapters.index.conditions import RUNS, Where, in_groups, measured_with
-from registry.format.errors import BadInput, NotFound
+from registry.adapters.index.conditions import (
+    RUNS,
+    SIGNED_AS_A_RERUN,
+    Where,
+    among,
+    in_groups,
+    measured_with,
+)
+from registry.format.errors import NotFound
 from registry.format.kinds import WORKLOADS, Kind
-from registry.format.manifest import Manifest
-from registry.format.strict_json import Json
+from registry.format.text import natural
 from registry.rules.ranking import Group
+from registry.rules.record_history import Contender, record_setters
 from registry.rules.references import dig
-from registry.rules.verdict import versions
-from registry.runner.cards import card_name
+from registry.rules.values import Value
 from registry.tasks.reading import listing, replies
-from registry.tasks.reading.dossier import Dossier, dossier, sizes_of
-from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result
-from registry.tasks.reading.ranks import ranking
+from registry.tasks.reading.lookalikes import software_of
+from registry.tasks.reading.parts_json import value_json
+from registry.tasks.reading.ranks import ranking, rankings
 from registry.tasks.reading.view import View
 
-GROUPS_A_PAGE, RUNS_A_GROUP, MAX_COMPARED = 10, 10, 8
+GROUPS_A_PAGE, RUNS_A_GROUP = 10, 10
 
 
 @dataclass(frozen=True)
 class Table:
     """One comparison group: ranked runs first, best first."""
 
-    workload: str
+    group: Group
     key: str
-    title: str
+    machine: str
+    sizes: str
     method: str  # what tells it from another group on the same card
     results: Page[Result]
+
+    @property
+    def workload(self) -> str:
+        return self.group.workload
+
+    @property
+    def title(self) -> str:
+        return f"{self.machine} · {self.sizes}"
 
     def to_json(self) -> replies.GroupJson:
         return {
@@ -42,9 +58,70 @@ class Table:
         }
 
 
+@dataclass(frozen=True)
+class Record:
+    """A run that was the best of its group when it was observed."""
+
+    digest: str
+    implementation: str
+    observed: str
+    value: Value
+    gain: float | None  # as a share of the record that it beat
+
+    def to_json(self) -> replies.RecordEventJson:
+        value = value_json(self.value)
+        return {
+            "digest": self.digest,
+            "observedAt": self.observed,
+            "value": value,
+            "gain": self.gain,
+        }
+
+
 def tables(view: View, where: Where, after: str | None) -> Page[Table]:
     """Of these runs alone, each with its rank in its whole group."""
-    keyed = _groups(view, where)
+    return _tables(view, _groups(view, where), where, after)
+
+
+def tables_by_size(view: View, where: Where, after: str | None) -> Page[Table]:
+    """As a page has them. A rerun is left out, since it is shown under its original."""
+    where = where.also(~among(_reruns_with_their_originals(view, where)))
+    return _tables(view, by_size(view, where), where, after)
+
+
+def runs_by_size(view: View, where: Where) -> list[str]:
+    """All of them, in the order of `tables_by_size`, each rerun after its original."""
+    under = _reruns_with_their_originals(view, where)
+    reruns_of = defaultdict(list)
+    for rerun, original in sorted(under.items()):
+        reruns_of[original].append(rerun)
+    chosen = set(view.queries.digests(listing.shown(view, where))) - under.keys()
+    ranked = rankings(view, by_size(view, where).values()).values()
+    originals = (digest for one in ranked for digest in one.order if digest in chosen)
+    return [digest for original in originals for digest in (original, *reruns_of[original])]
+
+
+def by_size(view: View, where: Where) -> dict[str, Group]:
+    """By comparison key, with sizes in numeric order. A workload's failed runs are its last."""
+    sizes = {digest: natural(case.text) for digest, case in view.queries.sizes(where).items()}
+
+    def place(item: tuple[str, Group]) -> tuple[object, ...]:
+        _, group = item
+        return sizes.get(group.workload, []), group.workload, group.metric == "none"
+
+    return dict(sorted(_groups(view, where).items(), key=place))
+
+
+def _reruns_with_their_originals(view: View, where: Where) -> dict[str, str]:
+    signed = listing.results(view, view.queries.digests(where.also(SIGNED_AS_A_RERUN)))
+    reruns = {result.digest for result in signed if result.rerun_of}
+    named = {result.rerun_of for result in signed if result.rerun_of} - reruns
+    originals = listing.results(view, view.queries.digests(where.also(among(named))))
+    listed = ((one.signed.run.digest, run.digest) for run in originals for one in run.reruns)
+    return {rerun: original for rerun, original in listed if rerun in reruns}
+
+
+def _tables(view: View, keyed: dict[str, Group], where: Where, after: str | None) -> Page[Table]:
     found = listing.cut(list(keyed), after, GROUPS_A_PAGE)
     shown = []
     for key in found.items:
@@ -77,99 +154,32 @@ def table_of(view: View, group: Group, key: str, after: str | None, limit: int) 
 def _table(view: View, group: Group, key: str, found: Page[str]) -> Table:
     shown = found.of(listing.results(view, found.items))
     sizes = sizes_of(view.records.find(group.workload, *WORKLOADS))
-    title = f"{listing.brief(view, group.environment).title} · {sizes}"
+    machine = listing.brief(view, group.environment).title
+    return Table(group, key, machine, sizes, method_of(view, group), shown)
+
+
+def method_of(view: View, group: Group) -> str:
     protocol = view.records.spec(group.protocol, Kind.PROTOCOL)
     method = (
         dig(protocol, "harness", "name"),
         dig(protocol, "comparability", "family"),
-        _software(view.records.spec(group.environment, Kind.ENVIRONMENT)),
+        software_of(view.records.spec(group.environment, Kind.ENVIRONMENT)),
     )
-    return Table(group.workload, key, title, " · ".join(filter(None, method)), shown)
+    return " · ".join(filter(None, method))
 
 
-@dataclass(frozen=True)
-class Comparison:
-    runs: list[Dossier]
-    aspects: dict[str, list[str]]  # what each run has, for a table
-    differences: list[str]  # the aspects that put them in different groups
-    winners: list[str]  # none across groups; several when they tie
-
-    @property
-    def comparable(self) -> bool:
-        return not self.differences
-
-    @property
-    def conclusion(self) -> str:
-        if self.differences:
-            return (
-                f"These runs are in different comparison groups, so none wins. They differ in: "
-                f"{', '.join(self.differences)}."
-            )
-        titles = [run.title for run in self.runs if run.digest in self.winners]
-        if len(titles) != 1:
-            return "These runs tie." if titles else "None of these runs has a rank."
-        return f"These runs share a comparison key. {titles[0]} ranks first among them."
-
-    def to_json(self) -> replies.ComparisonJson:
-        return {
-            "comparable": self.comparable,
-            "differences": self.differences,
-            "winners": self.winners,
-            "conclusion": self.conclusion,
-            "runs": [dossier_json(run) for run in self.runs],
-        }
-
-
-def compare(view: View, names: list[str], today: date) -> Comparison:
-    digests = list(dict.fromkeys(view.run(name).digest for name in names[: MAX_COMPARED + 1]))
-    if not 2 <= len(digests) <= MAX_COMPARED:
-        raise BadInput(f"Give from 2 to {MAX_COMPARED} different runs to compare.")
-    runs = [dossier(view, digest, today) for digest in digests]
-    facts = [run.run for run in runs if run.run]
-    described = [_aspects(run) for run in runs]
-    aspects = {name: [one[name] for one in described] for name in described[0]}
-    differences = [
-        name
-        for name in ("workload", "protocol", "environment", "metric")
-        if len({getattr(fact.group, name) for fact in facts}) > 1
-    ]
-    if differences:
-        differences += [n for n in ("card", "timing profile") if len(set(aspects[n])) > 1]
-    best = min((fact.rank for fact in facts if fact.rank and not differences), default=None)
-    winners = [digest for digest, f in zip(digests, facts, strict=True) if best and f.rank == best]
-    first = runs[0].value
-    if first and first.number and not differences:
-        ratios = (run.value.number / first.number if run.value else None for run in runs)
-        aspects["against the first"] = ["–" if r is None else f"{r:.3f}×" for r in ratios]
-    return Comparison(runs, aspects, differences, winners)
-
-
-def _aspects(run: Dossier) -> dict[str, str]:
-    facts, spec = run.run, run.manifest.spec if run.manifest else {}
-    assert facts
-    machine = facts.environment.spec if facts.environment else {}
-    return {
-        "value": str(run.value or "none"),
-        "status": spec["status"] + ("" if run.standing.current else f", {run.standing.state}"),
-        "rank in its group": str(
-            facts.rank or f"none{f': {facts.unranked}' if facts.unranked else ''}"
-        ),
-        "evidence": facts.evidence.label,
-        "operation": _title(facts.operation),
-        "implementation": _title(facts.implementation),
-        "workload": sizes_of(facts.workload),
-        "card": card_name(machine["hardware"]) if machine else "withheld",
-        "software": _software(machine) or "not recorded",
-        "protocol": _title(facts.protocol),
-        "timing profile": facts.profile or "unknown",
-        "source": dig(spec, "sourceNative", "source") or "none",
-        "observed": spec["observedAt"][:10],
-    }
-
-
-def _software(environment: Json) -> str:
-    return ", ".join(f"{name} {version}" for name, version in versions(environment).items())
-
-
-def _title(manifest: Manifest | None) -> str:
-    return manifest.title if manifest else "withheld"
+def history(view: View, group: Group) -> list[Record]:
+    """Of its ranked runs, the oldest first."""
+    signed = {entrant.digest: entrant.value for entrant in ranking(view, group).entrants}
+    runs = {run.digest: run for run in view.queries.runs(RUNS.also(in_groups([group])))}
+    setters = record_setters(Contender(runs[d].observed_at, d, signed[d]) for d in signed)
+    records = []
+    for before, setter in zip([None, *setters], setters, strict=False):
+        run = runs[setter.digest]
+        gain = (
+            (before.value - setter.value) / abs(before.value) if before and before.value else None
+        )
+        assert run.value
+        title = run.implementation_title or "not here"
+        records.append(Record(run.digest, title, run.observed_at, run.value, gain))
+    return records

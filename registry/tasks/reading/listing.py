@@ -5,21 +5,24 @@ from typing import Generic, TypeVar
 
 from registry.adapters.index.answers import IndexedRecord, IndexedRun
 from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, measured_with
+from registry.adapters.index.queries import Sort
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import BY_VALUE, Shelf, hex_of, kind_name
-from registry.rules.evidence import Level
+from registry.rules.evidence import Level, Reproduction
 from registry.rules.kinds import references
 from registry.rules.standing import State
 from registry.rules.values import Value
 from registry.tasks.reading import replies, standing
 from registry.tasks.reading.kinds import KINDS
+from registry.tasks.reading.lookalikes import distinctions
 from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.view import View
 
 PAGE, MAX_PAGE = 50, 1000
+MAX_ROWS = 100_000  # of a table that is asked for whole
 Row = TypeVar("Row")
 Other = TypeVar("Other")
 
@@ -65,6 +68,9 @@ class Result:
     disputed: bool
     observed: str
     key: str | None
+    rerun_of: str | None
+    reruns: tuple[Reproduction, ...]
+    distinction: str | None  # if another row of its table looks the same
 
     def to_json(self) -> replies.ResultJson:
         return {
@@ -82,6 +88,7 @@ class Result:
             "disputed": self.disputed,
             "observedAt": self.observed,
             "comparisonKey": self.key,
+            "rerunOf": self.rerun_of,
         }
 
 
@@ -114,17 +121,24 @@ def records(view: View, where: Where, after: str | None = None, limit: int = PAG
     return found.of(briefs(view, found.items))
 
 
-def runs(view: View, where: Where, after: str | None = None, limit: int = PAGE) -> Page[Result]:
-    found = rows(view, where, after, limit)
+def runs(
+    view: View, where: Where, after: str | None = None, limit: int = PAGE, sort: Sort = Sort.TITLE
+) -> Page[Result]:
+    found = rows(view, where, after, limit, sort)
     return found.of(results(view, [row.digest for row in found.items]))
 
 
 def rows(
-    view: View, where: Where, after: str | None = None, limit: int = PAGE
+    view: View, where: Where, after: str | None = None, limit: int = PAGE, sort: Sort = Sort.TITLE
 ) -> Page[IndexedRecord]:
     where = shown(view, where)
     total, last = view.queries.count(where), after and f"sha256:{hex_of(after)}"
-    found = view.queries.page(where, last, limit + 1, total=total) if total or after else []
+    if limit >= MAX_ROWS:
+        require_few_enough(total)
+    if sort is Sort.TITLE:
+        found = view.queries.page(where, last, limit + 1, total=total) if total or after else []
+    else:
+        found = view.queries.sorted_runs(where, sort, last, limit + 1)
     following = hex_of(found[limit - 1].digest) if len(found) > limit else None
     return Page(found[:limit], total, following)
 
@@ -141,6 +155,13 @@ def cut(names: list[str], after: str | None, limit: int) -> Page[str]:
     return Page(names[start:end], len(names), hex_of(names[end - 1]) if end < len(names) else None)
 
 
+def require_few_enough(total: int) -> None:
+    if total > MAX_ROWS:
+        raise BadInput(
+            f"That is {total:,} rows, and a file has at most {MAX_ROWS:,}. Add a filter."
+        )
+
+
 def no_longer_listed() -> BadInput:
     return BadInput("The entry that this page starts after is no longer listed. Start again.")
 
@@ -150,10 +171,14 @@ def results(view: View, digests: list[str]) -> list[Result]:
         run for run in view.queries.runs_named(digests) if not view.records.is_withheld(run.digest)
     ]
     groups = rankings(view, (run.group for run in found))
-    return [_result(view, run, groups[run.group].ranks.get(run.digest)) for run in found]
+    told_apart = distinctions(view, found)
+    return [
+        _result(view, run, groups[run.group].ranks.get(run.digest), told_apart.get(run.digest))
+        for run in found
+    ]
 
 
-def _result(view: View, run: IndexedRun, rank: int | None) -> Result:
+def _result(view: View, run: IndexedRun, rank: int | None, distinction: str | None) -> Result:
     is_withheld = view.records.is_withheld
     manifest = view.records.find(run.digest, Kind.RUN) if run.has_evidence else None
     evidence = standing.evidence(view, manifest) if manifest else None
@@ -173,6 +198,9 @@ def _result(view: View, run: IndexedRun, rank: int | None) -> Result:
         disputed=bool(evidence and evidence.disputed),
         observed=run.observed_at,
         key=None if is_withheld(run.workload) else run.key,
+        rerun_of=evidence.rerun_of if evidence else None,
+        reruns=evidence.reproductions if evidence else (),
+        distinction=distinction,
     )
 
 

@@ -101,10 +101,11 @@ def card_called(view: View, name: str) -> str:
 
 
 def card_names(view: View, name: str) -> list[str]:
-    found = [card for card in view.queries.choices(Choices.CARDS) if slug(card) == name]
-    if not found:
-        raise NotFound("No run here names that card.")
-    return found
+    """A runner's label is not listed as a card, but a link to it still leads to its runs."""
+    for names in (Choices.CARDS, Choices.CARD_LABELS):
+        if found := [card for card in view.queries.choices(names) if slug(card) == name]:
+            return found
+    raise NotFound("No run here names that card.")
 
 
 def on_card(view: View, name: str) -> Where:

@@ -116,6 +116,37 @@ class BriefJson(TypedDict):
     title: str
 
 
+class CodeJson(TypedDict):
+    """`pin` is its digest. It is available if it is stored here, or has an address of its own."""
+
+    available: bool
+    pin: Digest | None
+    fileName: str
+    stored: bool
+    address: str | None
+    licence: str | None
+    command: str | None
+
+
+class ServingResultJson(TypedDict):
+    """A serving run as one row of a table. Its rank is within its cohort."""
+
+    digest: Digest
+    title: str
+    scenario: str
+    system: str
+    stack: str
+    accelerator: str
+    acceleratorCount: int
+    method: str
+    value: ValueJson | None
+    standing: State
+    cohortKey: Digest | None
+    rank: int | None
+    ranked: int
+    unranked: str | None
+
+
 class RecordJson(TypedDict):
     digest: Digest
     kind: str | None
@@ -131,6 +162,8 @@ class RecordJson(TypedDict):
     noteCount: int
     publications: list[PublishedJson]
     studies: list[BriefJson]
+    code: CodeJson | None
+    serving: ServingResultJson | None
     value: ValueJson | None
 
 
@@ -239,15 +272,11 @@ class ResultJson(TypedDict):
     disputed: bool
     observedAt: str
     comparisonKey: Digest | None
+    rerunOf: Digest | None
 
 
 class RunsJson(PageJson):
     runs: list[ResultJson]
-
-
-class SearchJson(RunsJson):
-    records: list[BriefJson]
-    cautions: list[CautionJson]
 
 
 class GroupJson(RunsJson):
@@ -255,6 +284,19 @@ class GroupJson(RunsJson):
     workload: Digest
     title: str
     method: str
+
+
+class RecordEventJson(TypedDict):
+    """A run that was the best so far. `gain` is a share of the record that it beat."""
+
+    digest: Digest
+    observedAt: str
+    value: ValueJson | None
+    gain: float | None
+
+
+class WholeGroupJson(GroupJson):
+    history: list[RecordEventJson]
 
 
 class GroupsJson(PageJson):
@@ -266,6 +308,7 @@ class ComparisonJson(TypedDict):
     differences: list[str]
     winners: list[Digest]
     conclusion: str
+    againstTheFirst: list[str]
     runs: list[DossierJson]
 
 

@@ -8,24 +8,46 @@ cannot be read raises CannotRun. `after` is the `next` of the page before.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import TypeVar
 
 from registry.adapters.git.repository import Repository
-from registry.adapters.index.conditions import RECORDS, RUNS, on_shelf, referring_to
+from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, on_shelf, referring_to
 from registry.format import instants
 from registry.format.errors import BadInput, NotFound
+from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Address, Shelf
 from registry.format.settings import Settings
 from registry.rules.citing.formats import Citation
 from registry.rules.completeness import Caution
+from registry.rules.query import parse
 from registry.tasks.place import Place
-from registry.tasks.reading import cite, groups, listing, overview, recent, replies, search, wanted
+from registry.tasks.reading import (
+    cite,
+    code,
+    comparing,
+    groups,
+    leaderboards,
+    listing,
+    overview,
+    recent,
+    replies,
+    search,
+    serving,
+    wanted,
+)
+from registry.tasks.reading import filters as filtering
+from registry.tasks.reading.best import asking
+from registry.tasks.reading.best.reply import Best
+from registry.tasks.reading.comparing import Comparison
 from registry.tasks.reading.dossier import Dossier, RunFacts, dossier
-from registry.tasks.reading.groups import Comparison, Table
+from registry.tasks.reading.filters import Filters
+from registry.tasks.reading.groups import Table
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.overview import KnownSigner, Named, Signature, Source
-from registry.tasks.reading.search import Filters, Found
+from registry.tasks.reading.search import Found
+from registry.tasks.reading.serving import ServingResult, ServingTable
 from registry.tasks.reading.studies.report import StudyReport, report, study_named
 from registry.tasks.reading.view import View, ask
 
@@ -68,9 +90,13 @@ class ReadService:
         """Checked against its digest."""
         return self.view.records.artifact(digest) or b""
 
+    def source_code(self, name: str, folder: Path | None = None) -> code.CheckedSource:
+        """May download it."""
+        return code.checked_source(self.view, name, folder)
+
     def reports(self, names: list[str]) -> list[StudyReport]:
-        if not 1 <= len(names) <= groups.MAX_COMPARED:
-            raise BadInput(f"Give from 1 to {groups.MAX_COMPARED} studies.")
+        if not 1 <= len(names) <= comparing.MAX_COMPARED:
+            raise BadInput(f"Give from 1 to {comparing.MAX_COMPARED} studies.")
         studies = {
             study.digest: study for study in (study_named(self.view, name) for name in names)
         }
@@ -112,6 +138,26 @@ class ReadService:
     def groups_of(self, name: str, after: str | None) -> Page[Table]:
         return groups.tables(self.view, listing.runs_of(self.view, self.resolve(name)), after)
 
+    def is_shown_by_size(self, digest: str) -> bool:
+        return self.view.shelf_of(digest) in (Kind.OPERATION, *WORKLOADS)
+
+    def groups_by_size(
+        self, name: str, query: str, filters: Filters, after: str | None
+    ) -> Page[Table]:
+        return groups.tables_by_size(self.view, self._narrowed(name, query, filters), after)
+
+    def runs_by_size(self, name: str, query: str, filters: Filters) -> list[Result]:
+        digests = groups.runs_by_size(self.view, self._narrowed(name, query, filters))
+        listing.require_few_enough(len(digests))
+        return listing.results(self.view, digests)
+
+    def _narrowed(self, name: str, query: str, filters: Filters) -> Where:
+        where = listing.runs_of(self.view, self.resolve(name))
+        return search.matching_runs(self.view, parse(query), filters, where)
+
+    def history(self, table: Table) -> list[groups.Record]:
+        return groups.history(self.view, table.group)
+
     def group(self, workload: str, key: str, after: str | None, limit: int) -> Table:
         return groups.table(self.view, workload, key, after, limit)
 
@@ -119,16 +165,77 @@ class ReadService:
         return groups.table_of(self.view, run.group, run.key, None, limit) if run.key else None
 
     def compare(self, names: list[str]) -> Comparison:
-        return groups.compare(self.view, names, self.today)
+        return comparing.compare(self.view, names, self.today)
 
-    def search(self, query: str, filters: Filters, after: str | None, limit: int = PAGE) -> Found:
-        return search.search(self.view, query, filters, after, limit)
+    def search(
+        self,
+        query: str,
+        filters: Filters,
+        after: str | None = None,
+        limit: int = PAGE,
+        sort: str | None = None,
+    ) -> Found:
+        return search.search(self.view, query, filters, after, limit, sort)
+
+    def best(
+        self,
+        query: str,
+        filters: Filters,
+        after: str | None = None,
+        limit: int = asking.ANSWERS_A_PAGE,
+    ) -> Best:
+        return asking.best(self.view, query, filters, after, limit, self.today)
+
+    def has_runs_for(self, query: str) -> bool:
+        return self.view.queries.has_any(search.matching_runs(self.view, parse(query), Filters()))
 
     def named_outright(self, query: str) -> list[str]:
         return search.exact(self.view, query)
 
     def choices(self) -> dict[str, list[str]]:
-        return self.view.remembered("choices", lambda: search.choices(self.view))
+        return self.view.remembered("choices", lambda: filtering.choices(self.view))
+
+    # Leaderboards. A card is named by its slug.
+
+    def boards(self, after: str | None, limit: int = PAGE) -> Page[leaderboards.BoardName]:
+        return leaderboards.page_of_names(self.view, after, limit)
+
+    def boards_with(self, run: str) -> list[leaderboards.BoardName]:
+        return leaderboards.names(self.view, RUNS.also(among([run])))
+
+    def boards_of(self, name: str) -> list[leaderboards.BoardName]:
+        return leaderboards.names(self.view, listing.runs_of(self.view, self.resolve(name)))
+
+    def board(
+        self,
+        workload: str,
+        card: str,
+        mode: str,
+        filters: Filters,
+        after: str | None,
+        limit: int = PAGE,
+    ) -> leaderboards.Board:
+        name = leaderboards.named(self.view, workload, card, mode)
+        where = search.matching_runs(self.view, parse(""), filters)
+        return leaderboards.board(self.view, name, where, after, limit)
+
+    # Serving runs.
+
+    def serving_tables(self) -> list[ServingTable]:
+        return serving.tables(self.view)
+
+    def serving_table(
+        self, model: str, workload: str, after: str | None, limit: int
+    ) -> Page[ServingResult]:
+        return serving.page(serving.table(self.view, model, workload), after, limit)
+
+    def serving_runs(
+        self, query: str, filters: Filters, after: str | None, limit: int = PAGE
+    ) -> Page[ServingResult]:
+        return serving.page(serving.matching(self.view, parse(query), filters), after, limit)
+
+    def cohort(self, result: ServingResult) -> list[ServingResult]:
+        return serving.cohort_of(self.view, result)
 
     # The registry as a whole. A card or a source is named by its slug.
 
@@ -144,8 +251,11 @@ class ReadService:
     def card_title(self, card: str) -> str:
         return overview.card_names(self.view, card)[0]
 
-    def runs_on(self, card: str, after: str | None) -> Page[Result]:
-        return listing.runs(self.view, overview.on_card(self.view, card), after)
+    def runs_on(self, card: str, after: str | None, limit: int = PAGE) -> Page[Result]:
+        return listing.runs(self.view, overview.on_card(self.view, card), after, limit)
+
+    def wanted_cards(self, after: str | None, limit: int = PAGE) -> Page[Named]:
+        return wanted.cards(self.view, after, limit)
 
     def wanted(self, card: str, after: str | None, limit: int = PAGE) -> Page[wanted.Wanted]:
         return wanted.wanted(self.view, card, after, limit)

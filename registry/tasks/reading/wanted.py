@@ -7,10 +7,10 @@ from registry.adapters.index.conditions import (
     NOISY,
     Where,
     among,
-    measured_with,
     subject_of,
     timed_by,
     with_interface,
+    with_pinned_code,
     with_status,
 )
 from registry.format.kinds import WORKLOADS, Kind
@@ -21,11 +21,10 @@ from registry.rules.evidence import Level
 from registry.rules.kernelbench.names import CODE_CHANGED
 from registry.rules.modes import BASELINES, COMPILED
 from registry.rules.references import dig
-from registry.rules.standing import PART_ROLES
 from registry.rules.verdict import profile_of
 from registry.runner import cost
 from registry.runner.status import RunStatus
-from registry.tasks.reading import listing, overview, replies, standing
+from registry.tasks.reading import filters, listing, overview, replies, standing
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.view import View
 
@@ -68,14 +67,14 @@ class Priced:
 
 def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) -> Page[Wanted]:
     """`card` is a card's slug."""
-    every, queues = _queues(view, card)
+    queues = _queues(view, card)[1]
     last = after and f"sha256:{after}"
     if last:
         holds_it = (view.queries.count(where.also(among([last]))) for _, where in queues)
         if (start := next((n for n, holds in enumerate(holds_it) if holds), None)) is None:
             raise listing.no_longer_listed()
         queues = queues[start:]
-    total = view.remembered(("wanted", card), lambda: view.queries.count(every))
+    total = _total(view, card)
     reasons: dict[str, Reason] = {}
     for reason, where in queues:
         if len(reasons) <= limit:
@@ -88,6 +87,18 @@ def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) 
     following = hex_of(digests[-1]) if len(reasons) > limit else None
     listed = [Wanted(one, reasons[one.digest].value) for one in listing.results(view, digests)]
     return Page(listed, total, following)
+
+
+def cards(view: View, after: str | None, limit: int = listing.PAGE) -> Page[overview.Named]:
+    """Those with a run that is wanted, the one with most first."""
+    names = overview.cards_by_slug(view)
+    totals = {card: total for card in sorted(names) if (total := _total(view, card))}
+    found = listing.cut(sorted(totals, key=lambda card: -totals[card]), after, limit)
+    return found.of([overview.Named(card, names[card], totals[card]) for card in found.items])
+
+
+def _total(view: View, card: str) -> int:
+    return view.remembered(("wanted", card), lambda: view.queries.count(_queues(view, card)[0]))
 
 
 def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:
@@ -145,11 +156,8 @@ def _reproducible(view: View, card: str) -> Where:
     ]
     if unknown:
         where = where.also(~timed_by(unknown))
-    if fallen := view.records.corrections.fallen:
-        where = where.also(~among(fallen))
-        for part in PART_ROLES:
-            where = where.also(~measured_with(part, fallen))
-    return where
+    pinned = with_pinned_code(view.records.corrections.withheld)
+    return where.also(pinned).also(filters.stands(view))
 
 
 @dataclass

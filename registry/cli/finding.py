@@ -1,0 +1,216 @@
+"""search, best and source."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from registry.adapters import files
+from registry.cli.options import DIGEST_HELP, check_output, json_option, place_of, whole_number
+from registry.cli.output import print_json, print_table, say, warn, warn_of
+from registry.format.errors import BadInput
+from registry.format.paths import short
+from registry.format.text import count, one_line, printable_lines, shorten
+from registry.rules.evidence import Level
+from registry.tasks.reading import leaderboards, listing
+from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
+from registry.tasks.reading.best.winners import Answer, Placed
+from registry.tasks.reading.filters import MEANINGS, Filters
+from registry.tasks.reading.interpretation import Reading
+from registry.tasks.reading.listing import Result
+from registry.tasks.reading.search import SORTS, Found
+from registry.tasks.reading.service import ReadService, reading
+
+_QUERY_HELP = "words, a card, a dtype, a shape (64x4096) and axes (m=128)"
+
+
+def _query_options(parser: ArgumentParser, query_help: str, limit: int) -> None:
+    parser.add_argument("query", nargs="*", help=query_help)
+    for name in Filters.names():
+        flags = [f"--{name}", *(["--license"] if name == "licence" else [])]
+        if name == "code":
+            parser.add_argument(*flags, action="store_const", const="yes", help="with its code")
+        elif name in ("evidence", "trust"):
+            levels = [level.value for level in Level]
+            parser.add_argument(*flags, choices=levels, help=MEANINGS[name].partition(":")[0])
+        else:
+            parser.add_argument(*flags, help=MEANINGS[name])
+    parser.add_argument("--limit", type=whole_number(1, listing.MAX_PAGE), default=limit)
+    parser.add_argument("--after", metavar="DIGEST", help="where the page before ended")
+    json_option(parser)
+
+
+def _asked(options: Namespace) -> tuple[str, Filters]:
+    chosen = {name: getattr(options, name) for name in Filters.names()}
+    return " ".join(options.query), Filters(**chosen)
+
+
+def _warn_of_ignored(how: Reading) -> None:
+    for part in how.query.ignored:
+        warn(f"warning: ignored {part}")
+
+
+def search_options(parser: ArgumentParser) -> None:
+    _query_options(parser, f"{_QUERY_HELP}; or a digest, a permalink or an id", listing.PAGE)
+    parser.add_argument("--sort", choices=SORTS, help="default: title")
+
+
+def search(options: Namespace) -> None:
+    def question(read: ReadService) -> Found:
+        after = read.resolve(options.after) if options.after else None
+        return read.search(*_asked(options), after, options.limit, options.sort)
+
+    found = reading(place_of(options), question)
+    warn_of(found.cautions)
+    _warn_of_ignored(found.reading)
+    if options.json:
+        print_json(found.to_json())
+        return
+    print_table((short(other.digest), other.kind, other.title) for other in found.others)
+    print_table(map(_row, found.runs.items))
+    print_table(
+        (short(run.digest), run.value.amount, run.accelerators, run.title)
+        for run in found.serving.items
+    )
+    more = f" For more, add --after {found.runs.next[:12]}" if found.runs.next else ""
+    warn(f"{count(found.runs.total, 'run')} found.{more}")
+    if found.serving.total:
+        warn(f"{count(found.serving.total, 'serving run')} found. `registry best` has the winners.")
+
+
+def _row(run: Result) -> list[str]:
+    remarks = (
+        run.rerun_of and f"a rerun of {short(run.rerun_of)}",
+        run.distinction,
+        run.unranked and f"not ranked: {run.unranked}",
+    )
+    return [
+        short(run.digest),
+        run.value.amount if run.value else run.status,
+        f"rank {run.rank}" if run.rank else "–",
+        run.evidence,
+        run.card,
+        shorten(run.workload, 60),
+        " ".join([run.title, *(f"({remark})" for remark in remarks if remark)]),
+    ]
+
+
+def best_options(parser: ArgumentParser) -> None:
+    _query_options(parser, _QUERY_HELP, ANSWERS_A_PAGE)
+
+
+def best(options: Namespace) -> None:
+    found = reading(
+        place_of(options), lambda read: read.best(*_asked(options), options.after, options.limit)
+    )
+    warn_of(found.cautions)
+    _warn_of_ignored(found.reading)
+    if options.json:
+        print_json(found.to_json())
+        return
+    say(f"Read as: {found.reading}.")
+    say(found.message)
+    for answer in found.answers.items:
+        say()
+        _print_answer(answer)
+    for case, answer in found.nearest:
+        say()
+        say(f"{case.side.capitalize()}, at {case.axis} = {case.size}:")
+        _print_answer(answer)
+    if not found.answers.items:
+        print_table(
+            (f"op:{short(one.digest)}", count(one.runs, "run"), one.title)
+            for one in found.operations
+        )
+    for board in found.boards:
+        say()
+        _print_board(board)
+    if found.answers.next:
+        warn(f"For more, add --after {found.answers.next}")
+
+
+def _print_answer(answer: Answer) -> None:
+    say(_placed(answer.winner))
+    print_table((f"  {name}", text) for name, text in _answer_lines(answer) if text)
+
+
+def _answer_lines(answer: Answer) -> Iterator[tuple[str, object]]:
+    yield "group", f"{answer.card} · {answer.workload} · {answer.method}"
+    yield "rank", f"{answer.winner.rank}, of {count(answer.ranked, 'ranked run')}"
+    yield "runner-up", _placed(answer.runner_up) if answer.runner_up else "none"
+    yield "evidence", f"{answer.evidence}{', disputed' * answer.disputed}"
+    yield from ((f"flag: {flag.code}", one_line(flag.explanation)) for flag in answer.flags)
+    if answer.code:
+        yield "licence", answer.code.licence or "not stated"
+        yield "code", answer.code
+        yield "to get it", answer.code.command
+    yield "to rerun", answer.rerun_command
+
+
+def _placed(run: Placed) -> str:
+    return f"{short(run.digest)}  {run.value.amount if run.value else '–'}  {one_line(run.title)}"
+
+
+def _print_board(board: leaderboards.Board) -> None:
+    name = board.name
+    say(f"Signed speed-ups over {name.baseline}: {name.title} · {name.card}")
+    print_table(
+        (
+            short(run.digest),
+            claim.speed_up,
+            run.implementation,
+            f"{claim.signed.attestation.signer}: {claim.signed.role}",
+            claim.evidence.label,
+            ", ".join(claim.verdicts) or "no verdict",
+        )
+        for run, claim in board.entries.items
+    )
+    say(leaderboards.CAVEAT)
+
+
+def source_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "digest", metavar="DIGEST", help=f"of a run, a kernel or a problem: {DIGEST_HELP}"
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write its files here")
+    parser.add_argument(
+        "--source", type=Path, metavar="DIR", help="a copy or a clone to look in, with no download"
+    )
+    json_option(parser)
+
+
+def source(options: Namespace) -> None:
+    place = place_of(options)
+    found = reading(place, lambda read: read.source_code(options.digest, options.source))
+    if options.out:
+        check_output(place, options.out)
+        _write({options.out / path: data for path, data in found.files.items()})
+    if options.json:
+        print_json(found.to_json())
+    elif not options.out:
+        _print_code(found.files)
+    warn(
+        f"It has the pinned digest {found.code.pin}. Licence: {found.code.licence or 'not stated'}."
+    )
+
+
+def _write(contents: dict[Path, bytes]) -> None:
+    for path, data in contents.items():
+        if path.exists() and not (path.is_file() and files.read(path) == data):
+            raise BadInput(
+                f"{path} holds something else, which would be lost. Choose another --out."
+            )
+    for path, data in contents.items():
+        files.write(path, data)
+        warn(f"Wrote {path}")
+
+
+def _print_code(contents: dict[str, bytes]) -> None:
+    """A pipe gets the exact bytes, and a terminal no control characters."""
+    if len(contents) > 1:
+        raise BadInput(f"It has {len(contents)} files. Give --out DIR, or --json.")
+    (data,) = contents.values()
+    if sys.stdout.isatty():
+        print(printable_lines(data.decode(errors="replace").expandtabs(4)), end="")
+    else:
+        sys.stdout.buffer.write(data)

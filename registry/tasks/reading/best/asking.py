@@ -1,0 +1,187 @@
+"""From a question to its groups. The card and the filters apply before anything is chosen."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import date
+
+from registry.adapters.index import conditions
+from registry.adapters.index.conditions import RUNS, Where, measured_with, terms
+from registry.format.errors import BadInput
+from registry.format.paths import short
+from registry.format.text import count, natural
+from registry.rules.completeness import damaged
+from registry.rules.query import FILLER, Query, parse, words_in
+from registry.tasks.reading import filters as filtering
+from registry.tasks.reading import groups, leaderboards, listing, serving
+from registry.tasks.reading.best import nearest, winners
+from registry.tasks.reading.best.reply import Best, Choice
+from registry.tasks.reading.filters import Filters, Part, all_of
+from registry.tasks.reading.interpretation import Reading
+from registry.tasks.reading.serving import ServingResult
+from registry.tasks.reading.view import View
+
+ANSWERS_A_PAGE = 10
+_MAX_CHOICES, _MAX_NEAREST, _MAX_BOARDS, _BOARD_ENTRIES = 50, 3, 3, 5
+
+
+def best(
+    view: View, text: str, filters: Filters, after: str | None, limit: int, today: date
+) -> Best:
+    query = parse(text)
+    if not str(query) and not filters.given:
+        raise BadInput(" ".join([*query.ignored, "Ask for a kernel, such as `softmax on h100`."]))
+    found = _Question(view, Reading(query, filters), after, limit, today).answer()
+    return replace(found, cautions=[*view.shortcomings, *damaged(view.damage)])
+
+
+@dataclass(frozen=True)
+class _Question:
+    view: View
+    reading: Reading
+    after: str | None
+    limit: int
+    today: date
+
+    @property
+    def query(self) -> Query:
+        return self.reading.query
+
+    def answer(self) -> Best:
+        view, query = self.view, self.query
+        narrowing = filtering.parts_of(view, query, self.reading.filters)
+        sizes = list(filtering.size_parts(view, query))
+        called = filtering.operations_called(view, query.name_keys)
+        name = Part(f"name “{' '.join(query.phrase)}”", measured_with("operation", called))
+        is_exact = bool(called) and view.queries.has_any(self._runs([name, *narrowing]))
+        parts = [*([name] if is_exact else self._words()), *narrowing]
+
+        where = self._runs([*parts, *sizes])
+        if counts := view.queries.runs_by_operation(where):
+            is_one = is_exact or query.operation or len(counts) == 1
+            return self._winners(where, counts) if is_one else self._offer(counts)
+        if served := [r for r in serving.matching(view, query, self.reading.filters) if r.rank]:
+            return self._serving(served)
+        return (sizes and self._nearest(self._runs(parts))) or self._nothing([*parts, *sizes])
+
+    def _runs(self, parts: list[Part]) -> Where:
+        return all_of(parts).also(filtering.eligible(self.view))
+
+    def _words(self) -> list[Part]:
+        """A word that is in some operation's name means that. Any other may be anywhere."""
+        parts, typed = [], " ".join(self.query.words)
+        words = [word for word in words_in(typed) if word not in FILLER] or self.query.words
+        for word in words[: conditions.MAX_TERMS]:
+            if (
+                not word.isdecimal()
+                and terms(word)
+                and filtering.names_an_operation(self.view, word)
+            ):
+                condition = conditions.of_operation_with_word(terms(word)[0])
+            else:
+                condition = filtering.with_words(self.view, word)
+            parts.append(Part(f"word “{word}”", condition))
+        return parts
+
+    def _winners(self, where: Where, counts: dict[str, int]) -> Best:
+        view = self.view
+        keyed = groups.by_size(view, where)
+        page = listing.cut(list(keyed), self.after, self.limit)
+        answers = winners.of_groups(view, {k: keyed[k] for k in page.items}, where, self.today)
+        if not answers and not page.next and not self.after:
+            message = "Runs match, but none has a rank. `registry search` lists them, and says why."
+            return Best(self.reading, message, emptied_by="rank")
+        names = leaderboards.names(view, where)[:_MAX_BOARDS]
+        return Best(
+            self.reading,
+            _one_or_many(page.total, "comparison group"),
+            page.of(answers),
+            operations=self._choices(counts),
+            boards=[leaderboards.board(view, one, where, None, _BOARD_ENTRIES) for one in names],
+        )
+
+    def _offer(self, counts: dict[str, int], opening: str = "") -> Best:
+        most = f", of which these {_MAX_CHOICES} have most runs" * (len(counts) > _MAX_CHOICES)
+        message = f"{opening}{count(len(counts), 'operation')} match{most}. Choose one."
+        return Best(self.reading, message, operations=self._choices(counts))
+
+    def _choices(self, counts: dict[str, int]) -> list[Choice]:
+        largest = sorted(counts, key=lambda digest: (-counts[digest], digest))[:_MAX_CHOICES]
+        choices = [
+            self._choice(digest, listing.brief(self.view, digest).title, counts[digest])
+            for digest in largest
+        ]
+        return sorted(choices, key=lambda choice: (-choice.runs, natural(choice.title)))
+
+    def _choice(self, digest: str, title: str, runs: int) -> Choice:
+        return Choice(digest, title, runs, str(replace(self.query, operation=short(digest))))
+
+    def _nearest(self, where: Where) -> Best | None:
+        view = self.view
+        neighbours = nearest.along_one_axis(self.query, view.queries.sizes(where))
+        if len({one.operation for one in neighbours}) > 1:
+            near = where.also(measured_with("workload", (one.workload for one in neighbours)))
+            opening = "Nothing was measured at that size. With another size, "
+            return self._offer(view.queries.runs_by_operation(near), opening)
+        closest, found = nearest.closest(neighbours), []
+        for side in ("below", "above"):
+            cases = {one.workload: one for one in closest if one.side == side}
+            at_size = where.also(measured_with("workload", cases))
+            for key, group in list(groups.by_size(view, at_size).items())[:_MAX_NEAREST]:
+                answers = winners.of_groups(view, {key: group}, at_size, self.today)
+                found += [(cases[group.workload], answer) for answer in answers]
+        message = "Nothing was measured at that size. These are the closest on each side."
+        return Best(self.reading, message, nearest=found) if found else None
+
+    def _nothing(self, parts: list[Part]) -> Best:
+        """Names the first part that leaves no run."""
+        if (self.query.bounds or self.query.words) and (unmet := self._unmet_for_serving()):
+            return Best(
+                self.reading, f"Serving runs match, but none with {unmet}.", emptied_by=unmet
+            )
+        left = 0
+        for end, part in enumerate(parts, 1):
+            before, left = left, self.view.queries.count(self._runs(parts[:end]))
+            if not left:
+                earlier = ", ".join(one.name for one in parts[: end - 1])
+                message = f"No passed run here has the {part.name}."
+                if before:
+                    message = (
+                        f"Of {count(before, 'run')} with the {earlier}, none has the {part.name}."
+                    )
+                return Best(self.reading, message, emptied_by=part.name)
+        return Best(self.reading, "No passed run here matches.")
+
+    def _unmet_for_serving(self) -> str | None:
+        """If the words mean serving runs alone, the rest of the question."""
+        view, query = self.view, self.query
+        plain = Query(words=query.words)
+        if view.queries.has_any(all_of(self._words(), RUNS)) and not query.bounds:
+            return None
+        if not any(run.rank for run in serving.matching(view, plain, Filters())):
+            return None
+        unbounded = serving.matching(view, replace(query, bounds=[]), self.reading.filters)
+        rest = Reading(replace(query, words=[]), self.reading.filters)
+        return ", ".join(map(str, query.bounds)) if unbounded and query.bounds else str(rest)
+
+    def _serving(self, runs: list[ServingResult]) -> Best:
+        by_table, by_cohort = defaultdict(list), defaultdict(list)
+        for run in runs:
+            by_table[run.table].append(run)
+            by_cohort[run.cohort, run.value.key].append(run)
+        choices = [self._choice(t.workload, t.title, len(rows)) for t, rows in by_table.items()]
+        if len(choices) > 1 and not self.query.operation:
+            message = f"{count(len(choices), 'serving scenario')} match. Choose one."
+            return Best(self.reading, message, operations=choices[:_MAX_CHOICES])
+        cohorts = {
+            rows[0].digest: rows for rows in sorted(by_cohort.values(), key=len, reverse=True)
+        }
+        page = listing.cut(list(cohorts), self.after, self.limit)
+        answers = [winners.of_cohort(cohorts[first], self.query.bounds) for first in page.items]
+        message = _one_or_many(page.total, "cohort")
+        return Best(self.reading, message, page.of(answers), operations=choices)
+
+
+def _one_or_many(total: int, noun: str) -> str:
+    if total == 1:
+        return f"One {noun} matches."
+    return f"{count(total, noun)} match. Each has its own winner, and they do not compare."

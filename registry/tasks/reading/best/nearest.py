@@ -1,0 +1,60 @@
+"""The measured sizes that are closest to one that was not measured. Nothing is interpolated."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from registry.adapters.index.answers import CaseSizes
+from registry.rules.query import Query
+
+Side = Literal["below", "above"]
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A case that has all the sizes that were asked for, but one."""
+
+    workload: str
+    operation: str
+    axis: str
+    side: Side
+    size: int
+    query: Query  # that asks for it
+
+
+def along_one_axis(query: Query, cases: dict[str, CaseSizes]) -> list[Neighbour]:
+    """Of the axis in which most of them differ."""
+    by_axis = defaultdict(list)
+    for workload, case in sorted(cases.items()):
+        for neighbour in _as_neighbours(query, workload, case):
+            by_axis[neighbour.axis].append(neighbour)
+    return max((by_axis[axis] for axis in sorted(by_axis)), key=len, default=[])
+
+
+def closest(neighbours: list[Neighbour]) -> list[Neighbour]:
+    """Those below first. Several cases may have one size, and differ in what was not asked."""
+    below = max((one.size for one in neighbours if one.side == "below"), default=None)
+    above = min((one.size for one in neighbours if one.side == "above"), default=None)
+    return sorted((one for one in neighbours if one.size in (below, above)), key=lambda n: n.size)
+
+
+def _as_neighbours(query: Query, workload: str, case: CaseSizes) -> Iterator[Neighbour]:
+    def neighbour(axis: str, asked: int, size: int, asking: Query) -> Neighbour:
+        side: Side = "below" if size < asked else "above"
+        return Neighbour(workload, case.operation, axis, side, size, asking)
+
+    axes, shapes = case.axes, case.shapes
+    other_axes = [axis for axis, size in query.axes.items() if axes.get(axis) != size]
+    other_shapes = [shape for shape in query.shapes if shape not in shapes]
+    if len(other_axes) + len(other_shapes) != 1:
+        return
+    for axis in (axis for axis in other_axes if axis in axes):
+        asking = replace(query, axes=query.axes | {axis: axes[axis]})
+        yield neighbour(axis, query.axes[axis], axes[axis], asking)
+    for asked in other_shapes:
+        for shape in (shape for shape in shapes if len(shape) == len(asked)):
+            first, *more = [place for place, size in enumerate(shape) if size != asked[place]]
+            if not more:
+                asking = replace(query, shapes=[shape if s == asked else s for s in query.shapes])
+                yield neighbour(f"dimension {first + 1}", asked[first], shape[first], asking)

@@ -1,0 +1,132 @@
+"""The best run of a group, with what someone needs in order to use it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from registry.adapters.index.conditions import Where, in_groups
+from registry.format.paths import hex_of
+from registry.rules.conventions import rerun_command
+from registry.rules.evidence import Level
+from registry.rules.flags import Flag
+from registry.rules.query import Bound
+from registry.rules.ranking import Group
+from registry.rules.serving import how_it_meets
+from registry.rules.values import Value
+from registry.tasks.reading import found_replies, groups, listing
+from registry.tasks.reading.code import Code
+from registry.tasks.reading.dossier import dossier
+from registry.tasks.reading.listing import Result
+from registry.tasks.reading.parts_json import value_json
+from registry.tasks.reading.ranks import rankings
+from registry.tasks.reading.serving import ServingResult
+from registry.tasks.reading.view import View
+
+_DOUBTS = ("audit", "issue")
+
+
+@dataclass(frozen=True)
+class Placed:
+    digest: str
+    title: str
+    value: Value | None
+    rank: int | None
+
+    @classmethod
+    def of(cls, run: Result | ServingResult) -> "Placed":
+        title = run.title if isinstance(run, Result) else f"{run.title} · {run.system}"
+        return cls(run.digest, title, run.value, run.rank)
+
+    def to_json(self) -> found_replies.RunnerUpJson:
+        value = value_json(self.value)
+        return {"digest": self.digest, "title": self.title, "value": value, "rank": self.rank}
+
+
+@dataclass(frozen=True)
+class Answer:
+    winner: Placed
+    runner_up: Placed | None
+    ranked: int
+    key: str
+    path: str  # of the whole group, on the site
+    workload: str
+    card: str
+    method: str
+    flags: Sequence[Flag]
+    evidence: Level = Level.REPORTED
+    disputed: bool = False
+    code: Code | None = None
+    rerun_command: str | None = None
+
+    def to_json(self) -> found_replies.AnswerJson:
+        return {
+            **self.winner.to_json(),
+            "ranked": self.ranked,
+            "comparisonKey": self.key,
+            "workload": self.workload,
+            "card": self.card,
+            "method": self.method,
+            "runnerUp": self.runner_up.to_json() if self.runner_up else None,
+            "evidence": self.evidence,
+            "disputed": self.disputed,
+            "flags": [{"code": flag.code, "explanation": flag.explanation} for flag in self.flags],
+            "licence": self.code.licence if self.code else None,
+            "code": self.code.to_json() if self.code else None,
+            "rerunCommand": self.rerun_command,
+        }
+
+
+def of_groups(view: View, keyed: dict[str, Group], where: Where, today: date) -> list[Answer]:
+    """A filter hides runs, and never changes a rank. A group with no ranked run gives nothing."""
+    ranked = rankings(view, keyed.values())
+    chosen = set(view.queries.digests(where.also(in_groups(keyed.values()))))
+    answers = []
+    for key, group in keyed.items():
+        order, ranks = ranked[group].order, ranked[group].ranks
+        if first_two := [digest for digest in order if digest in chosen and digest in ranks][:2]:
+            answers.append(_answer(view, key, group, listing.results(view, first_two), today))
+    return answers
+
+
+def of_cohort(runs: list[ServingResult], bounds: list[Bound]) -> Answer:
+    """Of its ranked runs, the best first."""
+    first = runs[0]
+    declared = [
+        Flag("bound_declared", f"{bound} is what its workload requires. It was not measured.")
+        for bound in bounds
+        if how_it_meets(bound, first.run.spec, first.workload) == "declared"
+    ]
+    return Answer(
+        winner=Placed.of(first),
+        runner_up=Placed.of(runs[1]) if runs[1:] else None,
+        ranked=first.ranked,
+        key=first.cohort or "",
+        path=first.table.path,
+        workload=first.table.title,
+        card=first.accelerators,
+        method=first.method,
+        flags=declared,
+    )
+
+
+def _answer(view: View, key: str, group: Group, first_two: list[Result], today: date) -> Answer:
+    first = first_two[0]
+    found = dossier(view, first.digest, today)
+    facts = found.run
+    assert facts
+    notes = (note.spec for note in found.notes if note.spec["type"] in _DOUBTS)
+    return Answer(
+        winner=Placed.of(first),
+        runner_up=Placed.of(first_two[1]) if first_two[1:] else None,
+        ranked=facts.ranked,
+        key=key,
+        path=f"/groups/{hex_of(group.workload)}/{hex_of(key)}",
+        workload=first.workload,
+        card=first.card,
+        method=groups.method_of(view, group),
+        flags=[*facts.flags, *(Flag(f"{note['type']}_note", note["text"]) for note in notes)],
+        evidence=first.evidence,
+        disputed=first.disputed,
+        code=found.code,
+        rerun_command=rerun_command(first.digest) if facts.rerunnable else None,
+    )

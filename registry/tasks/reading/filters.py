@@ -1,0 +1,227 @@
+"""Turns a query and filters into conditions, each under the name that a user would give it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, fields
+from functools import reduce
+from operator import and_, or_
+
+from registry.adapters.index import conditions
+from registry.adapters.index.conditions import RECORDS, RUNS, Condition, Where, among, terms
+from registry.adapters.index.queries import Choices
+from registry.format.errors import BadInput, NotFound
+from registry.format.kinds import Kind
+from registry.rules import card_names, code_terms, dtypes
+from registry.rules.conventions import CANDIDATES, MODES
+from registry.rules.evidence import Level
+from registry.rules.query import NO, YES, Query, name_key, shape_text, words_in
+from registry.rules.standing import PART_ROLES
+from registry.runner.status import RunStatus
+from registry.tasks.reading import standing
+from registry.tasks.reading.view import View
+
+NOTHING = among([])
+
+
+@dataclass(frozen=True)
+class Filters:
+    card: str | None = None
+    family: str | None = None
+    dtype: str | None = None
+    mode: str | None = None
+    evidence: str | None = None
+    status: str | None = None
+    source: str | None = None
+    trust: str | None = None
+    licence: str | None = None
+    language: str | None = None
+    code: str | None = None
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in fields(cls)]
+
+    @property
+    def given(self) -> dict[str, str]:
+        return {name: value for name, value in asdict(self).items() if value}
+
+
+MEANINGS = {
+    "card": "a card and its variants, such as H100 or 'H100 PCIe'",
+    "family": "such as gemm or conv",
+    "dtype": "such as fp32",
+    "mode": "eager, compile or candidate",
+    "evidence": f"exactly this level: {', '.join(Level)}",
+    "status": "such as passed",
+    "source": "such as kernelbench",
+    "trust": "this evidence level or a higher one",
+    "licence": "the code's: permissive, unknown or an SPDX id",
+    "language": "such as triton or cuda",
+    "code": "yes, for runs whose exact code is stored here or has an address",
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str  # such as `card h100`
+    condition: Condition
+
+
+def all_of(parts: Iterable[Part], where: Where = RUNS) -> Where:
+    return reduce(Where.also, (part.condition for part in parts), where)
+
+
+def parts_of(view: View, query: Query, filters: Filters) -> list[Part]:
+    """All but the words and the sizes."""
+    parts = []
+    if query.operation:
+        named = conditions.measured_with("operation", operations_named(view, query.operation))
+        parts.append(Part(f"operation {query.operation}", named))
+    for name, value in [*query.filters.items(), *filters.given.items()]:
+        condition = _FILTERS[name](view, value)
+        is_bare_card = (
+            name == "card" and query.filters.get(name) == value and name in query.as_typed
+        )
+        if is_bare_card and not cards_like(view, value):
+            condition = with_words(view, value)
+        parts.append(Part(f"{name} {value}", condition))
+    for dtype in query.dtypes:
+        condition = _or_in_a_name(view, _with_dtype(view, dtype), query.as_typed.get(dtype))
+        parts.append(Part(f"dtype {dtype}", condition))
+    return parts
+
+
+def size_parts(view: View, query: Query) -> Iterator[Part]:
+    for shape in query.shapes:
+        condition = _or_in_a_name(view, conditions.with_shape(shape), query.as_typed.get(shape))
+        yield Part(f"shape {shape_text(shape)}", condition)
+    for axis, size in query.axes.items():
+        yield Part(f"axis {axis}={size}", conditions.with_axis(axis, size))
+    for bound in query.bounds:
+        yield Part(f"serving bound {bound}", NOTHING)
+
+
+def with_words(view: View, text: str) -> Condition:
+    """Each is in a title, a size, or an author's or a source's name. No words find nothing."""
+    sources = view.remembered("sources", view.queries.sources)
+    each = []
+    for word, term in zip(words_in(text), terms(text), strict=False):
+        named = (slug for slug, name in sources.items() if word in words_in(f"{slug} {name}"))
+        each.append(reduce(or_, map(conditions.from_source, named), conditions.with_word(term)))
+    return reduce(and_, each) if each else NOTHING
+
+
+def eligible(view: View) -> Condition:
+    """Runs that passed and stand. A rerun may still have disqualified one."""
+    return conditions.with_status(RunStatus.PASSED) & conditions.OF_ITS_OWN_OPERATION & stands(view)
+
+
+def stands(view: View) -> Condition:
+    if not (fallen := view.records.corrections.fallen):
+        return Condition("TRUE")
+    of_parts = (~conditions.measured_with(part, fallen) for part in PART_ROLES)
+    return reduce(and_, of_parts, ~among(fallen))
+
+
+def operations_named(view: View, name: str) -> list[str]:
+    """By a slug, a title or a digest."""
+    if found := operations_called(view, [name_key(name)]):
+        return found
+    try:
+        return [view.resolve(name)]
+    except NotFound:
+        return []
+
+
+def operations_called(view: View, name_keys: list[str]) -> list[str]:
+    called = RECORDS.also(conditions.operation_called(filter(None, name_keys)))
+    return [record.digest for record in view.queries.records(called)]
+
+
+def names_an_operation(view: View, word: str) -> bool:
+    return view.queries.has_any(RECORDS.also(conditions.matching(word, Kind.OPERATION)))
+
+
+def cards_like(view: View, text: str) -> list[str]:
+    """A runner's label is looked for only when no card has the words."""
+    cards = card_names.covered_by(text, view.queries.choices(Choices.CARDS))
+    return cards or card_names.covered_by(text, view.queries.choices(Choices.CARD_LABELS))
+
+
+def choices(view: View) -> dict[str, list[str]]:
+    """What each filter can be set to."""
+    offered = view.queries.choices
+    cards = offered(Choices.CARDS)
+    return {
+        "card": [*(f"any {model}" for model in card_names.models_with_variants(cards)), *cards],
+        "family": offered(Choices.FAMILIES),
+        "dtype": sorted({dtype for found in _dtype_combinations(view) for dtype in found.split()}),
+        "mode": list(MODES),
+        "evidence": list(Level),
+        "status": offered(Choices.STATUSES),
+        "source": list(view.remembered("sources", view.queries.sources)),
+        "trust": list(Level),
+        "licence": ["permissive", "unknown", *offered(Choices.LICENCES)],
+        "language": offered(Choices.LANGUAGES),
+        "code": ["yes"],
+    }
+
+
+def _or_in_a_name(view: View, condition: Condition, as_typed: str | None) -> Condition:
+    return condition | with_words(view, as_typed) if as_typed else condition
+
+
+def _dtype_combinations(view: View) -> list[str]:
+    return view.remembered("dtypes", view.queries.dtype_combinations)
+
+
+def _with_dtype(view: View, asked: str) -> Condition:
+    return conditions.with_dtypes(
+        combination
+        for combination in _dtype_combinations(view)
+        if any(dtypes.covers(asked, stored) for stored in combination.split())
+    )
+
+
+def _with_mode(view: View, mode: str) -> Condition:
+    interfaces = CANDIDATES if mode == "candidate" else [MODES.get(mode, mode)]
+    return conditions.with_interface(*interfaces)
+
+
+def _with_licence(view: View, asked: str) -> Condition:
+    if asked.lower() == "unknown":
+        return conditions.with_licence([""])
+    stated = view.queries.choices(Choices.LICENCES)
+    return conditions.with_licence(one for one in stated if code_terms.licence_fits(asked, one))
+
+
+def _with_code(view: View, answer: str) -> Condition:
+    if answer.lower() not in YES + NO:
+        raise BadInput("The code filter must be yes or no.")
+    available = conditions.with_available_code(view.records.corrections.withheld)
+    return available if answer.lower() in YES else Condition("TRUE")
+
+
+def _with_evidence(view: View, level: str, *, or_higher: bool = False) -> Condition:
+    ordered = list(Level)
+    if level not in ordered:
+        raise BadInput(f"The evidence level must be one of {', '.join(Level)}.")
+    wanted = ordered[ordered.index(Level(level)) :] if or_higher else [level]
+    levels = standing.levels(view)
+    if Level.REPORTED in wanted:
+        return ~among(digest for digest, found in levels.items() if found not in wanted)
+    return among(digest for digest, found in levels.items() if found in wanted)
+
+
+_FILTERS: dict[str, Callable[[View, str], Condition]] = {
+    "card": lambda view, card: conditions.on_cards(cards_like(view, card)),
+    "family": lambda view, family: conditions.in_family(family.lower()),
+    "dtype": _with_dtype,
+    "mode": _with_mode,
+    "evidence": _with_evidence,
+    "status": lambda view, status: conditions.with_status(status.lower()),
+    "source": lambda view, source: conditions.from_source(source),
+    "trust": lambda view, level: _with_evidence(view, level, or_higher=True),
+    "licence": _with_licence,
+    "language": lambda view, language: conditions.with_language(language.lower()),
+    "code": _with_code,
+}

@@ -1,0 +1,136 @@
+"""The JSON of the answers to a query. As in replies.py, a field is never changed or removed."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+from registry.rules.evidence import Level
+from registry.rules.verdict import Verdict
+from registry.tasks.reading.replies import (
+    BriefJson,
+    CautionJson,
+    CodeJson,
+    Digest,
+    Fields,
+    FlagJson,
+    PageJson,
+    ResultJson,
+    RunsJson,
+    ServingResultJson,
+    ValueJson,
+)
+
+
+class ReadingJson(TypedDict):
+    """How the query was read. `ignored` has each part that was not used, with the reason."""
+
+    text: str
+    words: list[str]
+    operation: str | None
+    dtypes: list[str]
+    shapes: list[list[int]]
+    axes: dict[str, int]
+    bounds: list[str]
+    filters: dict[str, str]
+    ignored: list[str]
+
+
+class ServingRunsJson(PageJson):
+    runs: list[ServingResultJson]
+
+
+class SearchJson(RunsJson):
+    records: list[BriefJson]
+    cautions: list[CautionJson]
+    reading: ReadingJson
+    serving: ServingRunsJson
+
+
+class RunnerUpJson(TypedDict):
+    digest: Digest
+    title: str
+    value: ValueJson | None
+    rank: int | None
+
+
+class AnswerJson(RunnerUpJson):
+    """The best run of one group that passes the filters. `ranked` counts the whole group."""
+
+    ranked: int
+    comparisonKey: Digest
+    workload: str
+    card: str
+    method: str
+    runnerUp: RunnerUpJson | None
+    evidence: Level
+    disputed: bool
+    flags: list[FlagJson]
+    licence: str | None
+    code: CodeJson | None
+    rerunCommand: str | None
+
+
+class NearestJson(AnswerJson):
+    """For the closest size that was measured. `query` asks for it."""
+
+    side: Literal["below", "above"]
+    axis: str
+    size: int
+    query: str
+
+
+class ChoiceJson(TypedDict):
+    """An operation, or a serving workload. `query` asks for it alone."""
+
+    digest: Digest
+    title: str
+    runs: int
+    query: str
+
+
+class BoardNameJson(TypedDict):
+    workload: Digest
+    title: str
+    card: str
+    baseline: str
+    path: str
+
+
+class BoardEntryJson(ResultJson):
+    """`verdicts` are those of the reruns of its speed-up."""
+
+    speedUp: float
+    lowest: float
+    highest: float
+    signer: Fields
+    role: str
+    timingProfile: str | None
+    verdicts: list[Verdict]
+
+
+class BoardJson(BoardNameJson, PageJson):
+    entries: list[BoardEntryJson]
+    caveat: str
+
+
+class BoardsJson(PageJson):
+    leaderboards: list[BoardNameJson]
+
+
+class BestJson(PageJson):
+    """`total` counts the groups. Where `answers` is empty, `message` says why."""
+
+    reading: ReadingJson
+    message: str
+    answers: list[AnswerJson]
+    nearest: list[NearestJson]
+    operations: list[ChoiceJson]
+    emptiedBy: str | None
+    leaderboards: list[BoardJson]
+    cautions: list[CautionJson]
+
+
+class SourceJson(CodeJson):
+    """`files` has the text of each, by its path."""
+
+    files: dict[str, str]
