@@ -35,6 +35,7 @@ def main() -> None:
         "index": lambda: checking.index(seed, sized(1)),
         "pages": lambda: serving.run_pages(sized(1)),
         "views": lambda: release.first_views(folder, sized(1)),
+        "questions": lambda: release.questions(sized(1)),
         "one-core": lambda: release.on_one_core(folder, sized(1)),
         "groups": lambda: groups.growth(seed, folder, 2000 // options.divide),
         "studies": lambda: groups.studies(folder, 2000 // options.divide),

@@ -25,6 +25,16 @@ _VIEWS = {
     "a source's page": ["/sources/kernelbench"],
     "a wanted page": ["/wanted/nvidia-h100-pcie", "/wanted/nvidia-h100-80gb-hbm3"],
 }
+_QUESTIONS = {
+    "`best`, for one operation": ["/best?q=softmax+on+h100", "/best?q=square+matmul+pcie"],
+    "`best`, with many to choose from": ["/best?q=conv+h100", "/best?q=matmul+fp32"],
+    "`best`, for the nearest size": ["/best?q=softmax+h100+batch_size=1000"],
+    "`best`, with no answer": ["/best?q=softmax+h100&licence=unknown"],
+    "A search by size and card": ["/search?q=gemm+h100+4096", "/search?q=relu+batch_size=128"],
+    "A search by licence and code": ["/search?q=conv&licence=permissive&code=yes"],
+    "A search sorted by value or date": ["/search?q=conv&sort=value", "/search?sort=date"],
+}
+_LISTS = ["/kinds/benchmark-run", "/cards", "/sources", "/wanted", "/wanted/nvidia-h100-pcie"]
 # Uses only the public API, so that it runs on either version. Each address is asked for once.
 _PROBE = """
 import json, sys, time
@@ -51,6 +61,18 @@ def first_views(scratch: Path, folder: Path) -> None:
             for side in zip(*rounds, strict=True)
         )
         row(f"The first view of {name}", own, RELEASE, theirs, "ms")
+
+
+def questions(folder: Path) -> None:
+    """Against the slowest list page, in this code alone."""
+    lists = [*_LISTS, *_VIEWS["a card's page"], *_VIEWS["a source's page"]]
+    warming = [*registries.run_pages(folder, 1), "/search?q=none", "/best?q=lenet", "/kinds/note"]
+    asked = [*warming, *lists, *(address for some in _QUESTIONS.values() for address in some)]
+    rounds = [milliseconds(_TOP, folder, asked) for _ in range(3)]
+    spent = {address: median(one[address] for one in rounds) for address in asked}
+    slowest = max(lists, key=spent.__getitem__)
+    for name, addresses in _QUESTIONS.items():
+        row(name, max(map(spent.__getitem__, addresses)), f"`{slowest}`", spent[slowest], "ms")
 
 
 def on_one_core(scratch: Path, folder: Path) -> None:

@@ -1,5 +1,7 @@
 """The site in real Chromium."""
 
+import csv
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -25,6 +27,7 @@ def test_a_reader_finds_cites_and_compares_a_run_and_submits_a_note(browser, rea
         page.goto(url)
         page.get_by_role("searchbox").fill("lenet")
         page.keyboard.press("Enter")
+        page.get_by_role("link", name="Search for every run").click()
         page.get_by_role("link", name="LeNet5 · torch.compile (inductor) · Modal").click()
 
         page.get_by_role("button", name="Copy BibTeX").click()
@@ -83,3 +86,47 @@ def test_a_studys_page_scrolls_to_a_linked_number_and_sorts_its_entries(browser,
         cells = page.locator("[data-sortable] tbody td:last-child").all_inner_texts()
     speed_ups = [float(cell.removesuffix("×")) for cell in cells]
     assert len(speed_ups) == 250 and speed_ups == sorted(speed_ups, reverse=True)
+
+
+def test_a_reader_asks_for_a_kernel_sorts_a_table_and_compares_two_systems(browser, catalog):
+    page = browser.new_page()
+
+    def ask(url, question):
+        page.goto(url)
+        page.get_by_role("searchbox").fill(question)
+        page.keyboard.press("Enter")
+
+    with served(catalog.command("serve")) as url:
+        ask(url, "gemm m=128 n=4096 k=4096 b200")
+        page.locator("article h2 a").click()
+        assert "/sha256/4a79dec77b52" in page.url
+        code = page.get_by_role("link", name="The code:").get_attribute("href")
+        assert "/blob/" in code and "gemm_n4096_k4096" in code
+
+        ask(url, "trimul h100")
+        page.get_by_role("link", name="Search for every run").click()
+        page.get_by_role("link", name="Sort by value").click()
+        shown = page.locator("tbody [name=run]").evaluate_all("all => all.map(one => one.value)")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download as CSV").click()
+        rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+        assert download.value.suggested_filename == "runs-trimul-h100.csv"
+        assert shown[0].startswith("564060b7") and len(rows) == 70
+        assert [row["digest"].removeprefix("sha256:") for row in rows[:50]] == shown
+
+        ask(url, "llama")
+        page.get_by_role("link", name="llama2-70b-99 · Server").click()
+        page.locator("article h2 a").first.click()
+        for row in (0, 1):
+            page.get_by_role("checkbox").nth(row).check()
+        page.get_by_role("button", name="Compare the ticked runs").click()
+        expect(page.get_by_text("share a cohort")).to_be_visible()
+        expect(page.get_by_text("× slower")).to_be_visible()
+
+
+def test_a_winners_stored_code_is_one_click_away(browser, shown):
+    page = browser.new_page()
+    with served(shown.reg.command("serve")) as url:
+        page.goto(f"{url}/best?q=linear+on+h100&mode=candidate")
+        page.get_by_role("link", name="The code: mine.py").click()
+        expect(page.locator("pre").first).to_have_text("# 1000000")

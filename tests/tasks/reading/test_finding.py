@@ -1,0 +1,141 @@
+"""best, source and leaderboards, on small registries."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+import registry
+from registry.format.paths import hex_of, short
+from registry.rules.modes import COMPILED
+from tests.support.builder import MS, PROBLEM, new_key
+from tests.support.web import client_of, link, text_of
+
+
+def test_a_filter_hides_the_winner_and_changes_no_rank(reg):
+    slow, fast, fallen = reg.run(3 * MS), reg.run(2 * MS, interface=COMPILED), reg.run(MS)
+    reg.commit()
+    reg.correct("retract", fallen)
+    (answer,) = reg.cli("best", "linear", "--card", "h100", "--json").ok.json["answers"]
+    assert (answer["digest"], answer["runnerUp"]["digest"]) == (fast.digest, slow.digest)
+    assert answer["rerunCommand"] == f"registry rerun {short(fast.digest)}"
+    (answer,) = registry.best("linear", at=reg.path, mode="eager")["answers"]
+    assert (answer["digest"], answer["rank"]) == (slow.digest, 2)
+    assert "none has the trust verified" in reg.cli("best", "linear trust:verified").ok.out
+    with pytest.raises(registry.BadInput, match="no filter 'colour'"):
+        registry.search("linear", at=reg.path, colour="red")
+
+
+@pytest.mark.parametrize("sort", ["value", "date"])
+def test_sorted_pages_hold_each_run_once(reg, sort):
+    runs = [
+        reg.run(n * MS, fields={"observedAt": f"2026-03-0{9 - n // 2}T00:00:00.000Z"})
+        for n in (5, 2, 3, 4, 7)
+    ]
+    found, after = [], None
+    while not found or after:
+        page = registry.search(at=reg.path, sort=sort, limit=2, after=after)
+        found, after = found + page["runs"], page["next"]
+    assert sorted(run["digest"] for run in found) == sorted(run.digest for run in runs)
+    assert [run["value"]["number"] // MS // 2 for run in found] == [1, 1, 2, 2, 3]
+
+
+def test_a_leaderboard_has_claims_from_any_driver_and_no_rerun_or_fallen_run(reg):
+    lab, stranger = reg.operator(), new_key()
+    good, better = reg.paired(lab, MS, 2 * MS), reg.paired(stranger, 2 * MS, 6 * MS)
+    reg.paired(new_key(), MS, 2 * MS, original=good.run)
+    fallen, unsigned = reg.paired(stranger, MS // 9), reg.paired(stranger, MS // 7, None)
+    reg.commit()
+    reg.correct("retract", fallen.baseline)
+    reg.commit()
+    site = client_of(reg)
+    (name,) = site.get("/api/leaderboards").json["leaderboards"]
+    entries = site.get(f"/api{name['path']}").json["entries"]
+    assert [(one["digest"], one["speedUp"], one["role"], one["verdicts"]) for one in entries] == [
+        (better.run.digest, 3, "community", []),
+        (good.run.digest, 2, "controlled operator lab", ["reproduced"]),
+    ]
+    assert site.get(f"/api{name['path']}?trust=verified").json["total"] == 1
+    assert "not a rank of times" in text_of(site.get(name["path"]))
+    assert "Leaderboard</a>" not in site.get(link(unsigned.run)).text
+    assert "3.00×" in reg.cli("best", "linear").ok.out
+
+
+def test_source_gives_only_pinned_bytes_and_overwrites_nothing(reg, tmp_path):
+    made, reported = reg.paired(new_key()), reg.run(source=f"{PROBLEM}# elsewhere\n")
+    reg.commit()
+    assert reg.cli("source", made.run.digest, "--out", tmp_path / "code").ok
+    assert (tmp_path / "code/mine.py").read_text() == f"# {MS}"
+    (tmp_path / "code/mine.py").write_text("my edits")
+    assert "would be lost" in reg.cli("source", made.run.digest, "--out", tmp_path / "code").err
+    assert subprocess.check_output(reg.command("source", made.run.digest)) == f"# {MS}".encode()
+
+    name = reg.show(reported)["code"]["fileName"]
+    (tmp_path / name).write_text(PROBLEM)
+    wrong = reg.cli("source", reported.digest, "--source", tmp_path, "--json")
+    assert "no file with the digest" in wrong.err
+    (tmp_path / name).write_text(f"{PROBLEM}# elsewhere\n")
+    found = reg.cli("source", reported.digest, "--source", tmp_path, "--json").ok.json
+    assert found["files"] == {name: f"{PROBLEM}# elsewhere\n"}
+
+    reg.correct("withhold", reg.show(made.run)["code"]["pin"])
+    assert "was withheld" in reg.cli("source", made.run.digest).err
+    assert registry.search(at=reg.path, code=True, mode="candidate")["total"] == 0
+
+
+def test_an_operations_page_puts_reruns_under_their_original_and_tells_rows_apart(shown):
+    site = client_of(shown.reg)
+    operation = shown.reg.show(shown.run)["workload"]["spec"]["operationSpecDigest"]
+    text = text_of(site.get(link(operation)))
+    assert text.count("↳ Rerun") == 4 and "Some CPU" not in text
+    rows = re.findall(r"(?s)<tr>.*?</td>", site.get("/search?q=linear+eager").text)
+    texts = [re.sub(r"<[^>]*>|\s", "", row) for row in rows]
+    assert len(texts) == len(set(texts)) == 7
+    page = text_of(site.get(link(shown.run)))
+    assert page.index("1 open issue") < page.index("Verified evidence")
+    assert "Replications and notes (4)" in page
+
+
+@pytest.mark.parametrize("copied", ["{a}{b}.", "{a}{b}),", "{a} {b}", "{a}-%0A{b}", "{a}%C2%AD{b}"])
+def test_a_permalink_survives_being_copied_from_a_paper(shown, copied):
+    digest = hex_of(shown.run.digest)
+    reply = client_of(shown.reg).get("/sha256/" + copied.format(a=digest[:30], b=digest[30:]))
+    assert (reply.status_code, reply.location) == (302, link(shown.run))
+
+
+def test_an_agent_gets_what_the_command_line_prints(shown):
+    run, other, study = (short(one.digest) for one in (shown.run, shown.hostile, shown.study))
+    code = short(shown.paired.run.digest)
+    calls = {
+        "search": ({"query": "linear", "sort": "value"}, ["linear", "--sort=value"]),
+        "best": ({"query": "linear", "filters": {"card": "h100"}}, ["linear", "--card=h100"]),
+        "show": ({"digest": run}, [run]),
+        "source": ({"digest": code}, [code]),
+        "compare": ({"digests": [run, other]}, [run, other]),
+        "report": ({"digest": study}, [study]),
+        "cite": ({"digest": run, "format": "csl-json"}, [run]),
+    }
+    program, *arguments = map(str, shown.reg.command("mcp"))
+
+    async def converse():
+        server = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
+        async with Client(server) as client:
+            tools = (await client.list_tools()).tools
+            answers = {name: await client.call_tool(name, calls[name][0]) for name in calls}
+            return tools, answers, await client.call_tool("show", {"digest": "0" * 12})
+
+    tools, answers, missing = asyncio.run(converse())
+    assert {tool.name: tool.annotations.read_only_hint for tool in tools} == dict.fromkeys(
+        calls, True
+    )
+    for name, (_, typed) in calls.items():
+        printed = shown.reg.cli(name, *typed, "--json").ok.json
+        assert json.loads(answers[name].content[0].text) == printed, name
+    assert missing.is_error and "No record here is named" in missing.content[0].text
+    assert registry.report(study, at=shown.reg.path) == json.loads(
+        answers["report"].content[0].text
+    )
