@@ -1,5 +1,6 @@
 """Reading a problem without running it, and finding the source that a record pins."""
 
+import json
 from contextlib import suppress
 
 import pytest
@@ -82,3 +83,10 @@ def test_a_pinned_url_is_fetched_once_and_believed_only_by_its_digest(monkeypatc
         host.data = data
         assert [sources.find(digest_of(data), uri, None) for _ in range(2)] == [data, data]
     assert host.asked == [f"/ScalingIntelligence/KernelBench/{'a' * 40}/p.py"] * 2
+
+
+def test_pinned_code_is_found_inside_a_solution_file(tmp_path):
+    solution = {"sources": [{"content": "other"}, {"content": "def run(): pass"}]}
+    (tmp_path / "s.json").write_text(json.dumps(solution))
+    found = sources.find(digest_of(b"def run(): pass"), "https://example.org/s.json", tmp_path)
+    assert found == b"def run(): pass"

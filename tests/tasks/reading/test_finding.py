@@ -10,7 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 import registry
-from registry.format.paths import hex_of, short
+from registry.format.paths import SETTINGS, hex_of, short
 from registry.rules.modes import COMPILED
 from tests.support.builder import MS, PROBLEM, new_key
 from tests.support.web import client_of, link, text_of
@@ -105,6 +105,16 @@ def test_a_permalink_survives_being_copied_from_a_paper(shown, copied):
     digest = hex_of(shown.run.digest)
     reply = client_of(shown.reg).get("/sha256/" + copied.format(a=digest[:30], b=digest[30:]))
     assert (reply.status_code, reply.location) == (302, link(shown.run))
+
+
+def test_pages_give_commands_that_need_no_clone(reg):
+    run, forge = reg.run(), "https://forge.example/lab/registry"
+    settings = json.loads((reg.path / SETTINGS).read_text())
+    reg.write(SETTINGS, json.dumps(settings | {"forge": {"kind": "gitea", "url": forge}}).encode())
+    reg.commit()
+    site = client_of(reg)
+    for address in ("/", link(run), "/best?q=linear", "/wanted/nvidia-h100-80gb-hbm3", "/llms.txt"):
+        assert f"registry -C {forge} " in site.get(address).text, address
 
 
 def test_an_agent_gets_what_the_command_line_prints(shown):
