@@ -24,7 +24,8 @@ TERMS = {
     },
     "Reruns": {
         "rerun": "The same code and workload, timed again and signed.",
-        "reproduced": "The rerun is within 5% of the original, on the same kind of card.",
+        "reproduced": "On the same kind of card, the rerun is within 5% of the original, or for a "
+        "speed-up within 10%.",
         "differs": "The rerun is outside that band, or its output was wrong.",
         "inconclusive": "The rerun was too noisy or disturbed to say.",
         "not comparable": "The rerun used another card or another way of timing.",

@@ -6,7 +6,7 @@ import pytest
 
 from registry.format.paths import hex_of
 from tests.support.builder import MS, Registry
-from tests.support.web import client_of, crawl, link
+from tests.support.web import client_of, crawl, link, pages_of
 
 BASE = "https://pages.example/lab"
 
@@ -30,6 +30,9 @@ def test_the_export_has_no_broken_link_under_a_prefix_and_agrees_with_the_server
     exported(shown.reg, tmp_path)
     assert broken_links(tmp_path) == [] and (tmp_path / "404.html").exists()
     site = client_of(shown.reg)
+    pages = pages_of(site, shown)
+    for name in ("leaderboard", "study", "serving table", "terms"):
+        assert (tmp_path / pages[name][1:] / "index.html").exists(), name
     for run in site.get("/api/search").json["runs"]:
         for address in (link(run["digest"], suffix) for suffix in (".json", "/canonical.json")):
             assert (tmp_path / address[1:]).read_bytes() == site.get(address).data
