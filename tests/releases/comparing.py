@@ -70,6 +70,18 @@ RESTATED = {
             reason="A BibTeX entry is placed at its first link, not at the note on the next line.",
         ),
         Exemption(
+            question="^verify",
+            field=r"(json\.)?findings\[\]\.message",
+            allows=lambda old, new: all("may be code that a rerun" in one for one in (old, new)),
+            reason="The sentence for people was made clearer. Programs go by the finding's code.",
+        ),
+        Exemption(
+            question="^export site",
+            field=r"json\.written",
+            allows=lambda old, new: new > old,
+            reason="The site has more pages.",
+        ),
+        Exemption(
             question="^attest",
             field=r"json\.(added|present)",
             allows=any_order,
