@@ -12,6 +12,7 @@ from registry.format.errors import BadInput
 from registry.format.paths import short
 from registry.format.text import count, one_line, printable_lines, shorten
 from registry.rules.evidence import Level
+from registry.tasks.place import Place
 from registry.tasks.reading import leaderboards, listing
 from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
 from registry.tasks.reading.best.winners import Answer, Placed
@@ -117,10 +118,10 @@ def best(options: Namespace) -> None:
         say()
         say(f"{case.side.capitalize()}, at {case.axis} = {case.size}:")
         _print_answer(answer)
-    if not found.answers.items:
+    if choices := found.others if found.answers.items else found.operations:
+        say()
         print_table(
-            (f"op:{short(one.digest)}", count(one.runs, "run"), one.title)
-            for one in found.operations
+            (f"op:{short(one.digest)}", count(one.runs, "run"), one.title) for one in choices
         )
     for board in found.boards:
         say()
@@ -159,9 +160,9 @@ def _print_board(board: leaderboards.Board) -> None:
             short(run.digest),
             claim.speed_up,
             run.implementation,
-            f"{claim.signed.attestation.signer}: {claim.signed.role}",
-            claim.evidence.label,
-            ", ".join(claim.verdicts) or "no verdict",
+            "; ".join(f"{one.attestation.signer}: {one.role}" for one in claim.signatures),
+            f"{claim.level}{', disputed' * (claim.disputed or run.disputed)}",
+            ", ".join(f"{said} ({by.role})" for said, by in claim.verdicts) or "no verdict",
         )
         for run, claim in board.entries.items
     )
@@ -183,8 +184,7 @@ def source(options: Namespace) -> None:
     place = place_of(options)
     found = reading(place, lambda read: read.source_code(options.digest, options.source))
     if options.out:
-        check_output(place, options.out)
-        _write({options.out / path: data for path, data in found.files.items()})
+        _write(place, {options.out / path: data for path, data in found.files.items()})
     if options.json:
         print_json(found.to_json())
     elif not options.out:
@@ -194,8 +194,9 @@ def source(options: Namespace) -> None:
     )
 
 
-def _write(contents: dict[Path, bytes]) -> None:
+def _write(place: Place, contents: dict[Path, bytes]) -> None:
     for path, data in contents.items():
+        check_output(place, path)
         if path.exists() and not (path.is_file() and files.read(path) == data):
             raise BadInput(
                 f"{path} holds something else, which would be lost. Choose another --out."

@@ -21,7 +21,7 @@ from registry.rules.verdict import Judgement, Verdict
 from registry.runner.status import RunStatus
 
 FRESH_FOR = timedelta(days=180)
-_DISQUALIFYING = ("incorrect_", RunStatus.SUSPECTED_REWARD_HACK)
+DISQUALIFYING = ("incorrect_", RunStatus.SUSPECTED_REWARD_HACK)
 
 
 class Level(StrEnum):
@@ -142,7 +142,7 @@ def weigh(
         level = Level.REPLICATED if len(operators) > 1 else Level.VERIFIED
     else:
         level = Level.REPRODUCIBLE if reproducible else Level.REPORTED
-    found_wrong = any(r.signed.run.spec["status"].startswith(_DISQUALIFYING) for r in controlled)
+    found_wrong = any(r.signed.run.spec["status"].startswith(DISQUALIFYING) for r in controlled)
     disqualified = found_wrong and run.spec["status"] == RunStatus.PASSED  # else it agrees
     disputed = disqualified or any(r.judgement.disputes for r in controlled)
     observed = max(day_of(m.spec["observedAt"]) for m in [run, *(s.run for s in confirming)])

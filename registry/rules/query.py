@@ -7,7 +7,7 @@ from itertools import permutations
 from registry.format.errors import BadInput
 from registry.rules import dtypes
 
-MAX_LENGTH = 500
+MAX_LENGTH, MAX_WORDS = 500, 12
 _AXES_IN_A_NAME = 4
 FILLER = frozenset(
     "the and for with on in of an is what which any kernel kernels gpu fastest best "  # noqa: SIM905
@@ -46,7 +46,7 @@ class Bound:
     limit: float
 
     def __str__(self) -> str:
-        return f"{self.metric}{self.sign}{self.limit:g}"
+        return f"{self.metric}{self.sign}{self.limit:f}".rstrip("0").rstrip(".")
 
     def admits(self, value: float) -> bool:
         return value <= self.limit if self.sign == "<=" else value < self.limit
@@ -113,6 +113,8 @@ def parse(text: str) -> Query:
         keyed = _KEYED.fullmatch(token.lower())
         if not (keyed and _read_keyed(query, keyed[1], keyed[2], keyed[3].strip('"'))):
             _read_bare(query, token.lower())
+    if unused := words_in(" ".join(query.words))[MAX_WORDS:]:
+        query.ignored.append(f"{' '.join(unused)}: only the first {MAX_WORDS} words count.")
     return query
 
 
@@ -144,6 +146,7 @@ def _read_keyed(query: Query, key: str, sign: str, value: str) -> bool:
         else:
             query.ignored.append(f"{typed}: a size cannot be a range. Give one, such as m=128.")
     elif key in ("op", "operation"):
+        _report_if_replaced(query, "operation", query.operation, value)
         query.operation = value
     elif key == "dtype":
         query.dtypes.append(dtypes.named(value) or value)
@@ -156,6 +159,7 @@ def _read_keyed(query: Query, key: str, sign: str, value: str) -> bool:
     elif key in _NOT_RECORDED:
         query.ignored.append(f"{typed}: there is no filter by {key}.")
     elif re.fullmatch(_SIZE, value):
+        _report_if_replaced(query, key, query.axes.get(key), int(value))
         query.axes[key] = int(value)
     else:
         return False
@@ -163,9 +167,13 @@ def _read_keyed(query: Query, key: str, sign: str, value: str) -> bool:
 
 
 def _set(query: Query, name: str, value: str) -> None:
-    if (earlier := query.filters.get(name, value)) != value:
-        query.ignored.append(f"{earlier}: a query has one {name}, and the last one counts.")
+    _report_if_replaced(query, name, query.filters.get(name), value)
     query.filters[name] = value
+
+
+def _report_if_replaced(query: Query, name: str, earlier: object, value: object) -> None:
+    if earlier not in (None, value):
+        query.ignored.append(f"{earlier}: a query has one {name}, and the last one counts.")
 
 
 def _shape(text: str) -> Shape:

@@ -4,6 +4,7 @@ from registry.format.canonical import canonical, digest_of
 from registry.format.strict_json import Json
 from registry.rules.query import Bound
 from registry.rules.references import dig
+from registry.rules.values import measured
 
 
 def cohort_parts(run: Json, model: Json, workload: Json) -> dict[str, str | None]:
@@ -50,5 +51,6 @@ def how_it_meets(bound: Bound, run: Json, workload: Json) -> str | None:
     ):
         for entry in entries:
             if (entry["metric"], entry["statistic"]) == (bound.metric, "p99"):
-                return basis if bound.admits(entry["value"]) else None
+                time = measured(entry).nanoseconds
+                return basis if time is not None and bound.admits(time / 1e6) else None
     return None

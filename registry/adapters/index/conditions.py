@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from registry.adapters.index.tables import TEXT_TABLES
 from registry.format.kinds import Kind
 from registry.format.paths import Shelf
-from registry.rules.query import Shape, shape_text, words_in
+from registry.rules.query import MAX_WORDS, Shape, shape_text, words_in
 from registry.rules.ranking import Group
 
-MAX_TERMS = 12
 ID = "(SELECT id FROM digests WHERE digest = ?)"
 LISTED = "(SELECT value FROM json_each(?))"
 IDS = f"(SELECT id FROM digests WHERE digest IN {LISTED})"
@@ -28,7 +27,8 @@ class Condition:
         return Condition(f"({self.sql} OR {other.sql})", self.values + other.values)
 
     def __and__(self, other: "Condition") -> "Condition":
-        return Condition(f"({self.sql} AND {other.sql})", self.values + other.values)
+        """With no brackets, which SQLite can nest only so deep."""
+        return Condition(f"{self.sql} AND {other.sql}", self.values + other.values)
 
     def __invert__(self) -> "Condition":
         return Condition(f"({self.sql}) IS NOT TRUE", self.values)
@@ -48,7 +48,7 @@ RECORDS, RUNS, SERVING_RUNS = Where("titles"), Where("runs"), Where("servingruns
 
 def terms(query: str) -> list[str]:
     """Each is quoted, so that nothing typed is FTS5 syntax. A word is a prefix, a number whole."""
-    return [f'"{word}"{"" if word.isdecimal() else "*"}' for word in words_in(query)[:MAX_TERMS]]
+    return [f'"{word}"{"" if word.isdecimal() else "*"}' for word in words_in(query)[:MAX_WORDS]]
 
 
 def bindable(value: str | Iterable[object]) -> str:

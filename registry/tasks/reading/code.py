@@ -1,5 +1,6 @@
 """The code that a record stands for: where it is, and its files."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -87,7 +88,7 @@ def code_of(view: View, manifest: Manifest | None) -> Code | None:
     return Code(
         of=manifest.digest,
         pin=pin,
-        file_name=name if name.strip(".") and name.isprintable() else "source.txt",
+        file_name=name if re.fullmatch(r"\w[^\\]*", name) and name.isprintable() else "source.txt",
         licence=code_terms.licence_of(manifest.spec),
         is_stored=bool(pin and not is_withheld and records.shelf_of(pin, [Blob.ARTIFACT])),
         is_withheld=is_withheld,

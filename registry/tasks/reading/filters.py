@@ -100,6 +100,14 @@ def size_parts(view: View, query: Query) -> Iterator[Part]:
         yield Part(f"serving bound {bound}", NOTHING)
 
 
+def levels_allowed(query: Query, filters: Filters) -> set[Level]:
+    allowed = set(Level)
+    for name, level in [*query.filters.items(), *filters.given.items()]:
+        if name in ("evidence", "trust"):
+            allowed &= set(_levels(level, or_higher=name == "trust"))
+    return allowed
+
+
 def with_words(view: View, text: str) -> Condition:
     """Each is in a title, a size, or an author's or a source's name. No words find nothing."""
     sources = view.remembered("sources", view.queries.sources)
@@ -201,11 +209,15 @@ def _with_code(view: View, answer: str) -> Condition:
     return available if answer.lower() in YES else Condition("TRUE")
 
 
-def _with_evidence(view: View, level: str, *, or_higher: bool = False) -> Condition:
+def _levels(level: str, *, or_higher: bool) -> list[Level]:
     ordered = list(Level)
     if level not in ordered:
         raise BadInput(f"The evidence level must be one of {', '.join(Level)}.")
-    wanted = ordered[ordered.index(Level(level)) :] if or_higher else [level]
+    return ordered[ordered.index(Level(level)) :] if or_higher else [Level(level)]
+
+
+def _with_evidence(view: View, level: str, *, or_higher: bool = False) -> Condition:
+    wanted = _levels(level, or_higher=or_higher)
     levels = standing.levels(view)
     if Level.REPORTED in wanted:
         return ~among(digest for digest, found in levels.items() if found not in wanted)

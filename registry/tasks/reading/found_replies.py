@@ -96,16 +96,26 @@ class BoardNameJson(TypedDict):
     path: str
 
 
+class SignedByJson(TypedDict):
+    signer: Fields
+    role: str
+
+
+class SignedVerdictJson(SignedByJson):
+    verdict: Verdict
+
+
 class BoardEntryJson(ResultJson):
-    """`verdicts` are those of the reruns of its speed-up."""
+    """`evidence` is of its time. `speedUpEvidence` and `verdicts` are of its speed-up."""
 
     speedUp: float
     lowest: float
     highest: float
-    signer: Fields
-    role: str
+    speedUpEvidence: Level
+    speedUpDisputed: bool
+    signers: list[SignedByJson]
     timingProfile: str | None
-    verdicts: list[Verdict]
+    verdicts: list[SignedVerdictJson]
 
 
 class BoardJson(BoardNameJson, PageJson):
@@ -118,13 +128,17 @@ class BoardsJson(PageJson):
 
 
 class BestJson(PageJson):
-    """`total` counts the groups. Where `answers` is empty, `message` says why."""
+    """`total` counts the groups. Where `answers` is empty, `message` says why.
+
+    `otherOperations` have the query's words too, where one has them as its very name.
+    """
 
     reading: ReadingJson
     message: str
     answers: list[AnswerJson]
     nearest: list[NearestJson]
     operations: list[ChoiceJson]
+    otherOperations: list[ChoiceJson]
     emptiedBy: str | None
     leaderboards: list[BoardJson]
     cautions: list[CautionJson]

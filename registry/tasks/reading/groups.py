@@ -114,11 +114,19 @@ def by_size(view: View, where: Where) -> dict[str, Group]:
 
 def _reruns_with_their_originals(view: View, where: Where) -> dict[str, str]:
     signed = listing.results(view, view.queries.digests(where.also(SIGNED_AS_A_RERUN)))
-    reruns = {result.digest for result in signed if result.rerun_of}
-    named = {result.rerun_of for result in signed if result.rerun_of} - reruns
+    reruns = {result.digest: result for result in signed if result.rerun_of}
+    named = {result.rerun_of for result in signed if result.rerun_of} - reruns.keys()
     originals = listing.results(view, view.queries.digests(where.also(among(named))))
-    listed = ((one.signed.run.digest, run.digest) for run in originals for one in run.reruns)
-    return {rerun: original for rerun, original in listed if rerun in reruns}
+    listed = ((reruns.get(one.signed.run.digest), run) for run in originals for one in run.reruns)
+    return {
+        again.digest: run.digest for again, run in listed if again and not _outranks(again, run)
+    }
+
+
+def _outranks(rerun: Result, original: Result) -> bool:
+    """Such a run keeps its row. Anyone can sign another's run as a rerun of a slower one."""
+    is_better = rerun.rank and rerun.rank < (original.rank or rerun.rank + 1)
+    return bool(is_better and rerun.key == original.key)
 
 
 def _tables(view: View, keyed: dict[str, Group], where: Where, after: str | None) -> Page[Table]:

@@ -13,11 +13,11 @@ from registry.format.kinds import WORKLOADS, Kind
 from registry.format.paths import hex_of
 from registry.format.text import natural, slug
 from registry.rules.conventions import MODES
-from registry.rules.evidence import Evidence, Signed, SpeedUp
+from registry.rules.evidence import Evidence, Level, Signed, SpeedUp
 from registry.rules.modes import BASELINES
 from registry.rules.references import operation_of
 from registry.rules.verdict import Verdict
-from registry.tasks.reading import filters, found_replies, listing, standing
+from registry.tasks.reading import filters, found_replies, listing, overview, standing
 from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.view import View
@@ -60,15 +60,34 @@ class BoardName:
 
 @dataclass(frozen=True)
 class Claim:
-    signed: Signed
+    """One speed-up of one run. A signer who says otherwise makes a claim of their own."""
+
+    signatures: list[Signed]
     speed_up: SpeedUp
-    evidence: Evidence
+    evidence: Evidence  # of the run's time
     profile: str | None
 
     @property
-    def verdicts(self) -> list[Verdict]:
-        judged = (rerun.speed_up_judgement for rerun in self.evidence.reproductions)
-        return [one.verdict for one in judged if one]
+    def verdicts(self) -> list[tuple[Verdict, Signed]]:
+        """On this speed-up, and not on the time. An operator's come first."""
+        reruns = self.evidence.reproductions if self.speed_up == self.evidence.speed_up else ()
+        return [(r.speed_up_judgement.verdict, r.signed) for r in reruns if r.speed_up_judgement]
+
+    @property
+    def level(self) -> Level:
+        """An operator who bore out only the time has not verified the speed-up."""
+        confirming = (signed for verdict, signed in self.verdicts if verdict is Verdict.REPRODUCED)
+        if operators := {signed.operator for signed in [*self.signatures, *confirming]} - {None}:
+            return Level.REPLICATED if len(operators) > 1 else Level.VERIFIED
+        return Level.REPORTED if self.evidence.level is Level.REPORTED else Level.REPRODUCIBLE
+
+    @property
+    def disputed(self) -> bool:
+        return any(said is Verdict.DIFFERS and signed.operator for said, signed in self.verdicts)
+
+    @property
+    def run(self) -> str:
+        return self.signatures[0].run.digest
 
 
 @dataclass(frozen=True)
@@ -99,35 +118,42 @@ def named(view: View, workload: str, card: str, mode: str) -> BoardName:
     raise NotFound("No signed speed-up here has that workload, card and baseline.")
 
 
-def board(view: View, name: BoardName, where: Where, after: str | None, limit: int) -> Board:
-    claims = _claims(view, where.also(measured_with("workload", [name.workload]))).get(name, {})
-    ordered = sorted(claims, key=lambda digest: (-claims[digest].speed_up.exact, digest))
-    found = listing.cut(ordered, after, limit)
-    results = listing.results(view, found.items)
-    return Board(name, found.of([(result, claims[result.digest]) for result in results]))
+def board(
+    view: View, name: BoardName, where: Where, levels: set[Level], after: str | None, limit: int
+) -> Board:
+    """The largest speed-up first, but those that an operator disputes last."""
+    claims = _claims(view, where.also(measured_with("workload", [name.workload]))).get(name, [])
+    claims.sort(key=lambda claim: (claim.disputed, -claim.speed_up.exact, claim.run))
+    keyed = {one.signatures[0].attestation.digest: one for one in claims if one.level in levels}
+    found = listing.cut(list(keyed), after, limit)
+    shown = [keyed[attestation] for attestation in found.items]
+    results = {one.digest: one for one in listing.results(view, [claim.run for claim in shown])}
+    return Board(name, found.of([(results[claim.run], claim) for claim in shown]))
 
 
-def _claims(view: View, where: Where) -> dict[BoardName, dict[str, Claim]]:
-    boards: dict[BoardName, dict[str, Claim]] = defaultdict(dict)
+def _claims(view: View, where: Where) -> dict[BoardName, list[Claim]]:
+    boards: dict[BoardName, list[Claim]] = defaultdict(list)
+    cards = overview.cards_by_slug(view)  # two spellings with one address share a board
     for digest, workload, card in view.queries.pairings(where.also(filters.eligible(view))):
-        claim = _claim(view, digest)
-        interface = standing.interface_of(view, claim.speed_up.baseline) if claim else None
-        if claim and interface in _MODE_OF:
-            name = BoardName(workload, card, _MODE_OF[interface], _title(view, workload))
-            boards[name][digest] = claim
+        for claim in _claims_about(view, digest):
+            if (interface := standing.interface_of(view, claim.speed_up.baseline)) in _MODE_OF:
+                mode = _MODE_OF[interface]
+                name = BoardName(workload, cards[slug(card)], mode, _title(view, workload))
+                boards[name].append(claim)
     return boards
 
 
-def _claim(view: View, digest: str) -> Claim | None:
-    """None for a rerun, which is a verdict on its original, and for a kernel found to be wrong."""
+def _claims_about(view: View, digest: str) -> list[Claim]:
+    """A rerun is a verdict on its original, and no claim. A kernel found to be wrong has none."""
     run = view.records.find(digest, Kind.RUN)
-    evidence = standing.evidence(view, run) if run else None
-    if not run or not evidence or evidence.disqualified or evidence.rerun_of:
-        return None
-    signed = evidence.paired
-    if not signed or not signed.speed_up:
-        return None
-    return Claim(signed, signed.speed_up, evidence, standing.observation(view, run).profile)
+    if run is None or standing.found_wrong_in(view, digest):
+        return []
+    evidence, signers = standing.evidence(view, run), defaultdict(list)
+    for signed in evidence.counted:
+        if signed.speed_up and not signed.attestation.original and not evidence.disqualified:
+            signers[signed.speed_up].append(signed)
+    profile = standing.observation(view, run).profile
+    return [Claim(some, speed_up, evidence, profile) for speed_up, some in signers.items()]
 
 
 def _title(view: View, digest: str) -> str:
@@ -142,8 +168,13 @@ def _entry_json(result: Result, claim: Claim) -> found_replies.BoardEntryJson:
         "speedUp": claim.speed_up.factor,
         "lowest": claim.speed_up.lowest,
         "highest": claim.speed_up.highest,
-        "signer": claim.signed.attestation.signer.to_json(),
-        "role": claim.signed.role,
+        "speedUpEvidence": claim.level,
+        "speedUpDisputed": claim.disputed,
+        "signers": [_signer_json(signed) for signed in claim.signatures],
         "timingProfile": claim.profile,
-        "verdicts": claim.verdicts,
+        "verdicts": [{"verdict": said, **_signer_json(signed)} for said, signed in claim.verdicts],
     }
+
+
+def _signer_json(signed: Signed) -> found_replies.SignedByJson:
+    return {"signer": signed.attestation.signer.to_json(), "role": signed.role}

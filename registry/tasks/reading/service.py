@@ -217,7 +217,8 @@ class ReadService:
     ) -> leaderboards.Board:
         name = leaderboards.named(self.view, workload, card, mode)
         where = search.matching_runs(self.view, parse(""), filters)
-        return leaderboards.board(self.view, name, where, after, limit)
+        levels = filtering.levels_allowed(parse(""), filters)
+        return leaderboards.board(self.view, name, where, levels, after, limit)
 
     # Serving runs.
 

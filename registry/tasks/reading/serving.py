@@ -13,7 +13,7 @@ from registry.format.strict_json import Json
 from registry.format.text import natural
 from registry.rules import card_names
 from registry.rules import serving as rules
-from registry.rules.query import Query
+from registry.rules.query import NO, Query
 from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.references import dig
 from registry.rules.standing import State
@@ -23,6 +23,8 @@ from registry.tasks.reading.filters import Filters
 from registry.tasks.reading.listing import Page
 from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.view import View
+
+_PASSED_BY_ALL = {"evidence": ("reported",), "trust": ("reported",), "code": NO}
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,8 @@ def result_of(view: View, run: Manifest) -> ServingResult | None:
 
 def cohort_of(view: View, result: ServingResult) -> list[ServingResult]:
     rows = table(view, result.table.model, result.table.workload)
-    return [row for row in rows if row.cohort and row.cohort == result.cohort]
+    cohort = result.cohort, result.value.key
+    return [row for row in rows if row.cohort and (row.cohort, row.value.key) == cohort]
 
 
 def matching(view: View, query: Query, filters: Filters) -> list[ServingResult]:
@@ -147,7 +150,7 @@ def matching(view: View, query: Query, filters: Filters) -> list[ServingResult]:
             where = where.also(conditions.on_accelerators(covered))
         elif name == "source":
             where = where.also(conditions.from_source(value))
-        elif value != "reported":
+        elif value.lower() not in _PASSED_BY_ALL.get(name, ()):
             return []
     for term in terms(words):
         where = where.also(conditions.serving_with_word(term))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from registry.adapters.index.answers import IndexedRun
+from registry.adapters.index.conditions import RUNS, measured_with, with_status
 from registry.format.errors import Invalid
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
@@ -11,7 +12,16 @@ from registry.format.paths import Blob, path_of
 from registry.rules import attestations, speed_up_verdict, verdict
 from registry.rules import standing as rules
 from registry.rules.attestations import Attestation
-from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp, speed_up, weigh
+from registry.rules.evidence import (
+    DISQUALIFYING,
+    Evidence,
+    Level,
+    Reproduction,
+    Signed,
+    SpeedUp,
+    speed_up,
+    weigh,
+)
 from registry.rules.kinds import references
 from registry.rules.modes import BASELINES
 from registry.rules.references import code_pin, dig, samples_pin
@@ -33,6 +43,21 @@ def why_unranked(view: View, run: IndexedRun) -> str | None:
         metric=run.metric,
         disqualified=run.was_rerun and _disqualified(view, run.digest),
     )
+
+
+def found_wrong_in(view: View, digest: str) -> str | None:
+    """A run in which an operator found this run's code wrong, on its workload and card."""
+    if (run := view.queries.run(digest)) is None:
+        return None
+    same = measured_with("implementation", [run.implementation])
+    failed = RUNS.also(same & measured_with("workload", [run.workload]))
+    for other in sorted(view.queries.runs(failed.also(~with_status(RunStatus.PASSED)))):
+        is_wrong = other.status.startswith(DISQUALIFYING) and other.card == run.card
+        if is_wrong and not why_fallen(view, other.digest):
+            own = (signed(view, one) for one in view.queries.attestations("subject", other.digest))
+            if any(one and one.operator for one in own):
+                return other.digest
+    return None
 
 
 def why_fallen(view: View, digest: str) -> str | None:

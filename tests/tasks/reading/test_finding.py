@@ -10,7 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 import registry
-from registry.format.paths import SETTINGS, hex_of, short
+from registry.format.paths import SETTINGS, Blob, hex_of, path_of, short
 from registry.rules.modes import COMPILED
 from tests.support.builder import MS, PROBLEM, new_key
 from tests.support.web import client_of, link, text_of
@@ -55,9 +55,12 @@ def test_a_leaderboard_has_claims_from_any_driver_and_no_rerun_or_fallen_run(reg
     site = client_of(reg)
     (name,) = site.get("/api/leaderboards").json["leaderboards"]
     entries = site.get(f"/api{name['path']}").json["entries"]
-    assert [(one["digest"], one["speedUp"], one["role"], one["verdicts"]) for one in entries] == [
-        (better.run.digest, 3, "community", []),
-        (good.run.digest, 2, "controlled operator lab", ["reproduced"]),
+    assert [(one["digest"], one["speedUp"], one["signers"][0]["role"]) for one in entries] == [
+        (better.run.digest, 3, "community"),
+        (good.run.digest, 2, "controlled operator lab"),
+    ]
+    assert [(v["verdict"], v["role"]) for v in entries[1]["verdicts"]] == [
+        ("reproduced", "community")
     ]
     assert site.get(f"/api{name['path']}?trust=verified").json["total"] == 1
     assert "not a rank of times" in text_of(site.get(name["path"]))
@@ -65,8 +68,52 @@ def test_a_leaderboard_has_claims_from_any_driver_and_no_rerun_or_fallen_run(reg
     assert "3.00×" in reg.cli("best", "linear").ok.out
 
 
+def board_of(reg, query=""):
+    reg.commit()
+    site = client_of(reg)
+    names = site.get("/api/leaderboards").json["leaderboards"]
+    return [one for name in names for one in site.get(f"/api{name['path']}{query}").json["entries"]]
+
+
+@pytest.mark.parametrize("operators_baseline", [None, 2 * MS])
+def test_a_speed_up_is_not_verified_by_a_rerun_of_its_time_alone(reg, operators_baseline):
+    claimed = reg.paired(new_key(), MS, 100 * MS)
+    reg.paired(reg.operator(), MS, operators_baseline, original=claimed.run)
+    (entry,) = board_of(reg)
+    assert (entry["evidence"], entry["speedUpEvidence"]) == ("verified", "reproducible")
+    assert entry["speedUpDisputed"] == bool(operators_baseline)
+    assert (
+        registry.best("linear", at=reg.path, trust="verified")["leaderboards"][0]["entries"] == []
+    )
+
+
+def test_a_strangers_signature_neither_removes_an_entry_nor_takes_its_credit(reg):
+    author = new_key()
+    made = reg.paired(author, names_baseline=False)
+    reg.attest(new_key(), made.run, made.job)
+    reg.attest(new_key(), made.run, made.job, None, made.baseline.digest)
+    (entry,) = board_of(reg)
+    assert author.signer.to_json() in [one["signer"] for one in entry["signers"]]
+
+
+def test_code_that_an_operator_found_wrong_does_not_come_back_as_a_new_run(reg):
+    made = reg.paired(new_key(), MS // 9)
+    reg.rerun(made.run, status="incorrect_numerical", by=reg.operator())
+    reg.paired(new_key(), MS // 9)
+    assert board_of(reg) == []
+    (answer,) = registry.best("linear", at=reg.path, mode="candidate")["answers"]
+    assert answer["flags"][0]["code"] == "found_wrong"
+
+
+def test_a_query_of_many_parts_is_answered_and_says_what_it_dropped(shown):
+    for query in ("linear" + " fp32" * 90, " ".join(f"a{n}=1" for n in range(75))):
+        assert client_of(shown.reg).get("/api/best", query_string={"q": query}).status_code == 200
+    assert "ignored 128" in shown.reg.cli("search", "m=128", "m=256").ok.err
+
+
 def test_source_gives_only_pinned_bytes_and_overwrites_nothing(reg, tmp_path):
     made, reported = reg.paired(new_key()), reg.run(source=f"{PROBLEM}# elsewhere\n")
+    reg.remove(path_of(Blob.ARTIFACT, reg.show(reported)["code"]["pin"]))
     reg.commit()
     assert reg.cli("source", made.run.digest, "--out", tmp_path / "code").ok
     assert (tmp_path / "code/mine.py").read_text() == f"# {MS}"

@@ -66,6 +66,7 @@ def test_several_operations_are_offered_and_an_empty_answer_says_why(site):
     first = found["operations"][0]
     assert found["answers"] == [] and first["runs"] == 43 and ask(site, first["query"])["answers"]
     assert ask(site, "trimul h100", licence="permissive")["emptiedBy"] == "licence permissive"
+    assert len(ask(site, "rmsnorm")["otherOperations"]) > 10
     assert ask(site, "trimul gb200")["emptiedBy"] == "card gb200"
 
 

@@ -10,7 +10,7 @@ from registry.format.errors import BadInput
 from registry.format.paths import short
 from registry.format.text import count, natural
 from registry.rules.completeness import damaged
-from registry.rules.query import FILLER, Query, parse, words_in
+from registry.rules.query import FILLER, MAX_WORDS, Query, parse, words_in
 from registry.tasks.reading import filters as filtering
 from registry.tasks.reading import groups, leaderboards, listing, serving
 from registry.tasks.reading.best import nearest, winners
@@ -58,7 +58,8 @@ class _Question:
         where = self._runs([*parts, *sizes])
         if counts := view.queries.runs_by_operation(where):
             is_one = is_exact or query.operation or len(counts) == 1
-            return self._winners(where, counts) if is_one else self._offer(counts)
+            found = self._winners(where, counts) if is_one else self._offer(counts)
+            return self._with_others(found, [*narrowing, *sizes], counts) if is_exact else found
         if served := [r for r in serving.matching(view, query, self.reading.filters) if r.rank]:
             return self._serving(served)
         return (sizes and self._nearest(self._runs(parts))) or self._nothing([*parts, *sizes])
@@ -70,7 +71,7 @@ class _Question:
         """A word that is in some operation's name means that. Any other may be anywhere."""
         parts, typed = [], " ".join(self.query.words)
         words = [word for word in words_in(typed) if word not in FILLER] or self.query.words
-        for word in words[: conditions.MAX_TERMS]:
+        for word in words[:MAX_WORDS]:
             if (
                 not word.isdecimal()
                 and terms(word)
@@ -91,13 +92,26 @@ class _Question:
             message = "Runs match, but none has a rank. `registry search` lists them, and says why."
             return Best(self.reading, message, emptied_by="rank")
         names = leaderboards.names(view, where)[:_MAX_BOARDS]
+        levels = filtering.levels_allowed(self.query, self.reading.filters)
         return Best(
             self.reading,
             _one_or_many(page.total, "comparison group"),
             page.of(answers),
             operations=self._choices(counts),
-            boards=[leaderboards.board(view, one, where, None, _BOARD_ENTRIES) for one in names],
+            boards=[
+                leaderboards.board(view, name, where, levels, None, _BOARD_ENTRIES)
+                for name in names
+            ],
         )
+
+    def _with_others(self, found: Best, parts: list[Part], answered: dict[str, int]) -> Best:
+        """So that one operation's name never hides the others that have its words."""
+        counts = self.view.queries.runs_by_operation(self._runs([*self._words(), *parts]))
+        others = {digest: runs for digest, runs in counts.items() if digest not in answered}
+        if not others:
+            return found
+        more = f" The words are also in {count(len(others), 'other operation')}."
+        return replace(found, message=found.message + more, others=self._choices(others))
 
     def _offer(self, counts: dict[str, int], opening: str = "") -> Best:
         most = f", of which these {_MAX_CHOICES} have most runs" * (len(counts) > _MAX_CHOICES)

@@ -31,6 +31,7 @@ class Best:
     answers: Page[Answer] = field(default_factory=lambda: Page([], 0, None))
     nearest: Sequence[tuple[Neighbour, Answer]] = ()
     operations: Sequence[Choice] = ()
+    others: Sequence[Choice] = ()
     emptied_by: str | None = None
     boards: Sequence[Board] = ()
     cautions: Sequence[Caution] = ()
@@ -43,6 +44,7 @@ class Best:
             "answers": [answer.to_json() for answer in self.answers.items],
             "nearest": [_nearest_json(*pair) for pair in self.nearest],
             "operations": [choice.to_json() for choice in self.operations],
+            "otherOperations": [choice.to_json() for choice in self.others],
             "emptiedBy": self.emptied_by,
             "leaderboards": [board.to_json() for board in self.boards],
             "cautions": cautions_json(self.cautions),

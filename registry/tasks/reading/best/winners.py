@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from registry.adapters.index.conditions import Where, in_groups
-from registry.format.paths import hex_of
+from registry.format.paths import hex_of, short
 from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Level
 from registry.rules.flags import Flag
@@ -13,7 +13,7 @@ from registry.rules.query import Bound
 from registry.rules.ranking import Group
 from registry.rules.serving import how_it_meets
 from registry.rules.values import Value
-from registry.tasks.reading import found_replies, groups, listing
+from registry.tasks.reading import found_replies, groups, listing, standing
 from registry.tasks.reading.code import Code
 from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.listing import Result
@@ -115,6 +115,10 @@ def _answer(view: View, key: str, group: Group, first_two: list[Result], today: 
     facts = found.run
     assert facts
     notes = (note.spec for note in found.notes if note.spec["type"] in _DOUBTS)
+    flags = [*facts.flags, *(Flag(f"{note['type']}_note", note["text"]) for note in notes)]
+    if failed := standing.found_wrong_in(view, first.digest):
+        said = f"An operator found this code wrong on this workload and card, in {short(failed)}."
+        flags.insert(0, Flag("found_wrong", said))
     return Answer(
         winner=Placed.of(first),
         runner_up=Placed.of(first_two[1]) if first_two[1:] else None,
@@ -124,7 +128,7 @@ def _answer(view: View, key: str, group: Group, first_two: list[Result], today: 
         workload=first.workload,
         card=first.card,
         method=groups.method_of(view, group),
-        flags=[*facts.flags, *(Flag(f"{note['type']}_note", note["text"]) for note in notes)],
+        flags=flags,
         evidence=first.evidence,
         disputed=first.disputed,
         code=found.code,
