@@ -26,7 +26,8 @@ TERMS = {
         "rerun": "The same code and workload, timed again and signed.",
         "reproduced": "On the same kind of card, the rerun is within 5% of the original, or for a "
         "speed-up within 10%.",
-        "differs": "The rerun is outside that band, or its output was wrong.",
+        "differs": "The rerun is outside that band.",
+        "failed": "The rerun gave a wrong output, or did not finish.",
         "inconclusive": "The rerun was too noisy or disturbed to say.",
         "not comparable": "The rerun used another card or another way of timing.",
         "attestation": "A signature on a run. It proves who vouches for the measurement, and not "
