@@ -47,11 +47,18 @@ class SourceTree:
     @property
     def top_level_names(self) -> set[str]:
         """Those that an import finds among its files: at the top, or beside the entry file."""
+        return {path.partition("/")[0].removesuffix(".py") for path in self._module_paths()}
+
+    @property
+    def regular_names(self) -> set[str]:
+        """Those that hide an installed package, which a folder with no `__init__.py` does not."""
+        modules = (path.removesuffix("/__init__.py") for path in self._module_paths())
+        return {module.removesuffix(".py") for module in modules if "/" not in module}
+
+    def _module_paths(self) -> list[str]:
         beside = self.entry.rpartition("/")[0] + "/"
         paths = [*self.files, *(path.removeprefix(beside) for path in self.files)]
-        return {
-            path.partition("/")[0].removesuffix(".py") for path in paths if path.endswith(".py")
-        }
+        return [path for path in paths if path.endswith(".py")]
 
     def to_bytes(self) -> bytes:
         """Raises ValueError if the files could not all be written inside one folder."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from registry.runner import loading
 from registry.runner.conventions import CONVENTIONS
 from registry.runner.profiles import SEED
 from registry.runner.worker import calling, tensors, weights
@@ -27,7 +28,8 @@ class Problem:
 
     def made_on_host(self, value: int) -> Any:
         seed(value)
-        return self._calls.inputs(self._module)
+        with loading.imports_of("problem"):
+            return self._calls.inputs(self._module)
 
     def timed_inputs(self) -> list[Any]:
         """Those of seed 42, which were made once for the job unless they could not be saved."""
@@ -92,7 +94,9 @@ class Problem:
 
     def _build(self, model_class: Any, inputs: list[Any]) -> Any:
         seed(SEED)
-        built = model_class(*self._calls.settings(self._module))
+        with loading.imports_of("problem"):
+            settings = self._calls.settings(self._module)
+        built = model_class(*settings)
         if any(map(torch.nn.parameter.is_lazy, built.state_dict().values())):
             built.to(self._device)
             first_call(calling.ByKeyword(built) if self._by_keyword else built, inputs)

@@ -1,0 +1,54 @@
+"""The code that is judged is the code that is pinned and shown, and all of its output is judged."""
+
+import json
+
+import pytest
+
+from registry.runner.source_tree import SourceTree
+from tests.support.builder import cli
+from tests.support.measuring import key_in, measure, source
+
+DOUBLE = source("Model", "return x * 2")
+
+
+def kernel(forward, before="", **more):
+    return source("ModelNew", forward, before=before, **more)
+
+
+@pytest.fixture
+def desk(tmp_path):
+    """Writes the files, and gives the arguments that name p/problem.py and k/mine.py."""
+
+    def write(files):
+        for name, text in ({"p/problem.py": DOUBLE} | files).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        return [tmp_path / "p/problem.py", "--candidate", tmp_path / "k/mine.py"]
+
+    return write
+
+
+def tried(arguments, *options):
+    (one,) = cli("try", *arguments, "--device", "cpu", "--json", *options).json["tries"]
+    return one
+
+
+def test_the_problems_namespace_package_does_not_stand_in_for_the_kernels(desk):
+    files = {
+        "p/problem.py": source("Model", "return ops.f(x)", before="from lib import ops"),
+        "p/lib/ops.py": "def f(x): return x * 2",
+        "k/mine.py": kernel("return ops.f(x)", "from lib import ops"),
+        "k/lib/ops.py": "def f(x): return x * 0",
+    }
+    assert tried(desk(files))["status"] == "incorrect_numerical"
+
+
+def test_each_side_finds_its_own_module_however_late_it_imports(desk):
+    late = "def size():\n    from utils import N\n    return N"
+    files = {
+        "p/problem.py": source("Model", "return x * 2", before=late, inputs="torch.rand(size())"),
+        "p/utils.py": "N = 16",
+        "k/mine.py": kernel("from utils import f\nreturn f(x)"),
+        "k/utils.py": "def f(x): return x + x",
+    }
+    assert tried(desk(files))["status"] == "passed"
