@@ -99,6 +99,12 @@ def imports_of(role: str) -> Iterator[None]:
         _switch(before, _scopes[before])
 
 
+def all_modules() -> list[tuple[str, ModuleType]]:
+    """By name, with those that are put by."""
+    tables = [sys.modules.copy(), *(scope.modules for scope in _scopes.values())]
+    return [named for table in tables for named in table.items()]
+
+
 def _switch(role: str, scope: _Scope) -> None:
     if _scopes:
         put_by = {name.partition(".")[0] for name in scope.modules}

@@ -48,6 +48,7 @@ class Workers:
         self.device, self.log = device, log
         self.confinement: Confinement | None = None
         self.deadline: float | None = None
+        self.requires_pins = True  # of all the code that runs, since its result may be signed
         self._mailbox = scratch / "mailbox"
         self._mailbox.mkdir()
         # torch notes some of its folders when it is imported, so every worker's home has one path.
@@ -88,6 +89,7 @@ class Workers:
         control = self._control or self._start()
         paths = self.confinement and self.confinement.for_worker(self._home, readable)
         request |= {"action": action, "device": self.device, "confinement": paths}
+        request["requiresPins"] = self.requires_pins
         (self._mailbox / "request.json").write_text(json.dumps(request), encoding="utf-8")
         (self._mailbox / "reply.json").unlink(missing_ok=True)
         home.mkdir(parents=True, exist_ok=True)
@@ -191,6 +193,11 @@ def _reply(path: Path, exit_code: int) -> dict[str, Any]:
             reason = "it was killed, as for lack of memory"
             raise Crash(RunStatus.RESOURCE_EXCEEDED, reason, [needs.NO_HOST_MEMORY])
         raise Crash(RunStatus.RUNTIME_ERROR, f"it crashed with exit code {exit_code}")
+    if "unpinned" in reply:
+        raise HostFault(
+            f"it loaded {str(reply['unpinned'])[:300]!r}, which is neither among its files nor in "
+            "an installed package, so no digest pins it. Copy that beside the file that imports it"
+        )
     if "status" not in reply:
         return reply
     status = reply["status"] if reply["status"] in STATUSES else RunStatus.RUNTIME_ERROR

@@ -23,6 +23,7 @@ MOST_ATTEMPTS = 15  # that a kernel gets in order to reach --fail-under
 def run(job: Job, out: Path, options: Options, fail_under: float | None) -> int:
     most = max(options.attempts, MOST_ATTEMPTS if fail_under else MIN_ATTEMPTS)
     with lab.opened(job, replace(options, attempts=most), Path(f"{out}.log").absolute()) as opened:
+        opened.workers.requires_pins = False
         if options.confine or (options.confine is None and any(t.unreviewed for t in job.tasks)):
             opened.confine(job.tasks, [out.parent], required=True)
         outcomes = []
@@ -78,6 +79,7 @@ def describe_inputs(problem: Path, options: Options) -> Json:
     """Runs a problem's get_inputs(), for the shapes that reading it could not tell."""
     nothing = Job(digest="", nonce="", tasks=[], specs={})
     with lab.opened(nothing, replace(options, device="cpu"), Path(f"{problem}.log")) as opened:
+        opened.workers.requires_pins = False
         try:
             reply = opened.workers.call(
                 opened.scratch / "described",

@@ -12,6 +12,7 @@ from registry.runner import sandbox
 from registry.runner.failures import Failure
 from registry.runner.status import RunStatus
 from registry.runner.worker import errors
+from registry.runner.worker.origins import Origins
 
 
 def answer(request: dict[str, Any]) -> dict[str, Any]:
@@ -39,6 +40,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
 
 def main(mailbox: Path) -> NoReturn:
     request = json.loads((mailbox / "request.json").read_bytes())
+    origins = Origins() if request["requiresPins"] and "sources" in request else None
     # Opened first, since a confined worker can open nothing in the mailbox.
     with (mailbox / "reply.json").open("w", encoding="utf-8") as destination:
         try:
@@ -46,6 +48,8 @@ def main(mailbox: Path) -> NoReturn:
         except (Exception, SystemExit) as error:
             reply = errors.reply_for(error)
             traceback.print_exc()
+        if origins and (unpinned := origins.unpinned()):
+            reply = {"unpinned": unpinned[0]}  # whether it passed or failed
         json.dump(reply, destination)
     os._exit(0)  # tearing torch down takes longer than most attempts
 

@@ -52,3 +52,15 @@ def test_each_side_finds_its_own_module_however_late_it_imports(desk):
         "k/utils.py": "def f(x): return x + x",
     }
     assert tried(desk(files))["status"] == "passed"
+
+
+@pytest.mark.parametrize("factor", [2, 0], ids=["right", "wrong"])
+def test_nothing_is_signed_for_code_that_loads_a_module_from_elsewhere(reg, desk, tmp_path, factor):
+    reach = f"import sys; sys.path.insert(0, {str(tmp_path / 'lib')!r})"
+    files = {
+        "k/mine.py": kernel("import fastlib\nreturn fastlib.f(x)", reach),
+        "lib/fastlib.py": f"def f(x): return x * {factor}",
+    }
+    before = reg.files()
+    refused = reg.cli("measure", *desk(files), "--device", "cpu", "--key", key_in(tmp_path))
+    assert refused.code and reg.files() == before
