@@ -47,15 +47,23 @@ class _Reference:
     def check(self, value: int, *, whole: bool) -> None:
         call = _Call(self, value, whole=whole)
         self._note_if_constant(call)
+        got = None
         try:
-            got, changed_inputs = outputs.load(self._candidate_home, value)
+            leaves, changed_inputs = outputs.load(self._candidate_home, value)
             if changed_inputs and not call.changed_inputs:
                 raise Failure(RunStatus.POLICY_VIOLATION, "the candidate changed its inputs")
+            got = leaves
             call.compare(got, self.worst)
         except Failure:
-            # Signed inputs are not the problem's own, so they count only where it takes them well.
-            if not self._signed or call.is_sharp():
+            if not self._signed:
                 raise
+            # Signed inputs are not the problem's own, so they count only where it takes them well.
+            sharp, blunt = call.by_sharpness()
+            if not blunt or (sharp and (got is None or len(got) != len(call.leaves))):
+                raise
+            for position in sharp:
+                assert got is not None
+                call.compare_one(position, got[position], self.worst)
             self.waived = True
 
     def inputs(self, value: int) -> list[Any]:
@@ -116,9 +124,15 @@ class _Call:
                 got, worst, lambda position: self._expected(position, self._exact(position))
             )
 
-    def is_sharp(self) -> bool:
-        positions = (n for n, leaf in enumerate(self.leaves) if isinstance(leaf, torch.Tensor))
-        return all(self._expected(n, self._exact(n)).sharp for n in positions)
+    def compare_one(self, position: int, got: Any, worst: Worst) -> None:
+        _require_alike([got], [self._as_kept(self.leaves[position])])
+        self._expected(position, self._exact(position)).compare(got.values, worst)
+
+    def by_sharpness(self) -> tuple[list[int], list[int]]:
+        """The positions of the tensors that round far inside the tolerance, and of the others."""
+        positions = [n for n, leaf in enumerate(self.leaves) if isinstance(leaf, torch.Tensor)]
+        sharp = [n for n in positions if self._expected(n, self._exact(n)).sharp]
+        return sharp, [n for n in positions if n not in sharp]
 
     def _compare(self, got: list[Any], worst: Worst, expected: Callable[[int], Expected]) -> None:
         _require_alike(got, [self._as_kept(leaf) for leaf in self.leaves])

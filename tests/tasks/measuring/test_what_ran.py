@@ -64,3 +64,12 @@ def test_nothing_is_signed_for_code_that_loads_a_module_from_elsewhere(reg, desk
     before = reg.files()
     refused = reg.cli("measure", *desk(files), "--device", "cpu", "--key", key_in(tmp_path))
     assert refused.code and reg.files() == before
+
+
+def test_one_small_gradient_does_not_waive_the_signs_for_the_others(desk):
+    init = "self.s = nn.Parameter(torch.rand(1))"
+    files = {
+        "p/problem.py": source("Model", "return x.relu() * self.s", init),
+        "k/mine.py": kernel("return (x + (x.relu() - x).detach()) * self.s", init=init),
+    }
+    assert "with random signs" in tried(desk(files), "--backward")["reason"]
