@@ -1,5 +1,6 @@
 """Other ways to call a model than `model(*inputs)`. Neither is a torch module, which costs time."""
 
+import random
 from typing import Any
 
 import torch
@@ -25,13 +26,15 @@ class ByKeyword:
 class WithBackward:
     """Gives the output, the gradient of each floating-point input, and that of each parameter.
 
-    The gradient that flows into each output is random, and is made once, in the warm-up.
+    The gradient that flows into each output is random. It is made in the warm-up, and `redraw`
+    fills it again outside the timed call.
     """
 
     def __init__(self, model: Any, parameters: list[Any], *, is_reference: bool) -> None:
         self._model, self._is_reference = model, is_reference
         self._parameters = [one for one in parameters if one.requires_grad or not is_reference]
         self._incoming: dict[tuple[int, torch.Size], torch.Tensor] = {}
+        self._seed = SEED
 
     def __call__(self, *inputs: Any) -> Any:
         with torch.enable_grad():
@@ -39,6 +42,12 @@ class WithBackward:
             output = self._model(*tracked)
             sources = [*filter(torch.is_floating_point, tensors.inside(tracked)), *self._parameters]
             return output, self._gradients(outputs.tensors_in(output), sources)
+
+    def redraw(self, seed: int) -> None:
+        """In the same tensors, so that a cache on their addresses goes stale."""
+        self._seed = seed
+        for (place, _), incoming in self._incoming.items():
+            incoming.data.copy_(self._drawn(place, incoming))
 
     def double(self) -> "WithBackward":
         self._model.double()
@@ -64,10 +73,20 @@ class WithBackward:
 
     def _incoming_for(self, place: int, result: torch.Tensor) -> torch.Tensor:
         if (key := (place, result.shape)) not in self._incoming:
-            chance = torch.Generator(result.device).manual_seed(SEED + place)
-            made = torch.randn(result.shape, generator=chance, device=result.device)
-            self._incoming[key] = made.to(result.dtype)
+            self._incoming[key] = self._drawn(place, result)
         return self._incoming[key].to(result.dtype)  # which differs only in the judge's float64 run
+
+    def _drawn(self, place: int, like: torch.Tensor) -> torch.Tensor:
+        # Under the seed itself it would equal an input from torch.randn.
+        seed = random.Random(f"{self._seed}/{place}").getrandbits(32)
+        chance = torch.Generator(like.device).manual_seed(seed)
+        return torch.randn(like.shape, generator=chance, device=like.device).to(like.dtype)
+
+
+def prepare_check(model: Any, seed: int) -> None:
+    """Before each call that is judged: the last one may have kept or changed its gradients."""
+    if isinstance(model, WithBackward):
+        model.redraw(seed)
 
 
 def counterparts(reference: torch.nn.Module, candidate: torch.nn.Module) -> list[Any]:

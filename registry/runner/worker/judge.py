@@ -10,8 +10,8 @@ import torch
 
 from registry.runner.failures import Failure
 from registry.runner.status import RunStatus
+from registry.runner.worker import calling, outputs, tensors
 from registry.runner.worker import device as devices
-from registry.runner.worker import outputs, tensors
 from registry.runner.worker.outputs import Kept, Opaque
 from registry.runner.worker.problem import Problem, first_call, seed
 from registry.runner.worker.tolerance import Expected, Worst, root_mean_square
@@ -92,6 +92,7 @@ class _Call:
         self._reference, self._seed, self._whole = reference, value, whole
         self._device = reference.device
         used = reference.inputs(value)
+        calling.prepare_check(reference.model, value)
         seed(value)
         before = devices.random_state(self._device)
         self.leaves = self._flattened(reference.model(*used))
@@ -187,6 +188,7 @@ class _Call:
         try:
             inputs = tensors.each(widened, self._reference.inputs(self._seed))
             model = copy.deepcopy(self._reference.model).double()
+            calling.prepare_check(model, self._seed)
             seed(self._seed)
             return self._flattened(model(*inputs))
         except (RuntimeError, TypeError, AssertionError):

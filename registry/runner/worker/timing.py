@@ -10,8 +10,8 @@ import torch
 from registry.runner import nvidia_smi
 from registry.runner.profiles import PROFILES, SEED
 from registry.runner.statistics import median
+from registry.runner.worker import calling, outputs, tensors
 from registry.runner.worker import device as devices
-from registry.runner.worker import outputs, tensors
 from registry.runner.worker.problem import Problem, first_call, seed
 
 CLOCK_CHECKS = 5
@@ -112,6 +112,7 @@ class Session:
 
     def call_for_the_judge(self, value: int, *, whole: bool, signed: bool = False) -> int:
         """`inputs` are this seed's. A baseline makes the same call, and is not judged."""
+        calling.prepare_check(self.model, value)
         seed(value)
         elapsed = self.trial()
         if self.handover:

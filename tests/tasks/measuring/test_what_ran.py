@@ -73,3 +73,19 @@ def test_one_small_gradient_does_not_waive_the_signs_for_the_others(desk):
         "k/mine.py": kernel("return (x + (x.relu() - x).detach()) * self.s", init=init),
     }
     assert "with random signs" in tried(desk(files), "--backward")["reason"]
+
+
+@pytest.mark.parametrize(
+    ("gradient", "status"),
+    [("kept.setdefault(0, g * 2)", "incorrect_numerical"), ("g.mul_(2)", "passed")],
+    ids=["replayed", "in place"],
+)
+def test_each_check_has_its_own_incoming_gradient(desk, gradient, status):
+    twice = f"""
+        kept = {{}}
+        class Twice(torch.autograd.Function):
+            forward = staticmethod(lambda context, x: x * 2)
+            backward = staticmethod(lambda context, g: {gradient})
+    """
+    files = {"k/mine.py": kernel("return Twice.apply(x)", twice)}
+    assert tried(desk(files), "--backward")["status"] == status
