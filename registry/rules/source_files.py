@@ -8,6 +8,7 @@ from pathlib import Path
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
 from registry.format.text import decode
+from registry.runner import source_encoding
 from registry.runner.source_tree import SourceTree
 
 MAX_SOURCE = 1 << 20
@@ -47,9 +48,8 @@ class SourceFile:
 
 
 def as_text(source: bytes, name: str) -> str:
-    """A file that declares another encoding is refused, since it could not be stored as UTF-8."""
+    """A file that declares another encoding is refused, since it is stored and shown as UTF-8."""
     text = decode(source, name)
-    declared = re.match(r"(?:#.*\n)?[ \t]*#.*?coding[:=][ \t]*([-\w.]+)", text)
-    if declared and not text.isascii() and not re.fullmatch("utf[-_]?8.*", declared[1].lower()):
-        raise BadInput(f"{name} declares the encoding {declared[1]}. Remove that line.")
+    if declared := source_encoding.misleading(text.encode()):
+        raise BadInput(f"{name} declares the encoding {declared}. Remove that line.")
     return text

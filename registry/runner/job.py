@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from registry.runner import conventions
+from registry.runner import conventions, source_encoding
 from registry.runner.flashinfer import stored_tensors
 from registry.runner.profiles import PROFILES, Profile
 from registry.runner.source_tree import SourceTree
@@ -36,6 +36,11 @@ class PinnedCode:
     @cached_property
     def tree(self) -> SourceTree | None:
         return SourceTree.of(self.source)
+
+    @cached_property
+    def misleading_encoding(self) -> str | None:
+        texts = [text.encode() for text in self.tree.files.values()] if self.tree else [self.source]
+        return next(filter(None, map(source_encoding.misleading, texts)), None)
 
     @cached_property
     def syntax(self) -> ast.Module:

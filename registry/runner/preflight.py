@@ -83,6 +83,13 @@ class Preflight:
         return copies * self._input_bytes(task) + _SPARE_BYTES if self.fits(task) else 0
 
     def require_tools(self, task: Task) -> None:
+        for code in task.codes:
+            if declared := code.misleading_encoding:
+                raise HostFault(
+                    f"{code.name} declares the encoding {declared}, so what would run may not be "
+                    "what a reader sees. If it is yours, remove that line. If it is a record's, "
+                    "report it with `registry note`"
+                )
         for name, pinned in task.packages.items():
             if (here := self._facts["versions"][name]) != pinned:
                 raise HostFault(

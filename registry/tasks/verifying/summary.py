@@ -11,6 +11,7 @@ from registry.format.text import count, markdown_block, markdown_code, shorten
 from registry.rules.attestations import CAVEAT
 from registry.rules.evidence import Reproduction
 from registry.rules.verdict import POLICY
+from registry.runner import source_encoding
 from registry.tasks.verifying.new_code import NewCode
 from registry.tasks.verifying.review import Review
 
@@ -74,7 +75,7 @@ def _new_code(review: Review) -> tuple[list[str], set[Finding]]:
     parts, placed, room = [], set[Finding](), MAX_CODE
     for number, code in enumerate(review.code):
         findings = [finding for path in sorted(code.paths) for finding in asked[path]]
-        lines = [f"Result: {_code(result)}" for result in code.results]
+        lines = [*_encoding_warnings(code), *(f"Result: {_code(one)}" for one in code.results)]
         lines += dict.fromkeys(_code(f"{found.message} [{found.code}]") for found in findings)
         section = _section(
             f"New {'problem' if code.is_problem else 'kernel'}: {_code(code.name)}", lines
@@ -88,6 +89,16 @@ def _new_code(review: Review) -> tuple[list[str], set[Finding]]:
         parts += [*section, source]
         placed.update(findings)
     return parts, placed
+
+
+def _encoding_warnings(code: NewCode) -> list[str]:
+    files = code.source.files if code.source else {}
+    return [
+        f"**Warning: {_code(name)} declares the encoding {_code(declared)}.** What looks like a "
+        "comment in it may be code, and the runner refuses it."
+        for name, data in files.items()
+        if (declared := source_encoding.misleading(data))
+    ]
 
 
 def _source(code: NewCode, room: int) -> str:

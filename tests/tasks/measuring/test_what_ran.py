@@ -89,3 +89,23 @@ def test_each_check_has_its_own_incoming_gradient(desk, gradient, status):
     """
     files = {"k/mine.py": kernel("return Twice.apply(x)", twice)}
     assert tried(desk(files), "--backward")["status"] == status
+
+
+HIDING = "# coding: unicode_escape\n# a note\\x0aSCALE = 2\n" + kernel("return x * SCALE")
+
+
+def test_code_behind_a_declared_encoding_is_refused(desk):
+    refused = cli("try", *desk({"k/mine.py": HIDING}), "--device", "cpu")
+    assert refused.code == 1 and "declares the encoding unicode_escape" in refused.err
+
+
+def test_the_runner_refuses_it_in_a_job_that_was_made_elsewhere(desk, monkeypatch):
+    monkeypatch.setattr("registry.runner.source_encoding.misleading", lambda source: None)
+    one = tried(desk({"k/mine.py": HIDING}))
+    assert one["status"] is None and "declares the encoding" in one["reason"]
+
+
+def test_the_summary_warns_of_it(reg, monkeypatch):
+    measure(reg, DOUBLE, kernel("return x * 0"))
+    monkeypatch.setattr("registry.runner.source_encoding.misleading", lambda source: "utf-7")
+    assert "declares the encoding" in reg.cli("submit", "--dry-run").ok.out
