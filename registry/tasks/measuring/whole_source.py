@@ -55,11 +55,12 @@ def whole_source(
     root = entry.parent
     while (root / "__init__.py").is_file() and root != root.parent:
         root = root.parent
-    texts, outside = _gathered(entry, alone.data.decode(), root, how)
-    packages = _packages(outside - _IN_THE_ENVIRONMENT, path, how)
+    texts, imported = _gathered(entry, alone.data.decode(), root, how)
+    tree = SourceTree(entry.relative_to(root).as_posix(), texts)
+    packages = _packages(imported, tree, path, how)
     if len(texts) == 1 and not (packages and pins_packages):
         return alone
-    tree = SourceTree(entry.relative_to(root).as_posix(), texts, packages if pins_packages else {})
+    tree = replace(tree, packages=packages if pins_packages else {})
     try:
         data = tree.to_bytes()
     except ValueError as error:
@@ -82,15 +83,15 @@ def with_packages(code: SourceFile, path: Path, how: Gathering) -> SourceFile:
         for module, folders in _imports(Path(name), text, roots=[path])
         if folders == [path]  # it is not relative
     }
-    packages = _packages(imported - code.tree.top_level_names - _IN_THE_ENVIRONMENT, path, how)
+    packages = _packages(imported, code.tree, path, how)
     return replace(code, data=replace(code.tree, packages=packages).to_bytes())
 
 
 def _gathered(
     entry: Path, text: str, root: Path, how: Gathering
 ) -> tuple[dict[str, str], set[str]]:
-    """Each file's text by its path, and the top-level modules that are not among them."""
-    texts, outside = dict[str, str](), set[str]()
+    """Each file's text by its path, and the top-level names that they import."""
+    texts, imported = dict[str, str](), set[str]()
     pending = [*(Path(os.path.abspath(path)) for path in how.includes), entry]  # noqa: PTH100
     while pending and len(texts) <= MAX_FILES:
         file = pending.pop()
@@ -107,8 +108,8 @@ def _gathered(
             for module, folders in _imports(file, texts[name], [entry.parent, root]):
                 local = next(filter(None, (_files_of(module, folder) for folder in folders)), [])
                 pending += local
-                outside |= set() if local or len(folders) == 1 else {module.partition(".")[0]}
-    return texts, outside - SourceTree("", texts).top_level_names
+                imported |= set() if len(folders) < 2 else {module.partition(".")[0]}
+    return texts, imported
 
 
 def _text_of(file: Path, root: Path, how: Gathering) -> str:
@@ -147,25 +148,29 @@ def _files_of(module: str, folder: Path) -> list[Path]:
     return found
 
 
-def _packages(modules: set[str], path: Path, how: Gathering) -> dict[str, str]:
+def _packages(imported: set[str], own: SourceTree, path: Path, how: Gathering) -> dict[str, str]:
+    modules = imported - own.regular_names - _IN_THE_ENVIRONMENT
+    # A folder with no __init__.py is what is imported only if no installed package has its name.
+    folders = own.top_level_names - own.regular_names
     found = (
         _ask(how.python, tuple(sorted(modules)), os.environ.get("PYTHONPATH"))
         if modules and how.is_stored
         else {}
     )
-    if how.runs_elsewhere and (absent := modules - found.keys()):
+    if how.runs_elsewhere and (absent := modules - found.keys() - folders):
         raise BadInput(
             f"{path} imports {min(absent)}, which {how.python} lacks, so its version cannot be "
             "pinned. Install the version that the GPU host has."
         )
     versions: dict[str, str] = {}
     for module, origin in found.items():
-        if isinstance(origin, str):
+        if not isinstance(origin, str):
+            versions |= origin
+        elif module not in folders:
             raise BadInput(
                 f"{path} imports {module} from {origin}, which is outside its folder and is no "
                 "installed package, so it cannot be pinned. Copy it beside the kernel."
             )
-        versions |= origin
     return versions
 
 

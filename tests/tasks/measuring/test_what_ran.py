@@ -1,5 +1,6 @@
 """The code that is judged is the code that is pinned and shown, and all of its output is judged."""
 
+import base64
 import json
 
 import pytest
@@ -109,3 +110,18 @@ def test_the_summary_warns_of_it(reg, monkeypatch):
     measure(reg, DOUBLE, kernel("return x * 0"))
     monkeypatch.setattr("registry.runner.source_encoding.misleading", lambda source: "utf-7")
     assert "declares the encoding" in reg.cli("submit", "--dry-run").ok.out
+
+
+def stored_tree(reg, arguments, folder):
+    assert reg.cli("job", *arguments, "--out", folder).ok
+    job = json.loads((folder / "job.json").read_text())
+    return SourceTree.of(base64.b64decode(job["sources"][job["tasks"][0]["candidate"]["digest"]]))
+
+
+def test_a_folder_that_is_named_as_an_installed_package_leaves_its_pin(reg, desk, tmp_path):
+    files = {
+        "k/mine.py": kernel("return x", "from einops import rearrange\nimport lib, lib.ops"),
+        "k/einops/rearrange.py": "",
+        "k/lib/ops.py": "",
+    }
+    assert list(stored_tree(reg, desk(files), tmp_path / "job").packages) == ["einops"]
