@@ -68,9 +68,11 @@ class Arguments:
         return cls(tuple(inputs), axes={}, scalars={}, observed=True)
 
     def is_borne_out_by(self, tensors: list[Json], numbers: list[float]) -> bool:
-        real = Counter((tuple(tensor["shape"]), tensor["dtype"]) for tensor in tensors)
+        real = Counter(
+            (tuple(tensor["shape"]), tensor["dtype"]) for tensor in tensors if tensor["shape"]
+        )
         read = Counter((one.shape, one.dtype) for one in self.inputs)
-        return read <= real and all(value in numbers for value in self.scalars.values())
+        return read == real and all(value in numbers for value in self.scalars.values())
 
 
 class ShapesUnknown(BadInput):
@@ -95,8 +97,13 @@ def may_reshape(source: bytes, name: str) -> bool:
         match node:
             case ast.Call(ast.Attribute(_, method)) if method in (*_MAKERS, *_CASTS, "to"):
                 continue
+            case ast.Return(ast.List(items) | ast.Tuple(items)) if _are_all_made_in(
+                items, function
+            ):
+                continue
             case (
-                ast.Call()
+                ast.Return()
+                | ast.Call()
                 | ast.Subscript()
                 | ast.BinOp()
                 | ast.Compare()
@@ -104,6 +111,14 @@ def may_reshape(source: bytes, name: str) -> bool:
             ):
                 return True
     return False
+
+
+def _are_all_made_in(returned: list[ast.expr], function: ast.AST) -> bool:
+    """Whether it returns as many values as it makes tensors, and so none from elsewhere."""
+    if any(isinstance(item, ast.Starred | ast.List | ast.Tuple | ast.Dict) for item in returned):
+        return False
+    values = [item for item in returned if not isinstance(item, ast.Constant)]
+    return len(values) == sum(1 for node in ast.walk(function) if _maker(node))
 
 
 def _parse(source: bytes, name: str) -> ast.Module:

@@ -125,3 +125,12 @@ def test_a_folder_that_is_named_as_an_installed_package_leaves_its_pin(reg, desk
         "k/lib/ops.py": "",
     }
     assert list(stored_tree(reg, desk(files), tmp_path / "job").packages) == ["einops"]
+
+
+@pytest.mark.parametrize("second", ["torch.ones(16, 512)", "W"])
+def test_a_new_problems_workload_lists_every_input(reg, second):
+    inputs, before = f"torch.rand(16, 16), {second}", "W = torch.ones(16, 512)"
+    problem = source("Model", "return x @ w", before=before, inputs=inputs)
+    run = measure(reg, problem.replace("(self, x)", "(self, x, w)"))
+    shapes = [tensor["shape"] for tensor in run["workload"]["spec"]["tensors"].values()]
+    assert shapes == [[16, 16], [16, 512]]
