@@ -12,7 +12,7 @@ from registry.runner.failures import Failure
 from registry.runner.status import RunStatus
 from registry.runner.worker import calling, outputs, tensors
 from registry.runner.worker import device as devices
-from registry.runner.worker.outputs import Kept, Opaque
+from registry.runner.worker.outputs import Kept, Keys, Opaque
 from registry.runner.worker.problem import Problem, first_call, seed
 from registry.runner.worker.tolerance import Expected, Worst, root_mean_square
 
@@ -196,8 +196,17 @@ class _Call:
             return []
 
 
+def _keys(leaves: list[Any]) -> dict[int, str]:
+    return {place: leaf.written for place, leaf in enumerate(leaves) if isinstance(leaf, Keys)}
+
+
 def _require_alike(got: list[Any], expected: list[Any]) -> None:
     """In all but a tensor's values."""
+    if _keys(got) != _keys(expected):
+        found, wanted = (", ".join(_keys(side).values())[:200] for side in (got, expected))
+        reason = f"the keys of its dicts are {found or 'none'}, not {wanted or 'none'}"
+        nested = "its dicts are not nested as the reference's are"
+        raise Failure(RunStatus.INCORRECT_SHAPE, nested if found == wanted else reason)
     if len(got) != len(expected):
         raise Failure(
             RunStatus.INCORRECT_SHAPE, f"it returned {len(got)} outputs, not {len(expected)}"

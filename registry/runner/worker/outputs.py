@@ -29,10 +29,18 @@ class Kept:
     values: torch.Tensor
 
 
+@dataclass(frozen=True)
+class Keys:
+    """A dict's keys, as Python writes them. Its values are the leaves that follow."""
+
+    written: str
+
+
 def flatten(output: Any) -> list[Any]:
-    """Tensors, plain values such as None, and Opaque for the rest."""
+    """Tensors, plain values such as None, Keys for each dict, and Opaque for the rest."""
     if isinstance(output, dict):
-        output = [output[key] for key in sorted(output)]
+        keys = sorted(output)
+        return [Keys(repr(keys)), *flatten([output[key] for key in keys])]
     if isinstance(output, list | tuple):
         return [leaf for item in output for leaf in flatten(item)]
     if type(output) in (torch.Tensor, torch.nn.Parameter):
@@ -69,6 +77,8 @@ def copied(output: Any, seed: int, device: torch.device, *, whole: bool) -> list
     def copy(leaf: Any) -> dict[str, Any]:
         if isinstance(leaf, Opaque):
             return {"opaque": leaf.type_name}
+        if isinstance(leaf, Keys):
+            return {"keys": leaf.written}
         if not isinstance(leaf, torch.Tensor):
             return {"plain": leaf}
         values = values_of(leaf.to(device), seed, whole=whole)
@@ -88,6 +98,8 @@ def load(home: Path, seed: int) -> tuple[list[Any], bool]:
     def leaf(saved: dict[str, Any]) -> Any:
         if "values" in saved:
             return Kept(list(saved["shape"]), torch.flatten(saved["values"]))
+        if "keys" in saved:
+            return Keys(str(saved["keys"]))
         return saved["plain"] if "plain" in saved else Opaque(str(saved["opaque"]))
 
     try:

@@ -134,3 +134,12 @@ def test_a_new_problems_workload_lists_every_input(reg, second):
     run = measure(reg, problem.replace("(self, x)", "(self, x, w)"))
     shapes = [tensor["shape"] for tensor in run["workload"]["spec"]["tensors"].values()]
     assert shapes == [[16, 16], [16, 512]]
+
+
+def test_a_dict_needs_the_references_keys(desk):
+    files = {
+        "p/problem.py": source("Model", "return {'max': x.amax(1), 'min': x.amin(1)}"),
+        "k/mine.py": kernel("return {'min': x.amax(1), 'z': x.amin(1)}"),
+    }
+    one = tried(desk(files))
+    assert one["status"] == "incorrect_shape" and "not ['max', 'min']" in one["reason"]
