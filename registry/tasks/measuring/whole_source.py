@@ -108,6 +108,8 @@ def _gathered(
             for module, folders in _imports(file, texts[name], [entry.parent, root]):
                 local = next(filter(None, (_files_of(module, folder) for folder in folders)), [])
                 pending += local
+                if module.endswith("*"):
+                    pending += _exported(module, folders, root, how)
                 imported |= set() if len(folders) < 2 else {module.partition(".")[0]}
     return texts, imported
 
@@ -121,12 +123,7 @@ def _text_of(file: Path, root: Path, how: Gathering) -> str:
 
 def _imports(file: Path, text: str, roots: list[Path]) -> Iterator[tuple[str, list[Path]]]:
     """Each dotted name that may be a module, with the folders to look for it in."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(text)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return  # an attempt reports that, as a compile error
-    for node in nodes:
+    for node in _nodes(text):
         if isinstance(node, ast.Import):
             yield from ((alias.name, roots) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -134,6 +131,31 @@ def _imports(file: Path, text: str, roots: list[Path]) -> Iterator[tuple[str, li
             yield from (
                 (".".join(filter(None, [node.module, a.name])), folders) for a in node.names
             )
+
+
+def _exported(star: str, folders: list[Path], root: Path, how: Gathering) -> Iterator[Path]:
+    """The modules that a package's `__all__` names, which `from package import *` runs."""
+    places = (folder.joinpath(*star.split(".")[:-1], "__init__.py") for folder in folders)
+    if (package := next(filter(Path.is_file, places), None)) is None:
+        return
+    for node in _nodes(_text_of(package, root, how)):
+        match node:
+            case (
+                ast.Assign([ast.Name("__all__")], ast.List(items) | ast.Tuple(items))
+                | ast.AnnAssign(ast.Name("__all__"), _, ast.List(items) | ast.Tuple(items))
+                | ast.AugAssign(ast.Name("__all__"), _, ast.List(items) | ast.Tuple(items))
+            ):
+                names = (str(item.value) for item in items if isinstance(item, ast.Constant))
+                for name in filter(str.isidentifier, names):
+                    yield from _files_of(name, package.parent)
+
+
+def _nodes(text: str) -> list[ast.AST]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []  # an attempt reports that, as a compile error
 
 
 def _files_of(module: str, folder: Path) -> list[Path]:

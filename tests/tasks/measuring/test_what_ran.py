@@ -143,3 +143,14 @@ def test_a_dict_needs_the_references_keys(desk):
     }
     one = tried(desk(files))
     assert one["status"] == "incorrect_shape" and "not ['max', 'min']" in one["reason"]
+
+
+def test_a_star_import_gathers_the_modules_that_the_package_lists(reg, desk, tmp_path):
+    files = {
+        "k/mine.py": kernel("return fast.f(x)", "from ks import *"),
+        "k/ks/__init__.py": "__all__ = ['fast']",
+        "k/ks/fast.py": "def f(x): return x + x",
+        "k/ks/unused.py": "",
+    }
+    stored = stored_tree(reg, desk(files), tmp_path / "job")
+    assert sorted(stored.files) == ["ks/__init__.py", "ks/fast.py", "mine.py"]
