@@ -1,7 +1,9 @@
 """What a task's code needs from the host: as its source shows, and as a crash suggests."""
 
 import ast
+from collections.abc import Iterable
 from enum import Enum
+from importlib.util import find_spec
 
 from registry.runner.job import Task
 
@@ -38,14 +40,24 @@ class Need(Enum):
 
 def imports_of(task: Task) -> set[str]:
     """Unconditional imports only: one inside `try` or a function may never be needed."""
+    own = {name for code in task.codes if code.tree for name in code.tree.top_level_names}
+    return _imported(statement for module in _modules(task) for statement in module.body) - own
+
+
+def may_use_triton(task: Task) -> bool:
+    """Wherever its import stands, if this Python has it."""
+    nodes = (node for module in _modules(task) for node in ast.walk(module))
+    return "triton" in _imported(nodes) and find_spec("triton") is not None
+
+
+def _imported(nodes: Iterable[ast.AST]) -> set[str]:
     names: set[str] = set()
-    for node in (statement for module in _modules(task) for statement in module.body):
+    for node in nodes:
         if isinstance(node, ast.Import):
             names.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             names.add(node.module)
-    own = {name for code in task.codes if code.tree for name in code.tree.top_level_names}
-    return {name.partition(".")[0] for name in names} - own
+    return {name.partition(".")[0] for name in names}
 
 
 def compiles(task: Task) -> bool:

@@ -58,7 +58,7 @@ class Preflight:
         lines += [f"will execute {code.name} ({code.digest})" for code in task.codes]
         if task.original:
             lines += self._against_original(task, self._job.specs[task.original])
-        if self.host.on_cpu and "triton" in needs.imports_of(task):
+        if self.host.on_cpu and needs.may_use_triton(task):
             lines.append("on a CPU, Triton is interpreted: its time says nothing of a card")
         need, have = self._input_bytes(task), self.host.memory_bytes
         sizes = f"{_gibibytes(need)} of inputs in {_gibibytes(have)}"

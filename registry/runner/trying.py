@@ -44,7 +44,7 @@ def _try(
 ) -> Json:
     progress = Progress()
     made, beside = progress.run.attempts, progress.baseline.attempts
-    is_interpreted = opened.host.on_cpu and "triton" in needs.imports_of(task)
+    is_interpreted = opened.host.on_cpu and needs.may_use_triton(task)
 
     def enough() -> bool:
         if is_interpreted and progress.checked:

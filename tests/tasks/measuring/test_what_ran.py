@@ -154,3 +154,9 @@ def test_a_star_import_gathers_the_modules_that_the_package_lists(reg, desk, tmp
     }
     stored = stored_tree(reg, desk(files), tmp_path / "job")
     assert sorted(stored.files) == ["ks/__init__.py", "ks/fast.py", "mine.py"]
+
+
+def test_a_kernel_that_imports_triton_under_try_gets_no_time_on_a_cpu(desk):
+    guarded = "try:\n    import triton\nexcept ImportError:\n    pass"
+    one = tried(desk({"k/mine.py": kernel("return x * 2", guarded)}))
+    assert (one["status"], one["timeNs"]) == ("passed", None)
