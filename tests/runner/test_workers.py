@@ -43,7 +43,9 @@ def test_workers_start_anew_where_an_import_leaves_a_thread_running(tmp_path, mo
     )
     monkeypatch.setenv("PYTHONPATH", str(site))
     with closing(Workers("cpu", tmp_path, tmp_path / "log", fork=True, compiles=False)) as workers:
-        assert workers.call(tmp_path / "own", "describe", time_limit=300, modules=[])["torch"]
+        assert workers.call(tmp_path / "own", "describe", time_limit=300, modules=[], packages=[])[
+            "torch"
+        ]
         assert not workers.forked
     assert "that started a thread" in (tmp_path / "log").read_text()
 
