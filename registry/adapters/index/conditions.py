@@ -204,22 +204,14 @@ def with_licence(licences: Iterable[str]) -> Condition:
     return _given(licences, f"coalesce({_OF_ITS_CODE.format('licence')}, '') IN {LISTED}")
 
 
-def with_pinned_code(withheld: Iterable[str]) -> Condition:
-    """Both its own and its problem's, as a rerun needs."""
-    return _code_is("i.code IS NOT NULL AND o.code IS NOT NULL", withheld)
-
-
 def with_available_code(withheld: Iterable[str]) -> Condition:
     stored = "EXISTS (SELECT 1 FROM titles WHERE id = i.code AND shelf = 'artifacts')"
     published = "i.address IS NOT NULL OR (i.code = o.code AND o.address IS NOT NULL)"
-    return _code_is(f"({published} OR {stored})", withheld)
-
-
-def _code_is(sql: str, withheld: Iterable[str]) -> Condition:
     return _given(
         withheld,
-        "EXISTS (SELECT 1 FROM implementations i JOIN operations o ON o.id = i.operation "
-        f"WHERE i.id = r.implementation AND {sql} AND coalesce(i.code, 0) NOT IN {IDS})",
+        "EXISTS (SELECT 1 FROM implementations i JOIN operations o ON o.id = i.operation WHERE "
+        f"i.id = r.implementation AND ({published} OR {stored}) "
+        f"AND coalesce(i.code, 0) NOT IN {IDS})",
     )
 
 

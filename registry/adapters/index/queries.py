@@ -208,6 +208,17 @@ class Queries:
         found = self.db.execute(query, where.condition.values)
         return {(model, workload): runs for model, workload, runs in found}
 
+    def implementations_lacking_code(
+        self, interfaces: Iterable[str], withheld: Iterable[str]
+    ) -> list[str]:
+        """Those whose own code or whose problem's is not pinned, or whose own is withheld."""
+        query = (
+            f"SELECT {_spelled('i.id')} FROM implementations i WHERE interface IN {LISTED} AND "
+            f"(code IS NULL OR code IN {IDS} "
+            "OR operation IN (SELECT id FROM operations WHERE code IS NULL))"
+        )
+        return self._column(query, bindable(interfaces), bindable(withheld))
+
     def accelerators(self) -> list[str]:
         return self._column("SELECT DISTINCT accelerator FROM servingruns ORDER BY 1")
 

@@ -7,10 +7,10 @@ from registry.adapters.index.conditions import (
     NOISY,
     Where,
     among,
+    measured_with,
     subject_of,
     timed_by,
     with_interface,
-    with_pinned_code,
     with_status,
 )
 from registry.format.kinds import WORKLOADS, Kind
@@ -156,8 +156,14 @@ def _reproducible(view: View, card: str) -> Where:
     ]
     if unknown:
         where = where.also(~timed_by(unknown))
-    pinned = with_pinned_code(view.records.corrections.withheld)
-    return where.also(pinned).also(filters.stands(view))
+    if lacking := view.remembered("lacking code", lambda: _lacking_code(view)):
+        where = where.also(~measured_with("implementation", lacking))
+    return where.also(filters.stands(view))
+
+
+def _lacking_code(view: View) -> list[str]:
+    withheld = view.records.corrections.withheld
+    return view.queries.implementations_lacking_code((*BASELINES, *CANDIDATES), withheld)
 
 
 @dataclass

@@ -134,6 +134,17 @@ def test_source_gives_only_pinned_bytes_and_overwrites_nothing(reg, tmp_path):
     assert registry.search(at=reg.path, code=True, mode="candidate")["total"] == 0
 
 
+def test_wanted_counts_only_what_can_be_rerun(reg):
+    reg.run(card="NVIDIA A100", interface="its_own")
+    hidden = reg.run(source=f"{PROBLEM}# hidden\n")
+    reg.run()
+    reg.commit()
+    reg.correct("withhold", reg.show(hidden)["code"]["pin"])
+    reg.commit()
+    text = text_of(client_of(reg).get("/wanted"))
+    assert "HBM3 1 run 1 card" in text
+
+
 def test_an_operations_page_puts_reruns_under_their_original_and_tells_rows_apart(shown):
     site = client_of(shown.reg)
     operation = shown.reg.show(shown.run)["workload"]["spec"]["operationSpecDigest"]
