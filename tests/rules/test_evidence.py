@@ -308,6 +308,10 @@ def test_the_protocol_of_a_timing_profile_never_changes():
         "paired_cold_l2_v1": "efe7db02c15b",
         "host_clock_v1": "243c095fc2d9",
         "paired_host_clock_v1": "eaaacec5aa5c",
+        "backward_cold_l2_v1": "9f217b1fc8a7",
+        "paired_backward_cold_l2_v1": "742dd4cc22e2",
+        "backward_host_clock_v1": "3f0ab1697192",
+        "paired_backward_host_clock_v1": "a0c1912e5163",
     }
 
 

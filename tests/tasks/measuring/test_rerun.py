@@ -150,8 +150,9 @@ def test_no_damaged_result_or_job_gives_a_traceback(done, data):
     name = data.draw(st.sampled_from(list(files)))
     damaged = done.folder / "damaged.json"
     damaged.write_text(json.dumps(data.draw(damaged_json(json.loads(files[name].read_text())))))
+    result, job = (files | {name: damaged}).values()
     with pytest.raises((RegistryError, Sound)):
-        attest.attest(Place.find(done.reg.path), *(files | {name: damaged}).values(), sign_in)
+        attest.attest(Place.find(done.reg.path), [result], job, sign_in)
 
 
 def test_a_retired_key_signs_nothing_new(done, reg_with_original, tmp_path):

@@ -231,9 +231,9 @@ def test_every_finding_code_has_a_row():
     rows = [code for code, _ in BREAKS.values()] + [
         code for codes, _ in CHANGES.values() for code in codes
     ]
-    gate = "".join(path.read_text() for path in (TOP / "tests" / "gate").glob("*.py"))
-    elsewhere = {code for code in Code if f'"{code}"' in gate}
-    assert {*rows, *elsewhere, "history-rewritten"} == set(Code)
+    tests = "".join(path.read_text() for path in (TOP / "tests").rglob("test_*.py"))
+    elsewhere = {code for code in Code if f'"{code}"' in tests}
+    assert {*rows, *elsewhere} == set(Code)
 
 
 def test_a_sample_changed_in_place_is_caught_in_the_artifact_and_the_attestation(valid):
