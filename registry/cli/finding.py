@@ -118,7 +118,7 @@ def best(options: Namespace) -> None:
         say()
         say(f"{case.side.capitalize()}, at {case.axis} = {case.size}:")
         _print_answer(answer)
-    if choices := found.others if found.answers.items else found.operations:
+    if choices := found.offered:
         say()
         print_table(
             (f"op:{short(one.digest)}", count(one.runs, "run"), one.title) for one in choices

@@ -130,7 +130,7 @@ class BoardsJson(PageJson):
 class BestJson(PageJson):
     """`total` counts the groups. Where `answers` is empty, `message` says why.
 
-    `otherOperations` have the query's words too, where one has them as its very name.
+    `otherOperations` also match, beside the one that the query names. So may serving scenarios.
     """
 
     reading: ReadingJson

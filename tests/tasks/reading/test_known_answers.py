@@ -67,6 +67,7 @@ def test_several_operations_are_offered_and_an_empty_answer_says_why(site):
     assert found["answers"] == [] and first["runs"] == 43 and ask(site, first["query"])["answers"]
     assert ask(site, "trimul h100", licence="permissive")["emptiedBy"] == "licence permissive"
     assert len(ask(site, "rmsnorm")["otherOperations"]) > 10
+    assert sum(one["runs"] for one in ask(site, "llama")["otherOperations"]) == 575
     assert ask(site, "trimul gb200")["emptiedBy"] == "card gb200"
 
 

@@ -1,6 +1,6 @@
 """From a question to its groups. The card and the filters apply before anything is chosen."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -56,11 +56,14 @@ class _Question:
         parts = [*([name] if is_exact else self._words()), *narrowing]
 
         where = self._runs([*parts, *sizes])
+        served = [run for run in serving.matching(view, query, self.reading.filters) if run.rank]
         if counts := view.queries.runs_by_operation(where):
             is_one = is_exact or query.operation or len(counts) == 1
             found = self._winners(where, counts) if is_one else self._offer(counts)
-            return self._with_others(found, [*narrowing, *sizes], counts) if is_exact else found
-        if served := [r for r in serving.matching(view, query, self.reading.filters) if r.rank]:
+            if is_exact:
+                found = self._with_others(found, [*narrowing, *sizes], counts)
+            return self._with_scenarios(found, served) if served else found
+        if served:
             return self._serving(served)
         return (sizes and self._nearest(self._runs(parts))) or self._nothing([*parts, *sizes])
 
@@ -112,6 +115,15 @@ class _Question:
             return found
         more = f" The words are also in {count(len(others), 'other operation')}."
         return replace(found, message=found.message + more, others=self._choices(others))
+
+    def _with_scenarios(self, found: Best, served: list[ServingResult]) -> Best:
+        scenarios = self._scenarios(served)
+        message = f"{found.message} Serving runs match too, in {count(len(scenarios), 'scenario')}."
+        return replace(found, message=message, others=[*found.others, *scenarios[:_MAX_CHOICES]])
+
+    def _scenarios(self, runs: list[ServingResult]) -> list[Choice]:
+        counts = Counter(run.table for run in runs)
+        return [self._choice(table.workload, table.title, n) for table, n in counts.items()]
 
     def _offer(self, counts: dict[str, int], opening: str = "") -> Best:
         most = f", of which these {_MAX_CHOICES} have most runs" * (len(counts) > _MAX_CHOICES)
@@ -178,11 +190,10 @@ class _Question:
         return ", ".join(map(str, query.bounds)) if unbounded and query.bounds else str(rest)
 
     def _serving(self, runs: list[ServingResult]) -> Best:
-        by_table, by_cohort = defaultdict(list), defaultdict(list)
+        by_cohort = defaultdict(list)
         for run in runs:
-            by_table[run.table].append(run)
             by_cohort[run.cohort, run.value.key].append(run)
-        choices = [self._choice(t.workload, t.title, len(rows)) for t, rows in by_table.items()]
+        choices = self._scenarios(runs)
         if len(choices) > 1 and not self.query.operation:
             message = f"{count(len(choices), 'serving scenario')} match. Choose one."
             return Best(self.reading, message, operations=choices[:_MAX_CHOICES])

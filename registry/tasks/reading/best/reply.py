@@ -36,6 +36,11 @@ class Best:
     boards: Sequence[Board] = ()
     cautions: Sequence[Caution] = ()
 
+    @property
+    def offered(self) -> list[Choice]:
+        """What the user may choose to ask for next."""
+        return [*(() if self.answers.items else self.operations), *self.others]
+
     def to_json(self) -> found_replies.BestJson:
         return {
             "reading": self.reading.to_json(),
