@@ -87,7 +87,6 @@ class IndexedRun(NamedTuple):
 
 
 class CaseSizes(NamedTuple):
-    operation: str
     text: str
     axes_text: str  # as the tables hold them, with the operation's constant axes
     shapes_text: str
@@ -99,8 +98,19 @@ class CaseSizes(NamedTuple):
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
-        split = (shape.split("x") for shape in self.shapes_text.split())
-        return [tuple(map(int, sizes)) for sizes in split if all(map(str.isdecimal, sizes))]
+        return shapes_in(self.shapes_text)
+
+
+def shapes_in(stored: str) -> list[tuple[int, ...]]:
+    """From a workload's column `shapes`."""
+    split = (shape.split("x") for shape in stored.split())
+    return [tuple(map(int, sizes)) for sizes in split if all(map(str.isdecimal, sizes))]
+
+
+@dataclass(frozen=True)
+class OperationCounts:
+    total: int
+    runs: dict[str, int]  # of the operations that have most
 
 
 class Pairing(NamedTuple):

@@ -1,19 +1,21 @@
 """Which rows a question is about. Users' text reaches SQL only as bound values."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 
-from registry.adapters.index.tables import TEXT_TABLES
 from registry.format.kinds import Kind
 from registry.format.paths import Shelf
 from registry.rules.query import MAX_WORDS, Shape, shape_text, words_in
 from registry.rules.ranking import Group
+from registry.rules.standing import PART_ROLES
 
 ID = "(SELECT id FROM digests WHERE digest = ?)"
 LISTED = "(SELECT value FROM json_each(?))"
 IDS = f"(SELECT id FROM digests WHERE digest IN {LISTED})"
-_WORKLOADS_OF = "(SELECT id FROM workloads WHERE operation IN {})"
+_HITS = "(SELECT rowid FROM record_text(?))"
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,6 @@ def _given(value: str | Iterable[object], sql: str) -> Condition:
     return Condition(sql, (bindable(value),) * sql.count("?"))
 
 
-def _hits(kind: Kind) -> str:
-    return f"(SELECT rowid FROM {TEXT_TABLES[kind]}(?))"
-
-
 # On records or runs.
 
 
@@ -94,8 +92,9 @@ def of_kinds(*shelves: Shelf) -> Condition:
     return _given(shelves, f"+r.shelf IN {LISTED}")
 
 
-def matching(query: str, kind: Kind) -> Condition:
-    return _given(" ".join(terms(query)), f"r.id IN {_hits(kind)}") & of_kinds(kind)
+def matching(query: str, kind: Kind) -> Where:
+    """The + has SQLite read the kind in title order, so that a short page sorts no matches."""
+    return on_shelf(kind).also(_given(" ".join(terms(query)), f"+r.id IN {_HITS}"))
 
 
 def operation_called(name_keys: Iterable[str]) -> Condition:
@@ -144,17 +143,18 @@ NOISY = Condition("r.noisy")
 SIGNED_AS_A_RERUN = Condition(
     "r.id IN (SELECT subject FROM attestations WHERE original IS NOT NULL)"
 )
-_OF_ITS_CODE = "(SELECT {} FROM implementations i WHERE i.id = r.implementation)"
-OF_ITS_OWN_OPERATION = Condition(
-    f"{_OF_ITS_CODE.format('operation')} = (SELECT operation FROM workloads WHERE id = r.workload)"
-)
+OF_ITS_OWN_OPERATION = Condition("likely(r.is_of_its_operation)")
 
 
 def measured_with(part: str, digests: Iterable[str]) -> Condition:
     """`part` is operation, samples, or the name of one of a run's four references."""
-    if part == "operation":
-        return _given(digests, f"r.workload IN {_WORKLOADS_OF.format(IDS)}")
     return _given(digests, f"r.{part} IN {IDS}")
+
+
+def resting_on(digests: Iterable[str]) -> Condition:
+    """The run is one of these records, or was measured with one."""
+    each = (f"SELECT id FROM runs WHERE {column} IN {IDS}" for column in ("id", *PART_ROLES))
+    return _given(list(digests), f"r.id IN ({' UNION ALL '.join(each)})")
 
 
 def in_groups(groups: Iterable[Group]) -> Condition:
@@ -186,52 +186,37 @@ def with_status(status: str) -> Condition:
 
 
 def in_family(family: str) -> Condition:
-    operations = "(SELECT id FROM operations WHERE family = ?)"
-    return _given(family, f"r.workload IN {_WORKLOADS_OF.format(operations)}")
+    return _given(family, "r.operation IN (SELECT id FROM operations WHERE family = ?)")
 
 
 def with_interface(*interfaces: str) -> Condition:
-    interface = "(SELECT interface FROM implementations WHERE id = r.implementation)"
-    return _given(interfaces, f"{interface} IN {LISTED}")
+    return _given(interfaces, f"+r.interface IN {LISTED}")
 
 
 def with_language(language: str) -> Condition:
-    return _given(language, f"{_OF_ITS_CODE.format('language')} = ?")
+    return _given(language, "r.language = ?")
 
 
 def with_licence(licences: Iterable[str]) -> Condition:
     """An empty text stands for a licence that is not stated."""
-    return _given(licences, f"coalesce({_OF_ITS_CODE.format('licence')}, '') IN {LISTED}")
+    return _given(licences, f"coalesce(r.licence, '') IN {LISTED}")
 
 
-def with_available_code(withheld: Iterable[str]) -> Condition:
-    stored = "EXISTS (SELECT 1 FROM titles WHERE id = i.code AND shelf = 'artifacts')"
-    published = "i.address IS NOT NULL OR (i.code = o.code AND o.address IS NOT NULL)"
-    return _given(
-        withheld,
-        "EXISTS (SELECT 1 FROM implementations i JOIN operations o ON o.id = i.operation WHERE "
-        f"i.id = r.implementation AND ({published} OR {stored}) "
-        f"AND coalesce(i.code, 0) NOT IN {IDS})",
-    )
-
-
-def _workload_where(value: str | Iterable[str], sql: str) -> Condition:
-    workloads = "SELECT w.id FROM workloads w JOIN operations o ON o.id = w.operation"
-    return _given(value, f"r.workload IN ({workloads} WHERE {sql})")
+def with_available_code(withheld: Collection[str]) -> Condition:
+    has_code = Condition("r.has_code")
+    gone = f"r.implementation IN (SELECT id FROM implementations WHERE code IN {IDS})"
+    return has_code & ~_given(withheld, gone) if withheld else has_code
 
 
 def with_dtypes(combinations: Iterable[str]) -> Condition:
     """Each is all the dtypes of one workload, as `Queries.dtype_combinations` gives them."""
-    return _workload_where(combinations, f"iif(w.is_suite, o.dtypes, w.dtypes) IN {LISTED}")
+    return _given(combinations, f"+r.dtypes IN {LISTED}")
 
 
-def with_axis(axis: str, size: int) -> Condition:
-    """A suite has no one size, even if it holds such a case."""
-    return _workload_where(f" {axis}={size} ", "NOT w.is_suite AND instr(w.axes || o.axes, ?)")
-
-
-def with_shape(shape: Shape) -> Condition:
-    return _workload_where(f" {shape_text(shape)} ", "instr(w.shapes, ?)")
+def of_cases(*conditions: Condition) -> Condition:
+    """Each is on the workload `w`. A suite has no one size, even if it holds such a case."""
+    each = reduce(and_, conditions, Condition("NOT w.is_suite"))
+    return replace(each, sql=f"r.workload IN (SELECT id FROM workloads w WHERE {each.sql})")
 
 
 def on_cards(cards: Iterable[str]) -> Condition:
@@ -245,20 +230,37 @@ def from_source(source: str) -> Condition:
     return _given(source, "+r.source = ?") | published_by(source)
 
 
-def with_word(term: str) -> Condition:
-    """In the run's own title, or in that of anything it was measured with."""
-    places = [
-        f"r.id IN {_hits(Kind.RUN)}",
-        f"r.implementation IN {_hits(Kind.IMPLEMENTATION)}",
-        f"r.environment IN {_hits(Kind.ENVIRONMENT)}",
-        f"r.workload IN {_hits(Kind.WORKLOAD_CASE)}",
-        f"r.workload IN {_WORKLOADS_OF.format(_hits(Kind.OPERATION))}",
-    ]
-    return _given(term, f"({' OR '.join(places)})")
+def with_terms(*all_terms: str) -> Condition:
+    """Each is in the run's own title, or in the text of anything that it was measured with."""
+    return _given(" ".join(all_terms), "r.id IN (SELECT rowid FROM run_text(?))")
 
 
 def of_operation_with_word(term: str) -> Condition:
-    return _given(term, f"r.workload IN {_WORKLOADS_OF.format(_hits(Kind.OPERATION))}")
+    return _given(term, f"r.operation IN {_HITS}")
+
+
+# On a workload `w`, for `of_cases`.
+
+
+def with_axis(axis: str, size: int | None = None) -> Condition:
+    """Its own, or a constant of its operation; of any size, unless one is given."""
+    constant = "w.operation IN (SELECT id FROM operations WHERE axes NOT NULL AND instr(axes, ?))"
+    text = f" {axis}=" if size is None else f" {axis}={size} "
+    return _given(text, f"(instr(w.axes, ?) OR {constant})")
+
+
+def with_shape(shape: Shape) -> Condition:
+    return _given(f" {shape_text(shape)} ", "instr(w.shapes, ?)")
+
+
+def with_shapes_among(stored: Iterable[str]) -> Condition:
+    """Each is all the shapes of one workload, as its row has them."""
+    return _given(stored, f"w.shapes IN {LISTED}")
+
+
+def all_but_one(conditions: Sequence[Condition]) -> Condition:
+    failing = " + ".join(f"(NOT {one.sql})" for one in conditions)
+    return Condition(f"{failing} = 1", tuple(v for one in conditions for v in one.values))
 
 
 # On serving runs. `measured_with` takes their parts too.
@@ -270,5 +272,5 @@ def on_accelerators(accelerators: Iterable[str]) -> Condition:
 
 def serving_with_word(term: str) -> Condition:
     columns = ("id", "model", "workload", "configuration")
-    places = (f"r.{column} IN {_hits(Kind.SERVING_RUN)}" for column in columns)
+    places = (f"r.{column} IN {_HITS}" for column in columns)
     return _given(term, f"({' OR '.join(places)})")

@@ -4,10 +4,11 @@ import sqlite3
 from collections.abc import Collection
 
 from registry.adapters import parallel
-from registry.adapters.index import tables
+from registry.adapters.index import joins, tables
 from registry.adapters.index.conditions import on_shelf
 from registry.adapters.index.queries import Queries
 from registry.adapters.index.rows import rows_in_folder, rows_of
+from registry.adapters.index.writer import Writer
 from registry.adapters.records import Records
 from registry.adapters.tree import Entry, Mode
 from registry.format import paths
@@ -18,7 +19,7 @@ def fill(db: sqlite3.Connection, records: Records, revision: str, jobs: int) -> 
     tables.create(db)
     db.execute("BEGIN")
     db.execute("INSERT INTO state VALUES (?)", (revision,))
-    writer = tables.Writer(db, is_empty=True)
+    writer = Writer(db, is_empty=True)
     loose, shards = _layout(records)
     writer.insert(rows_of(records, loose))
     for rows in parallel.mapped(rows_in_folder, records, shards, jobs):
@@ -32,9 +33,13 @@ def update(db: sqlite3.Connection, records: Records, changed: Collection[str]) -
     if not changed:
         return
     stale = set(filter(paths.in_records, changed)) | _resting_on_keys(Queries(db), changed)
-    writer = tables.Writer(db)
-    writer.remove(stale, filter(None, map(paths.address_of, stale)))
+    addresses = list(filter(None, map(paths.address_of, stale)))
+    affected = joins.affected_by([address.digest for address in addresses])
+    joins.forget(db, affected)
+    writer = Writer(db)
+    writer.remove(stale, addresses)
     writer.insert(rows_of(records, filter(None, map(records.tree.entry, sorted(stale)))))
+    joins.work_out(db, affected)
 
 
 def _layout(records: Records) -> tuple[list[Entry], list[str]]:

@@ -12,6 +12,7 @@ from registry.adapters.index.answers import (
     CaseSizes,
     IndexedRecord,
     IndexedRun,
+    OperationCounts,
     Pairing,
     Published,
 )
@@ -20,6 +21,7 @@ from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.paths import BY_VALUE
 from registry.rules.attestations import Attestation
+from registry.rules.query import Shape
 from registry.rules.ranking import Group
 from registry.rules.trust import Signer
 
@@ -81,7 +83,12 @@ class Sort(StrEnum):
     DATE = "date"
 
 
-_SORTED_BY = {Sort.VALUE: "r.scale, r.amount", Sort.DATE: "-julianday(r.observed_at)"}
+# Each is the start of the index `runs_by_<sort>`. The digest settles what they leave equal.
+_SORTED_BY = {
+    Sort.TITLE: "r.title",
+    Sort.VALUE: "r.scale, r.amount",
+    Sort.DATE: "-julianday(r.observed_at), r.title",
+}
 
 
 class Queries:
@@ -123,38 +130,21 @@ class Queries:
         limit: int = _NO_LIMIT,
         *,
         total: int | None = None,
+        sort: Sort = Sort.TITLE,
     ) -> list[IndexedRecord]:
-        """By title. A page starts after a record, so that additions never shift the next one.
+        """A page starts after a record, so that additions never shift the next one.
 
         Where `total` says that many runs match, reading them in order beats sorting the matches.
         """
-        if after:
-            if (last := self.record(after)) is None:
-                raise BadInput("The record that this page starts after is not here. Start again.")
-            where = where.also(Condition(f"({_ORDER}) > (?, ?)", (last.title, last.digest)))
-        table, order = f"{where.table} r", _ORDER
+        table, order = f"{where.table} r", f"{_SORTED_BY[sort]}, {_spelled('r.id')}"
+        where = where.also(self._following(after, sort)) if after else where
         if where.table == RUNS.table:
-            is_dense = total is not None and _DENSE * total > self.count(RUNS)
-            table, order = (
-                (f"{table} INDEXED BY runs_by_title", order) if is_dense else (table, f"+{order}")
-            )
+            if total is not None and _DENSE * total > self.count(RUNS):
+                table += f" INDEXED BY runs_by_{sort}"
+            else:
+                order = f"+{order}"
         clause = f"{table} WHERE {where.condition.sql} ORDER BY {order} LIMIT {limit:d}"
         return self._records(clause, where)
-
-    def sorted_runs(
-        self, where: Where, sort: Sort, after: str | None, limit: int
-    ) -> list[IndexedRecord]:
-        """By value or date. A page starts after a record, as with `page`."""
-        key = _SORTED_BY[sort]
-        order = f"{key}, {_spelled('r.id')}"
-        if after:
-            if self.run(after) is None:
-                raise BadInput("The run that this page starts after is not here. Start again.")
-            last = f"SELECT {order} FROM runs r WHERE r.id = {ID}"
-            where = where.also(Condition(f"({order}) > ({last})", (after,)))
-        return self._records(
-            f"runs r WHERE {where.condition.sql} ORDER BY {order} LIMIT {limit:d}", where
-        )
 
     def digests(self, where: Where) -> list[str]:
         """In no order."""
@@ -165,24 +155,37 @@ class Queries:
         query = f"SELECT 1 FROM {where.table} r WHERE {where.condition.sql} LIMIT 1"
         return bool(self._column(query, *where.condition.values))
 
-    def runs_by_operation(self, where: Where) -> dict[str, int]:
-        counted = f"SELECT workload, count(*) n FROM runs r WHERE {where.condition.sql} GROUP BY 1"
-        query = (
-            f"SELECT {_spelled('w.operation')}, sum(n) FROM ({counted}) c "
-            "JOIN workloads w ON w.id = c.workload GROUP BY w.operation"
+    def runs_by_operation(self, where: Where, limit: int) -> OperationCounts:
+        counted = (
+            "SELECT operation, count(*) runs FROM runs r INDEXED BY runs_by_operation "
+            f"WHERE {where.condition.sql} GROUP BY operation HAVING operation NOT NULL"
         )
-        return dict(self.db.execute(query, where.condition.values))
+        query = (
+            f"WITH counted AS MATERIALIZED ({counted}) "
+            f"SELECT {_spelled('operation')} digest, runs, (SELECT count(*) FROM counted) "
+            f"FROM counted ORDER BY runs DESC, digest LIMIT {limit:d}"
+        )
+        found = self.db.execute(query, where.condition.values).fetchall()
+        return OperationCounts(
+            found[0][2] if found else 0, {digest: runs for digest, runs, _ in found}
+        )
 
     def sizes(self, where: Where) -> dict[str, CaseSizes]:
         """Of the workloads of some runs."""
         query = (
-            f"SELECT {_spelled('w.id')}, {_spelled('o.id')}, w.sizes, "
-            "iif(w.is_suite, '', w.axes || o.axes), w.shapes FROM workloads w "
+            f"SELECT {_spelled('w.id')}, w.sizes, "
+            "iif(w.is_suite, '', w.axes || coalesce(o.axes, '')), w.shapes FROM workloads w "
             "JOIN operations o ON o.id = w.operation "
             f"WHERE w.id IN (SELECT workload FROM runs r WHERE {where.condition.sql})"
         )
         found = self.db.execute(query, where.condition.values)
         return {digest: CaseSizes(*rest) for digest, *rest in found}
+
+    def shapes_with_an_end_of(self, shape: Shape) -> list[str]:
+        """The `shapes` of each workload with a tensor that may be one dimension away from it."""
+        first, last = (f" {shape[0]}x", f"x{shape[-1]} ") if len(shape) > 1 else (" ", " ")
+        query = "SELECT DISTINCT shapes FROM workloads WHERE instr(shapes, ?) OR instr(shapes, ?)"
+        return self._column(query, first, last)
 
     def dtype_combinations(self) -> list[str]:
         """Of each workload and each operation, with a space between its dtypes."""
@@ -338,7 +341,7 @@ class Queries:
     def sources(self) -> dict[str, str]:
         """Each source's name, by its slug. That is as its first Publication by title gives it."""
         query = (
-            "SELECT source, source_name FROM publications JOIN titles r USING (id) "
+            "SELECT source, source_name FROM publications CROSS JOIN titles r USING (id) "
             f"ORDER BY r.title DESC, {_spelled('r.id')} DESC"
         )
         named = dict(self.db.execute(query))
@@ -360,6 +363,14 @@ class Queries:
 
     def totals(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT shelf, count(*) FROM titles GROUP BY shelf"))
+
+    def _following(self, digest: str, sort: Sort) -> Condition:
+        order = f"{_SORTED_BY[sort]}, {_spelled('r.id')}"
+        if sort is Sort.TITLE and (last := self.record(digest)):
+            return Condition(f"({order}) > (?, ?)", (last.title, last.digest))
+        if self.run(digest):
+            return Condition(f"({order}) > (SELECT {order} FROM runs r WHERE id = {ID})", (digest,))
+        raise BadInput("The record that this page starts after is not here. Start again.")
 
     def _records(self, clause: str, where: Where) -> list[IndexedRecord]:
         shelf = "'BenchmarkRun'" if where.table == RUNS.table else "r.shelf"

@@ -117,7 +117,7 @@ def _operation(manifest: Manifest) -> Iterator[TableRow]:
         family=spec["family"],
         name_key=name_key(name),
         title_key=name_key(manifest.title),
-        axes=_axes(constants),
+        axes=_axes(constants) if constants else None,
         dtypes=" ".join(sorted(inputs)),
         address=code_terms.address_of(manifest),
     )

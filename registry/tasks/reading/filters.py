@@ -14,7 +14,6 @@ from registry.rules import card_names, code_terms, dtypes
 from registry.rules.conventions import CANDIDATES, MODES
 from registry.rules.evidence import Level
 from registry.rules.query import NO, YES, Query, name_key, shape_text, words_in
-from registry.rules.standing import PART_ROLES
 from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import View
@@ -92,10 +91,11 @@ def parts_of(view: View, query: Query, filters: Filters) -> list[Part]:
 
 def size_parts(view: View, query: Query) -> Iterator[Part]:
     for shape in query.shapes:
-        condition = _or_in_a_name(view, conditions.with_shape(shape), query.as_typed.get(shape))
+        shaped = conditions.of_cases(conditions.with_shape(shape))
+        condition = _or_in_a_name(view, shaped, query.as_typed.get(shape))
         yield Part(f"shape {shape_text(shape)}", condition)
     for axis, size in query.axes.items():
-        yield Part(f"axis {axis}={size}", conditions.with_axis(axis, size))
+        yield Part(f"axis {axis}={size}", conditions.of_cases(conditions.with_axis(axis, size)))
     for bound in query.bounds:
         yield Part(f"serving bound {bound}", NOTHING)
 
@@ -110,11 +110,17 @@ def levels_allowed(query: Query, filters: Filters) -> set[Level]:
 
 def with_words(view: View, text: str) -> Condition:
     """Each is in a title, a size, or an author's or a source's name. No words find nothing."""
-    sources = view.remembered("sources", view.queries.sources)
-    each = []
+    sources = view.queries.sources()
+    plain, each = [], []
     for word, term in zip(words_in(text), terms(text), strict=False):
-        named = (slug for slug, name in sources.items() if word in words_in(f"{slug} {name}"))
-        each.append(reduce(or_, map(conditions.from_source, named), conditions.with_word(term)))
+        if named := [slug for slug, name in sources.items() if word in words_in(f"{slug} {name}")]:
+            each.append(
+                reduce(or_, map(conditions.from_source, named), conditions.with_terms(term))
+            )
+        else:
+            plain.append(term)
+    if plain:
+        each.append(conditions.with_terms(*plain))
     return reduce(and_, each) if each else NOTHING
 
 
@@ -124,10 +130,8 @@ def eligible(view: View) -> Condition:
 
 
 def stands(view: View) -> Condition:
-    if not (fallen := view.records.corrections.fallen):
-        return Condition("TRUE")
-    of_parts = (~conditions.measured_with(part, fallen) for part in PART_ROLES)
-    return reduce(and_, of_parts, ~among(fallen))
+    fallen = view.records.corrections.fallen
+    return ~conditions.resting_on(fallen) if fallen else Condition("TRUE")
 
 
 def operations_named(view: View, name: str) -> list[str]:
@@ -146,7 +150,7 @@ def operations_called(view: View, name_keys: list[str]) -> list[str]:
 
 
 def names_an_operation(view: View, word: str) -> bool:
-    return view.queries.has_any(RECORDS.also(conditions.matching(word, Kind.OPERATION)))
+    return view.queries.has_any(conditions.matching(word, Kind.OPERATION))
 
 
 def cards_like(view: View, text: str) -> list[str]:
@@ -166,7 +170,7 @@ def choices(view: View) -> dict[str, list[str]]:
         "mode": list(MODES),
         "evidence": list(Level),
         "status": offered(Choices.STATUSES),
-        "source": list(view.remembered("sources", view.queries.sources)),
+        "source": list(view.queries.sources()),
         "trust": list(Level),
         "licence": ["permissive", "unknown", *offered(Choices.LICENCES)],
         "language": offered(Choices.LANGUAGES),

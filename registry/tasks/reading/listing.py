@@ -135,10 +135,9 @@ def rows(
     total, last = view.queries.count(where), after and f"sha256:{hex_of(after)}"
     if limit >= MAX_ROWS:
         require_few_enough(total)
-    if sort is Sort.TITLE:
-        found = view.queries.page(where, last, limit + 1, total=total) if total or after else []
-    else:
-        found = view.queries.sorted_runs(where, sort, last, limit + 1)
+    found = (
+        view.queries.page(where, last, limit + 1, total=total, sort=sort) if total or after else []
+    )
     following = hex_of(found[limit - 1].digest) if len(found) > limit else None
     return Page(found[:limit], total, following)
 

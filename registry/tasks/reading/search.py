@@ -93,12 +93,11 @@ def _other_matches(view: View, query: Query, named: list[str], limit: int = 8) -
         return [record for record in found if record.kind != Kind.RUN]
     words = " ".join(query.phrase)
     searches = [
-        conditions.operation_called(query.name_keys),
+        RECORDS.also(conditions.operation_called(query.name_keys)),
         *(conditions.matching(words, kind) for kind in Kind if KINDS[kind].searched),
     ]
     rows: dict[IndexedRecord, None] = {}
-    for condition in searches if terms(words) else ():
+    for where in searches if terms(words) else ():
         if len(rows) < limit:
-            where = listing.shown(view, RECORDS.also(condition))
-            rows |= dict.fromkeys(view.queries.page(where, None, limit))
+            rows |= dict.fromkeys(view.queries.page(listing.shown(view, where), None, limit))
     return listing.briefs(view, list(rows)[:limit])

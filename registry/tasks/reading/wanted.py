@@ -67,14 +67,14 @@ class Priced:
 
 def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) -> Page[Wanted]:
     """`card` is a card's slug."""
-    queues = _queues(view, card)[1]
+    every, queues = _queues(view, card)
     last = after and f"sha256:{after}"
     if last:
         holds_it = (view.queries.count(where.also(among([last]))) for _, where in queues)
         if (start := next((n for n, holds in enumerate(holds_it) if holds), None)) is None:
             raise listing.no_longer_listed()
         queues = queues[start:]
-    total = _total(view, card)
+    total = _total(view, card, every)
     reasons: dict[str, Reason] = {}
     for reason, where in queues:
         if len(reasons) <= limit:
@@ -92,13 +92,14 @@ def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) 
 def cards(view: View, after: str | None, limit: int = listing.PAGE) -> Page[overview.Named]:
     """Those with a run that is wanted, the one with most first."""
     names = overview.cards_by_slug(view)
-    totals = {card: total for card in sorted(names) if (total := _total(view, card))}
+    counted = {card: _total(view, card, _queues(view, card)[0]) for card in sorted(names)}
+    totals = {card: total for card, total in counted.items() if total}
     found = listing.cut(sorted(totals, key=lambda card: -totals[card]), after, limit)
     return found.of([overview.Named(card, names[card], totals[card]) for card in found.items])
 
 
-def _total(view: View, card: str) -> int:
-    return view.remembered(("wanted", card), lambda: view.queries.count(_queues(view, card)[0]))
+def _total(view: View, card: str, every: Where) -> int:
+    return view.remembered(("wanted", card), lambda: view.queries.count(every))
 
 
 def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:

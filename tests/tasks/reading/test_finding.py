@@ -44,6 +44,39 @@ def test_sorted_pages_hold_each_run_once(reg, sort):
     assert [run["value"]["number"] // MS // 2 for run in found] == [1, 1, 2, 2, 3]
 
 
+@pytest.mark.parametrize("sort", ["title", "value", "date"])
+def test_few_matches_are_in_the_order_that_many_are(catalog, sort):
+    def digests(query):
+        found, after = [], None
+        while not found or after:
+            page = registry.search(query, at=catalog.path, sort=sort, limit=400, after=after)
+            found, after = found + [run["digest"] for run in page["runs"]], page["next"]
+        return found
+
+    many, few = digests("h100"), digests("h100 trimul")
+    assert len(set(many)) == len(many) > 16 * len(few) > 0
+    assert [digest for digest in many if digest in few] == few
+
+
+def test_the_nearest_shape_differs_in_one_dimension(reg):
+    small = reg.run()
+    wide = reg.run(source=PROBLEM.replace("features = 16", "features = 64"))
+    reg.run(source=PROBLEM.replace("rows = 8", "rows = 800").replace("= 16", "= 160"))
+    for query, run, side, asks_for in [
+        ("linear 9x16", small, "below", "[8,16]"),
+        ("linear 2x64", wide, "above", "[8,64]"),
+        ("linear rows=9 features=64", wide, "below", "rows=8"),
+    ]:
+        (near,) = registry.best(query, at=reg.path)["nearest"]
+        assert (near["digest"], near["side"]) == (run.digest, side) and asks_for in near["query"]
+    offered = registry.best("linear 8x32", at=reg.path)["operations"]
+    assert sorted(
+        registry.best(one["query"], at=reg.path)["nearest"][0]["digest"] for one in offered
+    ) == sorted([small.digest, wide.digest])
+    for query, part in [("9x17", "shape 9x17"), ("8x16x1", "shape 8x16x1"), ("k=8", "axis k=8")]:
+        assert registry.best(f"linear {query}", at=reg.path)["emptiedBy"] == part
+
+
 def test_a_leaderboard_has_claims_from_any_driver_and_no_rerun_or_fallen_run(reg):
     lab, stranger = reg.operator(), new_key()
     good, better = reg.paired(lab, MS, 2 * MS), reg.paired(stranger, 2 * MS, 6 * MS)

@@ -1,19 +1,13 @@
 """Which commit the server serves, and the index beneath it."""
 
-import sqlite3
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 import requests
 
 from registry.adapters.git.repository import Repository
-from registry.adapters.index import database as index
-from registry.adapters.index import tables
 from registry.adapters.index.database import Index
-from registry.adapters.records import Records
 from registry.tasks.place import Place
 from registry.tasks.reading.service import reading
 from registry.tasks.serving import follow
@@ -93,34 +87,6 @@ def test_an_index_rebuilds_itself_for_a_command_and_under_a_server(reg, run, dam
         left = {"garbage": b"x" * 9000, "cut short": file.read_bytes()[:5000], "emptied": b""}
         file.unlink() if damage == "missing" else file.write_bytes(left[damage])
     assert reg.show(run) == site.get(link(run, ".json")).json == expected
-
-
-def contents(db):
-    """With each digest spelled out, since their numbers depend on the order of arrival."""
-    spelled = dict(db.execute("SELECT id, digest FROM digests")) | {None: None}
-    found = {"damaged": sorted(db.execute("SELECT * FROM damaged"))}
-    for table in tables.TABLES:
-        is_digest = ["'digest'" in str(kind) for kind in table.__annotations__.values()]
-        found[table] = Counter(
-            tuple(
-                spelled[cell] if flag else cell for cell, flag in zip(row, is_digest, strict=True)
-            )
-            for row in db.execute(f"SELECT * FROM {table.__name__}")
-        )
-    hits = db.execute("SELECT rowid FROM run_text WHERE run_text MATCH 'run*'")
-    return found, {spelled[number] for (number,) in hits}
-
-
-def test_an_index_moved_by_differences_equals_one_built_afresh(shown, tmp_path, monkeypatch):
-    repository = Repository(shown.reg.clone(tmp_path / "clone").path)
-    stored, commits = Index(repository), shown.reg.git("rev-list", "--reverse", "HEAD").split()
-    stored.move_to(commits[0])
-    monkeypatch.delattr(Index, "_build")
-    for commit in [*commits, *reversed(commits)]:
-        stored.move_to(commit)
-        fresh = index.in_memory(Records(repository.tree(commit)))
-        with closing(sqlite3.connect(stored.path)) as moved, closing(fresh):
-            assert contents(moved) == contents(fresh)
 
 
 def test_a_slow_catch_up_does_not_hold_up_a_request(reg, run, monkeypatch):

@@ -3,8 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 
 from registry.adapters.index import conditions
+from registry.adapters.index.answers import OperationCounts
 from registry.adapters.index.conditions import RUNS, Where, measured_with, terms
 from registry.format.errors import BadInput
 from registry.format.paths import short
@@ -53,23 +55,27 @@ class _Question:
         called = filtering.operations_called(view, query.name_keys)
         name = Part(f"name “{' '.join(query.phrase)}”", measured_with("operation", called))
         is_exact = bool(called) and view.queries.has_any(self._runs([name, *narrowing]))
-        parts = [*([name] if is_exact else self._words()), *narrowing]
+        parts = [*([name] if is_exact else self._words), *narrowing]
 
         where = self._runs([*parts, *sizes])
         served = [run for run in serving.matching(view, query, self.reading.filters) if run.rank]
-        if counts := view.queries.runs_by_operation(where):
-            is_one = is_exact or query.operation or len(counts) == 1
+        if (counts := self._operations(where)).total:
+            is_one = is_exact or query.operation or counts.total == 1
             found = self._winners(where, counts) if is_one else self._offer(counts)
             if is_exact:
-                found = self._with_others(found, [*narrowing, *sizes], counts)
+                found = self._with_others(found, [*narrowing, *sizes], name)
             return self._with_scenarios(found, served) if served else found
         if served:
             return self._serving(served)
-        return (sizes and self._nearest(self._runs(parts))) or self._nothing([*parts, *sizes])
+        return self._nearest(self._runs(parts)) or self._nothing([*parts, *sizes])
 
     def _runs(self, parts: list[Part]) -> Where:
         return all_of(parts).also(filtering.eligible(self.view))
 
+    def _operations(self, where: Where) -> OperationCounts:
+        return self.view.queries.runs_by_operation(where, _MAX_CHOICES)
+
+    @cached_property
     def _words(self) -> list[Part]:
         """A word that is in some operation's name means that. Any other may be anywhere."""
         parts, typed = [], " ".join(self.query.words)
@@ -86,7 +92,7 @@ class _Question:
             parts.append(Part(f"word “{word}”", condition))
         return parts
 
-    def _winners(self, where: Where, counts: dict[str, int]) -> Best:
+    def _winners(self, where: Where, counts: OperationCounts) -> Best:
         view = self.view
         keyed = groups.by_size(view, where)
         page = listing.cut(list(keyed), self.after, self.limit)
@@ -107,13 +113,12 @@ class _Question:
             ],
         )
 
-    def _with_others(self, found: Best, parts: list[Part], answered: dict[str, int]) -> Best:
+    def _with_others(self, found: Best, parts: list[Part], name: Part) -> Best:
         """So that one operation's name never hides the others that have its words."""
-        counts = self.view.queries.runs_by_operation(self._runs([*self._words(), *parts]))
-        others = {digest: runs for digest, runs in counts.items() if digest not in answered}
-        if not others:
+        others = self._operations(self._runs([*self._words, *parts]).also(~name.condition))
+        if not others.total:
             return found
-        more = f" The words are also in {count(len(others), 'other operation')}."
+        more = f" The words are also in {count(others.total, 'other operation')}."
         return replace(found, message=found.message + more, others=self._choices(others))
 
     def _with_scenarios(self, found: Best, served: list[ServingResult]) -> Best:
@@ -125,33 +130,34 @@ class _Question:
         counts = Counter(run.table for run in runs)
         return [self._choice(table.workload, table.title, n) for table, n in counts.items()]
 
-    def _offer(self, counts: dict[str, int], opening: str = "") -> Best:
-        most = f", of which these {_MAX_CHOICES} have most runs" * (len(counts) > _MAX_CHOICES)
-        message = f"{opening}{count(len(counts), 'operation')} match{most}. Choose one."
+    def _offer(self, counts: OperationCounts, opening: str = "") -> Best:
+        most = f", of which these {_MAX_CHOICES} have most runs" * (counts.total > _MAX_CHOICES)
+        message = f"{opening}{count(counts.total, 'operation')} match{most}. Choose one."
         return Best(self.reading, message, operations=self._choices(counts))
 
-    def _choices(self, counts: dict[str, int]) -> list[Choice]:
-        largest = sorted(counts, key=lambda digest: (-counts[digest], digest))[:_MAX_CHOICES]
+    def _choices(self, counts: OperationCounts) -> list[Choice]:
         choices = [
-            self._choice(digest, listing.brief(self.view, digest).title, counts[digest])
-            for digest in largest
+            self._choice(digest, listing.brief(self.view, digest).title, runs)
+            for digest, runs in counts.runs.items()
         ]
         return sorted(choices, key=lambda choice: (-choice.runs, natural(choice.title)))
 
     def _choice(self, digest: str, title: str, runs: int) -> Choice:
         return Choice(digest, title, runs, str(replace(self.query, operation=short(digest))))
 
-    def _nearest(self, where: Where) -> Best | None:
+    def _nearest(self, of_any_size: Where) -> Best | None:
         view = self.view
-        neighbours = nearest.along_one_axis(self.query, view.queries.sizes(where))
-        if len({one.operation for one in neighbours}) > 1:
-            near = where.also(measured_with("workload", (one.workload for one in neighbours)))
-            opening = "Nothing was measured at that size. With another size, "
-            return self._offer(view.queries.runs_by_operation(near), opening)
+        if self.query.bounds or not (self.query.axes or self.query.shapes):
+            return None
+        where = of_any_size.also(nearest.one_size_away(view, self.query))
+        if (counts := self._operations(where)).total > 1:
+            return self._offer(counts, "Nothing was measured at that size. With another size, ")
+        cases_of_one = view.queries.sizes(of_any_size.also(measured_with("operation", counts.runs)))
+        neighbours = nearest.along_one_axis(self.query, cases_of_one)
         closest, found = nearest.closest(neighbours), []
         for side in ("below", "above"):
             cases = {one.workload: one for one in closest if one.side == side}
-            at_size = where.also(measured_with("workload", cases))
+            at_size = of_any_size.also(measured_with("workload", cases))
             for key, group in list(groups.by_size(view, at_size).items())[:_MAX_NEAREST]:
                 answers = winners.of_groups(view, {key: group}, at_size, self.today)
                 found += [(cases[group.workload], answer) for answer in answers]
@@ -164,24 +170,26 @@ class _Question:
             return Best(
                 self.reading, f"Serving runs match, but none with {unmet}.", emptied_by=unmet
             )
-        left = 0
-        for end, part in enumerate(parts, 1):
-            before, left = left, self.view.queries.count(self._runs(parts[:end]))
-            if not left:
-                earlier = ", ".join(one.name for one in parts[: end - 1])
-                message = f"No passed run here has the {part.name}."
-                if before:
-                    message = (
-                        f"Of {count(before, 'run')} with the {earlier}, none has the {part.name}."
-                    )
-                return Best(self.reading, message, emptied_by=part.name)
-        return Best(self.reading, "No passed run here matches.")
+        if not parts:
+            return Best(self.reading, "No passed run here matches.")
+        earlier = parts[:-1]  # all the parts together are known to leave none
+        for end in range(1, len(parts)):
+            if not self.view.queries.has_any(self._runs(parts[:end])):
+                earlier = parts[: end - 1]
+                break
+        emptying = parts[len(earlier)].name
+        message = f"No passed run here has the {emptying}."
+        if earlier:
+            runs = count(self.view.queries.count(self._runs(earlier)), "run")
+            names = ", ".join(one.name for one in earlier)
+            message = f"Of {runs} with the {names}, none has the {emptying}."
+        return Best(self.reading, message, emptied_by=emptying)
 
     def _unmet_for_serving(self) -> str | None:
         """If the words mean serving runs alone, the rest of the question."""
         view, query = self.view, self.query
         plain = Query(words=query.words)
-        if view.queries.has_any(all_of(self._words(), RUNS)) and not query.bounds:
+        if view.queries.has_any(all_of(self._words, RUNS)) and not query.bounds:
             return None
         if not any(run.rank for run in serving.matching(view, plain, Filters())):
             return None

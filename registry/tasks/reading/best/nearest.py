@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from registry.adapters.index.answers import CaseSizes
-from registry.rules.query import Query
+from registry.adapters.index import conditions
+from registry.adapters.index.answers import CaseSizes, shapes_in
+from registry.adapters.index.conditions import Condition
+from registry.rules.query import Query, Shape
+from registry.tasks.reading.view import View
 
 Side = Literal["below", "above"]
 
@@ -16,11 +19,25 @@ class Neighbour:
     """A case that has all the sizes that were asked for, but one."""
 
     workload: str
-    operation: str
     axis: str
     side: Side
     size: int
     query: Query  # that asks for it
+
+
+def one_size_away(view: View, query: Query) -> Condition:
+    """The runs of every neighbour. The index picks them, as any workload may be one."""
+    exact = [conditions.with_axis(axis, size) for axis, size in query.axes.items()]
+    comparable = [conditions.with_axis(axis) for axis in query.axes]
+    for asked in dict.fromkeys(query.shapes):
+        near = (
+            stored
+            for stored in view.queries.shapes_with_an_end_of(asked)
+            if any(shape == asked or _only_difference(asked, shape) for shape in shapes_in(stored))
+        )
+        exact.append(conditions.with_shape(asked))
+        comparable.append(conditions.with_shapes_among(near))
+    return conditions.of_cases(*comparable, conditions.all_but_one(exact))
 
 
 def along_one_axis(query: Query, cases: dict[str, CaseSizes]) -> list[Neighbour]:
@@ -42,19 +59,27 @@ def closest(neighbours: list[Neighbour]) -> list[Neighbour]:
 def _as_neighbours(query: Query, workload: str, case: CaseSizes) -> Iterator[Neighbour]:
     def neighbour(axis: str, asked: int, size: int, asking: Query) -> Neighbour:
         side: Side = "below" if size < asked else "above"
-        return Neighbour(workload, case.operation, axis, side, size, asking)
+        return Neighbour(workload, axis, side, size, asking)
 
     axes, shapes = case.axes, case.shapes
     other_axes = [axis for axis, size in query.axes.items() if axes.get(axis) != size]
-    other_shapes = [shape for shape in query.shapes if shape not in shapes]
+    other_shapes = {shape for shape in query.shapes if shape not in shapes}
     if len(other_axes) + len(other_shapes) != 1:
         return
     for axis in (axis for axis in other_axes if axis in axes):
         asking = replace(query, axes=query.axes | {axis: axes[axis]})
         yield neighbour(axis, query.axes[axis], axes[axis], asking)
     for asked in other_shapes:
-        for shape in (shape for shape in shapes if len(shape) == len(asked)):
-            first, *more = [place for place, size in enumerate(shape) if size != asked[place]]
-            if not more:
+        for shape in shapes:
+            if dimension := _only_difference(asked, shape):
                 asking = replace(query, shapes=[shape if s == asked else s for s in query.shapes])
-                yield neighbour(f"dimension {first + 1}", asked[first], shape[first], asking)
+                sizes = asked[dimension - 1], shape[dimension - 1]
+                yield neighbour(f"dimension {dimension}", *sizes, asking)
+
+
+def _only_difference(asked: Shape, shape: Shape) -> int | None:
+    """The dimension, counted from 1, if they differ in exactly one."""
+    if len(shape) != len(asked):
+        return None
+    differing = [place + 1 for place, size in enumerate(shape) if size != asked[place]]
+    return differing[0] if len(differing) == 1 else None
