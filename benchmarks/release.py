@@ -28,11 +28,28 @@ _VIEWS = {
 _QUESTIONS = {
     "`best`, for one operation": ["/best?q=softmax+on+h100", "/best?q=square+matmul+pcie"],
     "`best`, with many to choose from": ["/best?q=conv+h100", "/best?q=matmul+fp32"],
-    "`best`, for the nearest size": ["/best?q=softmax+h100+batch_size=1000"],
-    "`best`, with no answer": ["/best?q=softmax+h100&licence=unknown"],
+    "`best`, for the nearest size": [
+        "/best?q=softmax+h100+batch_size=1000",
+        "/best?q=conv+batch_size=1000",
+        "/best?q=4096x4095",
+    ],
+    "`best`, with no answer": [
+        "/best?q=softmax+h100&licence=unknown",
+        "/best?q=conv+fp32+h100&language=triton",
+    ],
+    "`best`, when nearly every operation matches": [
+        "/best?q=h100",
+        "/best?q=eager+fp32",
+        "/best?q=batch_size=1000",
+    ],
+    "A search for a word of every run": ["/search?q=torch"],
     "A search by size and card": ["/search?q=gemm+h100+4096", "/search?q=relu+batch_size=128"],
     "A search by licence and code": ["/search?q=conv&licence=permissive&code=yes"],
-    "A search sorted by value or date": ["/search?q=conv&sort=value", "/search?sort=date"],
+    "A search sorted by value or date": [
+        "/search?q=conv&sort=value",
+        "/search?sort=date",
+        "/search?q=relu&language=python&sort=date",
+    ],
 }
 _LISTS = ["/kinds/benchmark-run", "/cards", "/sources", "/wanted", "/wanted/nvidia-h100-pcie"]
 # Uses only the public API, so that it runs on either version. Each address is asked for once.
@@ -64,11 +81,14 @@ def first_views(scratch: Path, folder: Path) -> None:
 
 
 def questions(folder: Path) -> None:
-    """Against the slowest list page, in this code alone."""
+    """Against the slowest list page. Each has a new server, so that none pays for another."""
     lists = [*_LISTS, *_VIEWS["a card's page"], *_VIEWS["a source's page"]]
     warming = [*registries.run_pages(folder, 1), "/search?q=none", "/best?q=lenet", "/kinds/note"]
-    asked = [*warming, *lists, *(address for some in _QUESTIONS.values() for address in some)]
-    rounds = [milliseconds(_TOP, folder, asked) for _ in range(3)]
+    asked = [*lists, *(address for some in _QUESTIONS.values() for address in some)]
+    rounds = [
+        {address: milliseconds(_TOP, folder, [*warming, address])[address] for address in asked}
+        for _ in range(5)
+    ]
     spent = {address: median(one[address] for one in rounds) for address in asked}
     slowest = max(lists, key=spent.__getitem__)
     for name, addresses in _QUESTIONS.items():
