@@ -302,9 +302,9 @@ class Registry:
         entry["baseline"] = slow and self.run(slow, source=source, **baseline)
         return {name: value for name, value in entry.items() if value}
 
-    def serving_run(self):
+    def serving_run(self, model="a-model"):
         """With its parts, by their roles."""
-        model = self.put(naming.named(Kind.MODEL, {"model": "a-model"}))
+        model = self.put(naming.named(Kind.MODEL, {"model": model}))
         project = {"project": {"name": "A stack"}, "revision": {"version": "1"}}
         stack = self.put(naming.named(Kind.SERVING_STACK, project))
         setup = self.put(naming.named(Kind.SERVING_CONFIGURATION, {"stackDigest": stack.digest}))

@@ -19,7 +19,7 @@ from registry.rules.references import dig
 from registry.rules.standing import State
 from registry.rules.values import Value, direction_of, measured
 from registry.tasks.reading import found_replies, listing, replies, standing
-from registry.tasks.reading.filters import Filters
+from registry.tasks.reading.filters import Filters, operations_named
 from registry.tasks.reading.listing import Page
 from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.view import View
@@ -157,13 +157,18 @@ def matching(view: View, query: Query, filters: Filters) -> list[ServingResult]:
     chosen = set(view.queries.digests(where))
     return [
         row
-        for one in tables(view, where)
-        if hex_of(one.workload).startswith(hex_of(query.operation or ""))
+        for one in tables(view, _tables_named(view, query.operation) if query.operation else where)
         for row in table(view, one.model, one.workload)
         if row.digest in chosen
         and query.axes.get("accelerators", row.count) == row.count
         and all(rules.how_it_meets(bound, row.run.spec, row.workload) for bound in query.bounds)
     ]
+
+
+def _tables_named(view: View, name: str) -> Where:
+    """`name` is of a workload, which models may share, or of a run, which stands for its table."""
+    named = operations_named(view, name)
+    return SERVING_RUNS.also(conditions.among(named) | conditions.measured_with("workload", named))
 
 
 def _title(view: View, model: str, workload: str) -> str:

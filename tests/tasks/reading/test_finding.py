@@ -77,6 +77,13 @@ def test_the_nearest_shape_differs_in_one_dimension(reg):
         assert registry.best(f"linear {query}", at=reg.path)["emptiedBy"] == part
 
 
+def test_models_that_share_a_serving_workload_are_offered_apart(reg):
+    runs = {reg.serving_run(model)["run"].digest for model in ("one", "another")}
+    offered = registry.best("h100", at=reg.path)["operations"]
+    answers = [registry.best(one["query"], at=reg.path)["answers"] for one in offered]
+    assert {only["digest"] for (only,) in answers} == runs
+
+
 def test_a_leaderboard_has_claims_from_any_driver_and_no_rerun_or_fallen_run(reg):
     lab, stranger = reg.operator(), new_key()
     good, better = reg.paired(lab, MS, 2 * MS), reg.paired(stranger, 2 * MS, 6 * MS)

@@ -1,6 +1,6 @@
 """From a question to its groups. The card and the filters apply before anything is chosen."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -127,8 +127,13 @@ class _Question:
         return replace(found, message=message, others=[*found.others, *scenarios[:_MAX_CHOICES]])
 
     def _scenarios(self, runs: list[ServingResult]) -> list[Choice]:
-        counts = Counter(run.table for run in runs)
-        return [self._choice(table.workload, table.title, n) for table, n in counts.items()]
+        by_table = defaultdict(list)
+        for run in runs:
+            by_table[run.table].append(run.digest)
+        return [
+            Choice(table.workload, table.title, len(digests), self._asking_for(digests[0]))
+            for table, digests in by_table.items()
+        ]
 
     def _offer(self, counts: OperationCounts, opening: str = "") -> Best:
         most = f", of which these {_MAX_CHOICES} have most runs" * (counts.total > _MAX_CHOICES)
@@ -137,13 +142,13 @@ class _Question:
 
     def _choices(self, counts: OperationCounts) -> list[Choice]:
         choices = [
-            self._choice(digest, listing.brief(self.view, digest).title, runs)
+            Choice(digest, listing.brief(self.view, digest).title, runs, self._asking_for(digest))
             for digest, runs in counts.runs.items()
         ]
         return sorted(choices, key=lambda choice: (-choice.runs, natural(choice.title)))
 
-    def _choice(self, digest: str, title: str, runs: int) -> Choice:
-        return Choice(digest, title, runs, str(replace(self.query, operation=short(digest))))
+    def _asking_for(self, digest: str) -> str:
+        return str(replace(self.query, operation=short(digest)))
 
     def _nearest(self, of_any_size: Where) -> Best | None:
         view = self.view
