@@ -118,15 +118,27 @@ def _reruns_with_their_originals(view: View, where: Where) -> dict[str, str]:
     named = {result.rerun_of for result in signed if result.rerun_of} - reruns.keys()
     originals = listing.results(view, view.queries.digests(where.also(among(named))))
     listed = ((reruns.get(one.signed.run.digest), run) for run in originals for one in run.reruns)
+    under = {again.digest: (again, run) for again, run in listed if again}
+    their_groups = _groups(view, RUNS.also(among(under)))
+    ranked = rankings(view, their_groups.values())
+    last_listed = {
+        key: max((rank for run, rank in ranked[group].ranks.items() if run not in under), default=0)
+        for key, group in their_groups.items()
+    }
     return {
-        again.digest: run.digest for again, run in listed if again and not _outranks(again, run)
+        digest: original.digest
+        for digest, (again, original) in under.items()
+        if not _keeps_its_row(again, original, last_listed.get(again.key or "", 0))
     }
 
 
-def _outranks(rerun: Result, original: Result) -> bool:
-    """Such a run keeps its row. Anyone can sign another's run as a rerun of a slower one."""
-    is_better = rerun.rank and rerun.rank < (original.rank or rerun.rank + 1)
-    return bool(is_better and rerun.key == original.key)
+def _keeps_its_row(rerun: Result, original: Result, last_of_its_group: int) -> bool:
+    """Anyone can sign another's run as a rerun, and that must not put a slower run in its place."""
+    if not rerun.rank:
+        return False
+    if rerun.key == original.key:
+        return not original.rank or rerun.rank < original.rank
+    return rerun.rank < last_of_its_group
 
 
 def _tables(view: View, keyed: dict[str, Group], where: Where, after: str | None) -> Page[Table]:

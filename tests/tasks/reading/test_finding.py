@@ -198,6 +198,20 @@ def test_an_operations_page_puts_reruns_under_their_original_and_tells_rows_apar
     assert "Replications and notes (4)" in page
 
 
+@pytest.mark.parametrize("strangers_torch", ["2.1", "9.9"], ids=["same group", "another group"])
+def test_a_stranger_cannot_fold_a_groups_winner_under_a_run_of_their_own(reg, strangers_torch):
+    code = reg.run()
+    winner = reg.rerun(code, [MS] * 3, first=True, torch="2.1")
+    reg.rerun(code, [2 * MS] * 3, first=True, torch="2.1")
+    theirs = reg.rerun(code, [9 * MS] * 3, first=True, torch=strangers_torch)
+    reg.remove(winner.attestation)
+    reg.attest(new_key(), winner.run, winner.job, theirs.run.digest)
+    reg.commit()
+    operation = reg.show(code)["workload"]["spec"]["operationSpecDigest"]
+    with_a_row = re.findall(r'name="run" value="(\w+)"', client_of(reg).get(link(operation)).text)
+    assert hex_of(winner.run.digest) in with_a_row
+
+
 @pytest.mark.parametrize("copied", ["{a}{b}.", "{a}{b}),", "{a} {b}", "{a}-%0A{b}", "{a}%C2%AD{b}"])
 def test_a_permalink_survives_being_copied_from_a_paper(shown, copied):
     digest = hex_of(shown.run.digest)
