@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from registry.cli.options import DIGEST_HELP, json_option, place_of, read_inputs
-from registry.cli.output import print_json, say, warn, warn_of
+from registry.cli.output import print_json, say, warn, warn_of_answer
 from registry.format.errors import CannotRun
 from registry.format.instants import today
 from registry.format.paths import short
@@ -42,7 +42,7 @@ def cite(options: Namespace) -> int:
             warn(f"warning: {name} is not committed yet, so nobody else can check the citation.")
         if cited.status:
             warn(f"warning: the status of {name} is: {cited.status}.")
-    warn_of(cautions)
+    warn_of_answer(cautions)
     return 0
 
 
@@ -66,7 +66,7 @@ def _check(options: Namespace) -> int:
                 "citations": [result.to_json() for result in results],
                 "filesWithNoCitation": empty,
                 "numbersChecked": numbers,
-                "cautions": [vars(caution) for caution in (*place.cautions, *checked.cautions)],
+                "cautions": [vars(caution) for caution in checked.cautions],
             }
         )
     else:
@@ -77,7 +77,7 @@ def _check(options: Namespace) -> int:
             say(f"{name}: no citation")
         say(f"{count(len(results), 'citation')}, {count(problems, 'problem')}")
         say(f"Checked {count(numbers, 'linked number')}. Numbers with no link were not checked.")
-    warn_of(checked.cautions)
+    warn_of_answer(checked.cautions)
     if not results:
         warn("warning: found no permalink and no digest. Are these the right files?")
     return 1 if problems else 0

@@ -10,6 +10,7 @@ from registry.adapters.git.forges import Forge
 from registry.cli.options import (
     DIGEST_HELP,
     forge_options,
+    how_to_publish,
     json_option,
     place_of,
     read_inputs,
@@ -164,4 +165,4 @@ def _report(made: Manifest, options: Namespace) -> None:
         print_json({"digest": made.digest, "kind": made.kind, "path": made.path})
     else:
         say(f"{made.digest}  {made.kind}")
-    warn(f"Stored {made.path}. Next: commit, or `registry submit`.")
+    warn(f"Stored {made.path}. {how_to_publish(options)}")

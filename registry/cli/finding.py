@@ -6,8 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from registry.adapters import files
-from registry.cli.options import DIGEST_HELP, check_output, json_option, place_of, whole_number
-from registry.cli.output import print_json, print_table, say, warn, warn_of
+from registry.cli.options import (
+    DIGEST_HELP,
+    check_output,
+    json_option,
+    place_of,
+    whole_number,
+    with_remote,
+)
+from registry.cli.output import print_json, print_table, say, warn, warn_of_answer
 from registry.format.errors import BadInput
 from registry.format.paths import short
 from registry.format.text import count, one_line, printable_lines, shorten
@@ -62,7 +69,7 @@ def search(options: Namespace) -> None:
         return read.search(*_asked(options), after, options.limit, options.sort)
 
     found = reading(place_of(options), question)
-    warn_of(found.cautions)
+    warn_of_answer(found.cautions)
     _warn_of_ignored(found.reading)
     if options.json:
         print_json(found.to_json())
@@ -104,7 +111,7 @@ def best(options: Namespace) -> None:
     found = reading(
         place_of(options), lambda read: read.best(*_asked(options), options.after, options.limit)
     )
-    warn_of(found.cautions)
+    warn_of_answer(found.cautions)
     _warn_of_ignored(found.reading)
     if options.json:
         print_json(found.to_json())
@@ -113,11 +120,11 @@ def best(options: Namespace) -> None:
     say(found.message)
     for answer in found.answers.items:
         say()
-        _print_answer(answer)
+        _print_answer(answer, options)
     for case, answer in found.nearest:
         say()
         say(f"{case.side.capitalize()}, at {case.axis} = {case.size}:")
-        _print_answer(answer)
+        _print_answer(answer, options)
     if choices := found.offered:
         say()
         print_table(
@@ -130,12 +137,12 @@ def best(options: Namespace) -> None:
         warn(f"For more, add --after {found.answers.next}")
 
 
-def _print_answer(answer: Answer) -> None:
+def _print_answer(answer: Answer, options: Namespace) -> None:
     say(_placed(answer.winner))
-    print_table((f"  {name}", text) for name, text in _answer_lines(answer) if text)
+    print_table((f"  {name}", text) for name, text in _answer_lines(answer, options) if text)
 
 
-def _answer_lines(answer: Answer) -> Iterator[tuple[str, object]]:
+def _answer_lines(answer: Answer, options: Namespace) -> Iterator[tuple[str, object]]:
     yield "group", f"{answer.card} · {answer.workload} · {answer.method}"
     yield "rank", f"{answer.winner.rank}, of {count(answer.ranked, 'ranked run')}"
     yield "runner-up", _placed(answer.runner_up) if answer.runner_up else "none"
@@ -144,8 +151,8 @@ def _answer_lines(answer: Answer) -> Iterator[tuple[str, object]]:
     if answer.code:
         yield "licence", answer.code.licence or "not stated"
         yield "code", answer.code
-        yield "to get it", answer.code.command
-    yield "to rerun", answer.rerun_command
+        yield "to get it", answer.code.command and with_remote(options, answer.code.command)
+    yield "to rerun", answer.rerun_command and with_remote(options, answer.rerun_command)
 
 
 def _placed(run: Placed) -> str:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from registry.cli.options import DIGEST_HELP, json_option, place_of
-from registry.cli.output import print_json, print_table, say, warn, warn_of
+from registry.cli.options import DIGEST_HELP, json_option, place_of, with_remote
+from registry.cli.output import print_json, print_table, say, warn, warn_of_answer
 from registry.format import paths
 from registry.format.strict_json import Json
 from registry.format.text import one_line
@@ -32,18 +32,18 @@ def show(options: Namespace) -> None:
     found = reading(place_of(options), lambda read: read.dossier(options.digest))
     if found.commit is None:
         warn("This record is not committed yet.")
-    warn_of(found.cautions)
+    warn_of_answer(found.cautions)
     if options.json:
         print_json(dossier_json(found))
         return
     say(one_line(found.title))
-    print_table((name, value) for name, value in _lines(found) if value)
+    print_table((name, value) for name, value in _lines(found, options) if value)
     evidence = found.run and found.run.evidence
     if found.attestation or (evidence and (evidence.signatures or evidence.reproductions)):
         say(CAVEAT)
 
 
-def _lines(found: Dossier) -> Iterator[Line]:
+def _lines(found: Dossier, options: Namespace) -> Iterator[Line]:
     yield "digest", found.digest
     yield "kind", found.kind
     if not found.standing.current:
@@ -52,7 +52,7 @@ def _lines(found: Dossier) -> Iterator[Line]:
         yield "use instead", found.replacement or "none: all that replaced it was corrected too"
     yield "value", found.value
     if found.run and found.manifest:
-        yield from _run_lines(found.digest, found.manifest.spec, found.run)
+        yield from _run_lines(found.digest, found.manifest.spec, found.run, options)
     if found.study:
         yield from tables.metric_texts(found.study.whole.published).items()
         yield from tables.remarks(found.study)
@@ -87,7 +87,7 @@ def _lines(found: Dossier) -> Iterator[Line]:
     yield "commit", found.commit or "not committed yet"
 
 
-def _run_lines(digest: str, spec: Json, facts: RunFacts) -> Iterator[Line]:
+def _run_lines(digest: str, spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line]:
     evidence = facts.evidence
     yield "status", spec["status"]
     unranked = f"none: {facts.unranked}" if facts.unranked else "none"
@@ -112,7 +112,7 @@ def _run_lines(digest: str, spec: Json, facts: RunFacts) -> Iterator[Line]:
         yield "reproduction", f"{paths.short(found.signed.run.digest)} {verdict_text(found)}"
         yield "", f"signed by {signer_text(found.signed)}"
         yield "", "; ".join(found.judgement.software)
-    yield "to rerun", facts.rerunnable and rerun_command(digest)
+    yield "to rerun", facts.rerunnable and with_remote(options, rerun_command(digest))
     if by_hand := facts.by_hand:
         yield "script", by_hand.script
         yield "to rerun by hand", by_hand.commands[0]
@@ -139,7 +139,7 @@ def compare_options(parser: ArgumentParser) -> None:
 
 def compare(options: Namespace) -> None:
     found = reading(place_of(options), lambda read: read.compare(options.digests))
-    warn_of(caution for run in found.runs for caution in run.cautions)
+    warn_of_answer(caution for run in found.runs for caution in run.cautions)
     if options.json:
         print_json(found.to_json())
         return

@@ -12,6 +12,7 @@ from registry.adapters import files
 from registry.cli import drafting, signed, signing
 from registry.cli.options import (
     check_output,
+    command_line,
     forge_options,
     place_of,
     sigterm_as_interrupt,
@@ -19,7 +20,6 @@ from registry.cli.options import (
 )
 from registry.cli.output import say, warn
 from registry.format.errors import BadInput, CannotRun, RegistryError
-from registry.format.git_url import is_url
 from registry.format.text import count
 from registry.runner.options import Options, add_options, duration
 from registry.tasks.measuring import slurm
@@ -210,10 +210,7 @@ def _run_and_sign(
         try:
             attested = signing.sign(options, place, [work.result], work.job)
         except (RegistryError, OSError, KeyboardInterrupt):
-            at = ["-C", options.at] if is_url(options.at) else []
-            again = shlex.join(
-                ["registry", *at, "attest", str(work.result), "--job", str(work.job)]
-            )
+            again = command_line(options, "attest", str(work.result), "--job", str(work.job))
             warn(f"The measurement is kept. Run this command again, or sign it with: {again}")
             raise
     if not attested.pending:  # otherwise the same command comes back for the rest

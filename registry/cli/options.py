@@ -1,6 +1,7 @@
 """Options and inputs that several commands share."""
 
 import re
+import shlex
 import signal
 import sys
 import threading
@@ -50,6 +51,23 @@ def place_of(options: Namespace) -> Place:
     place = copies.named(options.at, jobs)
     warn_of(place.cautions)
     return place
+
+
+def command_line(options: Namespace, *arguments: str) -> str:
+    """For the user to run next, on the same registry."""
+    at = [] if options.at == Path() else ["-C", str(options.at)]
+    return shlex.join(["registry", *at, *arguments])
+
+
+def with_remote(options: Namespace, command: str) -> str:
+    """A command that an answer holds is written for a clone, which this user may not have."""
+    return command_line(options, *shlex.split(command)[1:]) if is_url(options.at) else command
+
+
+def how_to_publish(options: Namespace) -> str:
+    """The copy of a remote registry is not the user's to commit in."""
+    submit = f"`{command_line(options, 'submit')}`"
+    return f"Next: {submit}." if is_url(options.at) else f"Next: commit, or {submit}."
 
 
 def require_folder(options: Namespace) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from registry.format.text import printable
+from registry.rules import copies
 from registry.rules.completeness import Caution
 
 
@@ -16,6 +17,11 @@ def say(line: object = "") -> None:
 
 def warn(line: object) -> None:
     print(printable(str(line)), file=sys.stderr, flush=True)
+
+
+def warn_of_answer(cautions: Iterable[Caution]) -> None:
+    """Those of a remote registry's copy were said when it was opened."""
+    warn_of(caution for caution in cautions if caution.code not in copies.CODES)
 
 
 def warn_of(cautions: Iterable[Caution]) -> None:

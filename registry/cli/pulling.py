@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from registry.cli.options import DIGEST_HELP, json_option, place_of
+from registry.cli.options import DIGEST_HELP, how_to_publish, json_option, place_of
 from registry.cli.output import print_json, say, warn, warn_of
 from registry.format import paths
 from registry.format.text import count
@@ -33,7 +33,7 @@ def pull(options: Namespace) -> None:
             "work tree. A maintainer must approve each before it reaches main."
         )
     if pulled.stored.added:
-        warn("Signers count by this registry's policy alone. Next: commit, or `registry submit`.")
+        warn(f"Signers count by this registry's policy alone. {how_to_publish(options)}")
 
 
 def _say(pulled: pulling.Pulled) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from registry.adapters import files
 from registry.cli.looking import signer_text, verdict_text
-from registry.cli.options import check_output
+from registry.cli.options import check_output, command_line
 from registry.cli.output import print_json, say, warn
 from registry.format import packet, paths
 from registry.format.text import count
@@ -60,7 +60,8 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
     else:
         names = ", ".join(map(str, uploads))
         upload = f", or upload {names} on a registry's /submit page" if uploads else ""
-        warn(f"Stored in records/. Next: `registry submit` opens a pull request{upload}.")
+        submit = command_line(options, "submit")
+        warn(f"Stored in records/. Next: `{submit}` opens a pull request{upload}.")
     if attested.pending:
         have = "has" if attested.pending == 1 else "have"
         say(f"{count(attested.pending, 'task')} of the job {have} no result yet.")
@@ -68,7 +69,7 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
         say("The study is written once every task has one. Give all the results together.")
     if attested.study:
         say(f"Study {attested.study}")
-        warn(f"Next: `registry report {paths.short(attested.study)}`.")
+        warn(f"Next: `{command_line(options, 'report', paths.short(attested.study))}`.")
     if counts:
         say(f"Verdicts: {', '.join(f'{number} {name}' for name, number in counts.items())}.")
 

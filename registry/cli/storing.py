@@ -3,7 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from registry.cli.options import forge_options, json_option, place_of, read_inputs, require_folder
+from registry.cli.options import (
+    forge_options,
+    how_to_publish,
+    json_option,
+    place_of,
+    read_inputs,
+    require_folder,
+)
 from registry.cli.output import print_json, say, warn
 from registry.format import paths
 from registry.format.documents import read_manifests
@@ -90,4 +97,4 @@ def add(options: Namespace) -> None:
             remark = "  (the stored metadata is kept)" if path in kept else ""
             say(f"{word}  {address.digest}  {address.shelf}{remark}")
     if stored.added:
-        warn(f"Stored {count(len(stored.added), 'record')}. Next: commit, or `registry submit`.")
+        warn(f"Stored {count(len(stored.added), 'record')}. {how_to_publish(options)}")

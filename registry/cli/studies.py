@@ -2,8 +2,15 @@
 
 from argparse import ArgumentParser, Namespace
 
-from registry.cli.options import DIGEST_HELP, json_option, place_of, read_inputs, whole_number
-from registry.cli.output import print_json, print_table, say, warn, warn_of
+from registry.cli.options import (
+    DIGEST_HELP,
+    command_line,
+    json_option,
+    place_of,
+    read_inputs,
+    whole_number,
+)
+from registry.cli.output import print_json, print_table, say, warn, warn_of_answer
 from registry.format.errors import CannotRun
 from registry.format.paths import short
 from registry.format.text import one_line
@@ -51,7 +58,7 @@ def study(options: Namespace) -> None:
         print_json({"digest": made.digest, **stored.to_json()})
     else:
         say(f"{made.digest}  {made.title}")
-        warn(f"Stored in records/. Next: `registry report {short(made.digest)}`.")
+        warn(f"Stored in records/. Next: `{command_line(options, 'report', short(made.digest))}`.")
 
 
 def report_options(parser: ArgumentParser) -> None:
@@ -79,7 +86,7 @@ def report(options: Namespace) -> int:
     else:
         print(FORMATS[options.format].write(writing), end="")
         _warn_of_what_it_omits(writing)
-    warn_of(caution for study in studies for caution in study.cautions)
+    warn_of_answer(caution for study in studies for caution in study.cautions)
     return _check(studies) if options.check else 0
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from registry.format.text import count
 from registry.rules.completeness import Caution
 
+CODES = OFFLINE, ONLY_IN_COPY = "offline", "only_in_copy"
 _UNITS = (("day", timedelta(days=1)), ("hour", timedelta(hours=1)))
 
 
@@ -20,7 +21,7 @@ def offline(
         age = f"which was current {_span(now - current_at)} ago ({current_at:%Y-%m-%d %H:%M} UTC)"
     seen = f" When last seen, main was at {refused[:12]}, which did not pass." if refused else ""
     return Caution(
-        "offline",
+        OFFLINE,
         f"This answer is from the copy at commit {commit[:12]}, {age}. It cannot know of a "
         f"correction or a rerun since.{seen} {problem}",
     )
@@ -28,7 +29,7 @@ def offline(
 
 def unsent(url: str, folder: PurePath, files: Collection[str]) -> Caution:
     return Caution(
-        "only_in_copy",
+        ONLY_IN_COPY,
         f"The copy also holds {count(len(files), 'record')} that main does not, such as "
         f"{min(files)}, and answers count them. `registry -C {url} submit` sends them, and "
         f"`git -C {folder} clean -fd` drops them.",

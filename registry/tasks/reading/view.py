@@ -187,7 +187,7 @@ def _opened(place: Place, quick: bool) -> Iterator[View]:
         # With the settings, so that a new baseUrl is used at once.
         records = Records(Overlay(committed, records.tree, {paths.SETTINGS, *changed}))
     used = list(filter(completeness.bears_on_others, changed))
-    cautions = completeness.uncommitted(head, deleted=deleted, used=used)
+    cautions = [*place.cautions, *completeness.uncommitted(head, deleted=deleted, used=used)]
     stored = Index(repository, place.jobs)
     with stored.drafting(head) if changed else stored.reading(head) as db:
         update(db, records, changed)

@@ -25,6 +25,7 @@ from registry.format.paths import Blob, digest_at
 from registry.format.strict_json import Json
 from registry.rules.changes import judge_signer, judge_subjects
 from registry.rules.completeness import Caution
+from registry.rules.copies import OFFLINE
 from registry.rules.kinds import references
 from registry.rules.references import samples_pin
 from registry.tasks.place import Place
@@ -81,7 +82,7 @@ def _offer(place: Place, source: str, names: list[str]) -> _Offer:
         forge = submit.chosen_forge(place.repository, None) if place.repository else None
         copy = copies.copy_of(url, copies.token_for(url, forge), place.jobs)
         offer = ask_commit(copy, None, lambda view: _chosen(view, source, names))
-        stale = [caution for caution in copy.cautions if caution.code == "offline"]
+        stale = [caution for caution in copy.cautions if caution.code == OFFLINE]
         return replace(offer, cautions=[*stale, *offer.cautions])
 
     def verified(view: View) -> _Offer:

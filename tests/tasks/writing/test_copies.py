@@ -107,8 +107,19 @@ def test_offline_it_says_how_old_the_copy_is(reg, run):
         checked = remote(reg, "cite", "--check", "-", "--json", stdin=citation).ok
         assert "current 3 days ago" in checked.err
         assert [caution["code"] for caution in checked.json["cautions"]] == ["offline"]
+    for question in (["show", run.digest], ["search"], ["best", "linear"]):
+        answered = remote(reg, *question, "--json").ok
+        assert [caution["code"] for caution in answered.json["cautions"]] == ["offline"]
+        assert answered.err.count("current 3 days ago") == 1
     with pytest.warns(UserWarning, match="3 days ago"):
         registry.show(run.digest, at=reg.path.as_uri())
+
+
+def test_the_next_step_names_the_same_registry(reg, run):
+    noted = remote(reg, "note", run.digest, "--type=issue", "--text=Hm.").ok
+    assert f"Next: `registry -C {reg.path.as_uri()} submit`." in noted.err
+    for question in (["show", run.digest], ["best", "linear"]):
+        assert f"registry -C {reg.path.as_uri()} rerun " in remote(reg, *question).ok.out
 
 
 def test_an_edit_of_the_copy_is_undone_and_a_new_record_is_kept(reg, run):
