@@ -42,7 +42,7 @@ _QUESTIONS = {
         "/best?q=eager+fp32",
         "/best?q=batch_size=1000",
     ],
-    "A search for a word of every run": ["/search?q=torch"],
+    "A search that nearly every run matches": ["/search?q=torch+fp32"],
     "A search by size and card": ["/search?q=gemm+h100+4096", "/search?q=relu+batch_size=128"],
     "A search by licence and code": ["/search?q=conv&licence=permissive&code=yes"],
     "A search sorted by value or date": [
@@ -56,7 +56,10 @@ _LISTS = ["/kinds/benchmark-run", "/cards", "/sources", "/wanted", "/wanted/nvid
 _PROBE = """
 import json, sys, time
 import registry
-client, spent = registry.create_app(at=sys.argv[1]).test_client(), {}
+app, spent = registry.create_app(at=sys.argv[1]), {}
+client = app.test_client()
+for template in app.jinja_env.list_templates():
+    app.jinja_env.get_template(template)
 for address in json.load(sys.stdin):
     began = time.process_time()
     assert client.get(address).status_code == 200, address
@@ -67,7 +70,7 @@ print(json.dumps(spent))
 
 def first_views(scratch: Path, folder: Path) -> None:
     runs = registries.run_pages(folder, 600)
-    warming = [*runs[:300], "/search?q=none", "/kinds/benchmark-run"]  # compiles the templates
+    warming = [*runs[:300], "/search?q=none", "/kinds/benchmark-run"]
     asked = [*warming, *runs[300:], *(address for some in _VIEWS.values() for address in some)]
     rounds = [
         [milliseconds(code, folder, asked) for code in (_TOP, _unpacked(scratch))] for _ in range(3)
