@@ -39,10 +39,15 @@ class Condition:
 @dataclass(frozen=True)
 class Where:
     table: str
-    condition: Condition = Condition("TRUE")
+    rest: Condition = Condition("TRUE")
+    terms: tuple[str, ...] = ()  # of runs, as `with_terms` takes them; kept apart for counting
+
+    @property
+    def condition(self) -> Condition:
+        return self.rest & with_terms(*self.terms) if self.terms else self.rest
 
     def also(self, condition: Condition) -> "Where":
-        return replace(self, condition=self.condition & condition)
+        return replace(self, rest=self.rest & condition)
 
 
 RECORDS, RUNS, SERVING_RUNS = Where("titles"), Where("runs"), Where("servingruns")

@@ -120,8 +120,11 @@ class Queries:
         return [found[digest] for digest in digests if digest in found]
 
     def count(self, where: Where) -> int:
-        query = f"SELECT count(*) FROM {where.table} r WHERE {where.condition.sql}"
-        return int(self.db.execute(query, where.condition.values).fetchone()[0])
+        table, values = f"{where.table} r", where.rest.values
+        if where.terms:  # a join saves building the set of all their matches
+            table = "run_text(?) text CROSS JOIN runs r ON r.id = text.rowid"
+            values = (bindable(" ".join(where.terms)), *values)
+        return int(self._column(f"SELECT count(*) FROM {table} WHERE {where.rest.sql}", *values)[0])
 
     def page(
         self,

@@ -1,9 +1,9 @@
 """Turns a query and filters into conditions, each under the name that a user would give it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import reduce
-from operator import and_, or_
+from operator import or_
 
 from registry.adapters.index import conditions
 from registry.adapters.index.conditions import RECORDS, RUNS, Condition, Where, among, terms
@@ -108,20 +108,20 @@ def levels_allowed(query: Query, filters: Filters) -> set[Level]:
     return allowed
 
 
-def with_words(view: View, text: str) -> Condition:
+def having_words(view: View, where: Where, text: str) -> Where:
     """Each is in a title, a size, or an author's or a source's name. No words find nothing."""
     sources = view.queries.sources()
-    plain, each = [], []
     for word, term in zip(words_in(text), terms(text), strict=False):
         if named := [slug for slug, name in sources.items() if word in words_in(f"{slug} {name}")]:
-            each.append(
-                reduce(or_, map(conditions.from_source, named), conditions.with_terms(term))
-            )
+            from_one = map(conditions.from_source, named)
+            where = where.also(reduce(or_, from_one, conditions.with_terms(term)))
         else:
-            plain.append(term)
-    if plain:
-        each.append(conditions.with_terms(*plain))
-    return reduce(and_, each) if each else NOTHING
+            where = replace(where, terms=(*where.terms, term))
+    return where if terms(text) else where.also(NOTHING)
+
+
+def with_words(view: View, text: str) -> Condition:
+    return having_words(view, RUNS, text).condition
 
 
 def eligible(view: View) -> Condition:

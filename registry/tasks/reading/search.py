@@ -81,7 +81,7 @@ def exact(view: View, query: str) -> list[str]:
 
 def matching_runs(view: View, query: Query, filters: Filters, where: Where = RUNS) -> Where:
     if query.words:
-        where = where.also(filtering.with_words(view, " ".join(query.words)))
+        where = filtering.having_words(view, where, " ".join(query.words))
     parts = [*filtering.parts_of(view, query, filters), *filtering.size_parts(view, query)]
     return filtering.all_of(parts, where)
 

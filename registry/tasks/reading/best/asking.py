@@ -59,7 +59,8 @@ class _Question:
 
         where = self._runs([*parts, *sizes])
         served = [run for run in serving.matching(view, query, self.reading.filters) if run.rank]
-        if (counts := self._operations(where)).total:
+        # That no run at all has the sizes is much quicker to find than that none of these has.
+        if view.queries.has_any(all_of(sizes)) and (counts := self._operations(where)).total:
             is_one = is_exact or query.operation or counts.total == 1
             found = self._winners(where, counts) if is_one else self._offer(counts)
             if is_exact:
