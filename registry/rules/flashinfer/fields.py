@@ -54,6 +54,8 @@ class Fields:
 
     def size(self, name: str) -> int:
         value = self.values.get(name)
+        if type(value) is float and value.is_integer():  # JSON has one kind of number
+            value = int(value)
         if type(value) is not int or not 0 <= value <= MAX_INTEGER:
             raise self.error(name, "is not a size. Give a whole number from zero.")
         return value

@@ -43,6 +43,14 @@ def test_traces_become_runs_with_all_sources_the_given_licence_and_no_log(reg, t
     assert imported(reg, tmp_path, files, *options)["added"] == 0
 
 
+def test_a_size_with_a_point_is_the_same_size(reg, tmp_path):
+    files = FLASHINFER | {"traces/affine.jsonl": [trace := traces.trace(2)]}
+    assert imported(reg, tmp_path, files)["added"]
+    trace["workload"]["axes"]["Rows"] = 2.0
+    again = imported(reg, tmp_path, files)
+    assert (again["runs"], again["added"]) == (1, 0)
+
+
 def test_sol_execbench_has_bare_workloads_medians_and_tolerances(reg, tmp_path):
     loose = traces.trace(2)
     loose["workload"]["tolerance"] = {"max_atol": 0.5}

@@ -114,6 +114,12 @@ def test_ones_own_file_claims_no_address_or_licence_and_leaves_out_ligers_rows(r
     assert run["rerunByHand"]["script"] is None and reg.codes() == []
 
 
+def test_a_size_with_a_point_is_the_same_size(reg):
+    assert import_rows(reg, row(x_value="128")).ok.json["added"]
+    again = import_rows(reg, row(x_value="128.0")).ok.json
+    assert (again["runs"], again["added"]) == (1, 0)
+
+
 def test_the_older_and_the_newer_scripts_give_one_workload(reg):
     config = {"hidden_size": 128, "dtype": "torch.float32", "eps": 1e-6, "bsz": 1, "seq_len": 8192}
     newer = row(config, x_name="T", x_value="64", kernel_provider="torch")
@@ -143,6 +149,7 @@ def test_a_file_is_read_as_a_spreadsheet_saves_it(reg, tmp_path, delimiter, enco
         (row(metric_unit="s"), "metric_unit"),
         (row(x_name="Z"), "x_name"),
         (row(x_value="llama_3_8b"), "x_value"),
+        (row(x_value="1.000"), "x_value"),
         (row(y_value_50="nan"), "y_value_50"),
         (row(y_value_20=""), "y_value_20"),
         (row(y_value_80="0.2"), "not between"),

@@ -31,5 +31,6 @@ def read_sheet(data: bytes, name: str) -> Sheet:
         if table.delimiter == ";":  # as saved where the decimal mark is a comma
             for column in ("y_value_20", "y_value_50", "y_value_80"):
                 named[column] = named[column].replace(",", ".")
+        named["x_value"] = named["x_value"].removesuffix(".0")  # as pandas may write it
         rows[line] = Row(**{column: named[column] for column in Row._fields})
     return Sheet(name, rows, ragged)
