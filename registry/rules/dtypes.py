@@ -1,6 +1,9 @@
 """The spellings of a dtype, and which stored dtypes one stands for."""
 
 import re
+from collections.abc import Mapping
+
+from registry.format.strict_json import Json
 
 _OTHER_NAMES = {"half": "fp16", "double": "fp64", "bfloat16": "bf16"}
 _FLOAT = re.compile(r"^(?:float|f)(?=(?:4|8|16|32|64)(?:_|$))")
@@ -21,6 +24,14 @@ def covers(asked: str, stored: str) -> bool:
     width, _, layout = stored.partition("_")
     is_layout = bool(re.match(r"e\dm\d", asked)) and layout.startswith(asked)
     return is_layout or asked in (stored, width, re.sub("^(nv|mx)", "", width))
+
+
+def typed_scalars(numbers: Mapping[str, float]) -> Json:
+    """A workload's `scalars`, where its source has plain Python numbers."""
+    return {
+        name: {"dtype": "int32" if isinstance(value, int) else "fp32", "value": value}
+        for name, value in numbers.items()
+    }
 
 
 def _usual(text: str) -> str:

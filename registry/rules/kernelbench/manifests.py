@@ -10,6 +10,7 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import shorten
+from registry.rules.dtypes import typed_scalars
 from registry.rules.kernelbench import problems
 from registry.rules.kernelbench.names import CANDIDATE, PUBLISHED_FAMILY, REPOSITORY
 from registry.rules.naming import named
@@ -93,10 +94,7 @@ def workload(operation: str, problem: problems.Arguments) -> Manifest:
         "correctness": {"comparator": "not_asserted"},
     }
     if problem.scalars:
-        spec["scalars"] = {
-            name: {"dtype": "int32" if isinstance(value, int) else "fp32", "value": value}
-            for name, value in problem.scalars.items()
-        }
+        spec["scalars"] = typed_scalars(problem.scalars)
     return named(Kind.WORKLOAD_CASE, spec)
 
 

@@ -12,6 +12,7 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import shorten
+from registry.rules.dtypes import typed_scalars
 from registry.rules.liger import names
 from registry.rules.liger.kernel import FLOAT, tensors
 from registry.rules.liger.kernels import KERNELS, script_path
@@ -133,10 +134,7 @@ def _workload(timing: Timing, operation: str) -> Manifest:
         "correctness": {"comparator": "not_asserted"},
     }
     if sizes.scalars:
-        spec["scalars"] = {
-            name: {"dtype": "int32" if isinstance(value, int) else "fp32", "value": value}
-            for name, value in sizes.scalars.items()
-        }
+        spec["scalars"] = typed_scalars(sizes.scalars)
     return named(Kind.WORKLOAD_CASE, spec)
 
 
