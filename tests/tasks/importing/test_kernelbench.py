@@ -163,11 +163,11 @@ def test_the_real_clone_gives_exactly_the_stored_records(reg):
 
 LOAD_ALL = """
 import json, sys, torch
-from registry.runner.worker.problem import load_source
+from registry.runner import loading
 made = []
 for source in json.load(sys.stdin):
     with torch.device("meta"):
-        module = load_source("problem", source.encode())
+        module = loading.load("problem", source.encode())
         tensors = [t for t in module.get_inputs() if torch.is_tensor(t) and t.dim()]
     assert issubclass(module.Model, torch.nn.Module) and module.get_init_inputs() is not None
     made.append(sorted([list(t.shape), str(t.dtype)] for t in tensors))
