@@ -23,6 +23,7 @@ from registry.rules.references import dig
 from registry.rules.values import measured, primary_value, quantity
 from registry.tasks.reading import listing
 from registry.tasks.reading.filters import Filters
+from registry.tasks.reading.folding import RERUNS_A_RUN
 from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.studies import tables
 from registry.tasks.reading.studies.formats import FORMATS
@@ -125,6 +126,7 @@ def install(app: Flask) -> None:
     }
     jinja.tests["digest"] = lambda value: isinstance(value, str) and paths.is_digest(value)
     jinja.globals |= {
+        "RERUNS_A_RUN": RERUNS_A_RUN,
         "brief": lambda digest: g.read.brief(digest) if g.read else None,
         "is_static": lambda: site().static,
         "command": command,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from registry.adapters.index.conditions import (
     RUNS,
-    SIGNED_AS_A_RERUN,
     Where,
     among,
     in_groups,
@@ -18,7 +17,7 @@ from registry.rules.ranking import Group
 from registry.rules.record_history import Contender, record_setters
 from registry.rules.references import dig
 from registry.rules.values import Value
-from registry.tasks.reading import listing, replies
+from registry.tasks.reading import folding, listing, replies
 from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.lookalikes import software_of
@@ -84,14 +83,14 @@ def tables(view: View, where: Where, after: str | None) -> Page[Table]:
 
 
 def tables_by_size(view: View, where: Where, after: str | None) -> Page[Table]:
-    """As a page has them. A rerun is left out, since it is shown under its original."""
-    where = where.also(~among(_reruns_with_their_originals(view, where)))
+    """As a page has them. A rerun that is folded under its original has no row."""
+    where = where.also(~among(folding.originals_by_rerun(view, where, RUNS_A_GROUP)))
     return _tables(view, by_size(view, where), where, after)
 
 
 def runs_by_size(view: View, where: Where) -> list[str]:
-    """All of them, in the order of `tables_by_size`, each rerun after its original."""
-    under = _reruns_with_their_originals(view, where)
+    """All of them, in the order of `tables_by_size`, each folded rerun after its original."""
+    under = folding.originals_by_rerun(view, where, RUNS_A_GROUP)
     reruns_of = defaultdict(list)
     for rerun, original in sorted(under.items()):
         reruns_of[original].append(rerun)
@@ -110,35 +109,6 @@ def by_size(view: View, where: Where) -> dict[str, Group]:
         return sizes.get(group.workload, []), group.workload, group.metric == "none"
 
     return dict(sorted(_groups(view, where).items(), key=place))
-
-
-def _reruns_with_their_originals(view: View, where: Where) -> dict[str, str]:
-    signed = listing.results(view, view.queries.digests(where.also(SIGNED_AS_A_RERUN)))
-    reruns = {result.digest: result for result in signed if result.rerun_of}
-    named = {result.rerun_of for result in signed if result.rerun_of} - reruns.keys()
-    originals = listing.results(view, view.queries.digests(where.also(among(named))))
-    listed = ((reruns.get(one.signed.run.digest), run) for run in originals for one in run.reruns)
-    under = {again.digest: (again, run) for again, run in listed if again}
-    their_groups = _groups(view, RUNS.also(among(under)))
-    ranked = rankings(view, their_groups.values())
-    last_listed = {
-        key: max((rank for run, rank in ranked[group].ranks.items() if run not in under), default=0)
-        for key, group in their_groups.items()
-    }
-    return {
-        digest: original.digest
-        for digest, (again, original) in under.items()
-        if not _keeps_its_row(again, original, last_listed.get(again.key or "", 0))
-    }
-
-
-def _keeps_its_row(rerun: Result, original: Result, last_of_its_group: int) -> bool:
-    """Anyone can sign another's run as a rerun, and that must not put a slower run in its place."""
-    if not rerun.rank:
-        return False
-    if rerun.key == original.key:
-        return not original.rank or rerun.rank < original.rank
-    return rerun.rank < last_of_its_group
 
 
 def _tables(view: View, keyed: dict[str, Group], where: Where, after: str | None) -> Page[Table]:
