@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable
-from enum import Enum, StrEnum
+from enum import Enum
 from typing import Any, Literal
 
 from registry.adapters.index import conditions
@@ -17,6 +17,7 @@ from registry.adapters.index.answers import (
     Published,
 )
 from registry.adapters.index.conditions import ID, IDS, LISTED, RUNS, Condition, Where, bindable
+from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.paths import BY_VALUE
@@ -38,7 +39,6 @@ def _title(column: str) -> str:
 
 _NO_LIMIT = -1
 _DENSE = 16  # sorting a run costs about this many times what passing over one does
-_ORDER = f"r.title, {_spelled('r.id')}"
 _WAS_RERUN = "EXISTS (SELECT 1 FROM attestations WHERE original = r.id)"
 _RUNS = f"""
 SELECT {_spelled("r.id")}, {_spelled("r.implementation")}, {_spelled("r.workload")},
@@ -75,22 +75,6 @@ class Choices(Enum):
     RUN_SOURCES = "runs", "source"
 
 
-class Sort(StrEnum):
-    """Of runs. The best value is first, and so is the latest date."""
-
-    TITLE = "title"
-    VALUE = "value"
-    DATE = "date"
-
-
-# Each is the start of the index `runs_by_<sort>`. The digest settles what they leave equal.
-_SORTED_BY = {
-    Sort.TITLE: "r.title",
-    Sort.VALUE: "r.scale, r.amount",
-    Sort.DATE: "-julianday(r.observed_at), r.title",
-}
-
-
 class Queries:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
@@ -103,7 +87,9 @@ class Queries:
 
     def records(self, where: Where) -> list[IndexedRecord]:
         """By title."""
-        return self._records(f"titles r WHERE {where.condition.sql} ORDER BY +{_ORDER}", where)
+        return self._records(
+            f"titles r WHERE {where.condition.sql} ORDER BY +{Sort.TITLE.order}", where
+        )
 
     def run(self, digest: str) -> IndexedRun | None:
         found = self.db.execute(f"{_RUNS} WHERE r.id = {ID}", (digest,)).fetchone()
@@ -139,7 +125,7 @@ class Queries:
 
         Where `total` says that many runs match, reading them in order beats sorting the matches.
         """
-        table, order = f"{where.table} r", f"{_SORTED_BY[sort]}, {_spelled('r.id')}"
+        table, order = f"{where.table} r", sort.order
         where = where.also(self._following(after, sort)) if after else where
         if where.table == RUNS.table:
             if total is not None and _DENSE * total > self.count(RUNS):
@@ -368,7 +354,7 @@ class Queries:
         return dict(self.db.execute("SELECT shelf, count(*) FROM titles GROUP BY shelf"))
 
     def _following(self, digest: str, sort: Sort) -> Condition:
-        order = f"{_SORTED_BY[sort]}, {_spelled('r.id')}"
+        order = sort.order
         if sort is Sort.TITLE and (last := self.record(digest)):
             return Condition(f"({order}) > (?, ?)", (last.title, last.digest))
         if self.run(digest):

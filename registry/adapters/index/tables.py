@@ -174,6 +174,8 @@ CREATE TABLE damaged (path BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE VIRTUAL TABLE record_text USING fts5(title, words, content='', columnsize=0);
 CREATE VIRTUAL TABLE run_text USING fts5(words, content='', columnsize=0);
 """
+# To the millisecond, since more digits can make `julianday` give NULL.
+LATEST_FIRST = "-julianday(substr(observed_at, 1, 23))"
 # Two indexes hold every column that filters read. Going from an index to each run's wide row, in
 # no order, costs five times as much.
 _FILTERED = (
@@ -197,7 +199,7 @@ CREATE INDEX implementations_by_licence ON implementations (licence) WHERE licen
 CREATE INDEX environments_by_card ON environments (card);
 CREATE INDEX runs_by_title ON runs (title, environment, implementation, interface, status, noisy);
 CREATE INDEX runs_by_value ON runs (scale, amount);
-CREATE INDEX runs_by_date ON runs (-julianday(observed_at), title);
+CREATE INDEX runs_by_date ON runs ({LATEST_FIRST}, title);
 CREATE INDEX runs_by_group ON runs (workload, protocol, environment, metric);
 CREATE INDEX runs_by_implementation ON runs (implementation);
 CREATE INDEX runs_by_method ON runs (protocol, benchmark);

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from registry.adapters.index.answers import IndexedRecord, IndexedRun
 from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, measured_with
-from registry.adapters.index.queries import Sort
+from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from registry.adapters.index import conditions
 from registry.adapters.index.answers import IndexedRecord
 from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, terms
-from registry.adapters.index.queries import Sort
+from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.rules.completeness import Caution, damaged
