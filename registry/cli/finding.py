@@ -83,7 +83,8 @@ def search(options: Namespace) -> None:
     more = f" For more, add --after {found.runs.next[:12]}" if found.runs.next else ""
     warn(f"{count(found.runs.total, 'run')} found.{more}")
     if found.serving.total:
-        warn(f"{count(found.serving.total, 'serving run')} found. `registry best` has the winners.")
+        asking = with_remote(options, "registry best")
+        warn(f"{count(found.serving.total, 'serving run')} found. `{asking}` has the winners.")
 
 
 def _row(run: Result) -> list[str]:

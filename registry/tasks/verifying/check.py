@@ -40,4 +40,5 @@ def check(
         return Report([error.finding_at(paths.RECORDS)]), None
     if base is None:
         report = replace(report, excerpt_of=place.records(revision).settings.excerpt_of)
+    report = replace(report, of_the_copy=place.cautions)
     return report, review and replace(review, report=report)

@@ -14,7 +14,7 @@ from registry.format.findings import Code, Finding, Severity, Status, in_order
 from registry.format.kinds import COMMENTS, Kind
 from registry.format.paths import Shelf
 from registry.format.strict_json import Json
-from registry.rules.completeness import excerpt
+from registry.rules.completeness import Caution, excerpt
 from registry.rules.references import Reference, operation_of
 from registry.tasks.verifying.file_checks import CheckedFiles, check_entries, check_folder
 
@@ -28,6 +28,7 @@ class Report:
     files: int = 0
     records: dict[str, int] = field(default_factory=dict)  # the sound ones, by kind
     excerpt_of: str | None = None
+    of_the_copy: tuple[Caution, ...] = ()  # how it may fall short of its remote
 
     @property
     def status(self) -> Status:
@@ -43,8 +44,9 @@ class Report:
     def to_json(self) -> Json:
         findings = [finding.to_json() for finding in self.findings]
         counts = {"files": self.files, "records": self.records}
-        cautions = [vars(excerpt(self.excerpt_of))] if self.excerpt_of else []
-        return {"status": self.status, "findings": findings, **counts, "cautions": cautions}
+        cautions = [excerpt(self.excerpt_of)] if self.excerpt_of else []
+        said = list(map(vars, [*cautions, *self.of_the_copy]))
+        return {"status": self.status, "findings": findings, **counts, "cautions": said}
 
 
 def verify_all(records: Records, jobs: int = 1, progress: ShowProgress | None = None) -> Report:

@@ -107,7 +107,7 @@ def test_offline_it_says_how_old_the_copy_is(reg, run):
         checked = remote(reg, "cite", "--check", "-", "--json", stdin=citation).ok
         assert "current 3 days ago" in checked.err
         assert [caution["code"] for caution in checked.json["cautions"]] == ["offline"]
-    for question in (["show", run.digest], ["search"], ["best", "linear"]):
+    for question in (["show", run.digest], ["search"], ["best", "linear"], ["verify"]):
         answered = remote(reg, *question, "--json").ok
         assert [caution["code"] for caution in answered.json["cautions"]] == ["offline"]
         assert answered.err.count("current 3 days ago") == 1
