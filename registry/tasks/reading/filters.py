@@ -73,7 +73,7 @@ def parts_of(view: View, query: Query, filters: Filters) -> list[Part]:
     """All but the words and the sizes."""
     parts = []
     if query.operation:
-        named = conditions.measured_with("operation", operations_named(view, query.operation))
+        named = conditions.measured_with("operation", named_by_op(view, query.operation))
         parts.append(Part(f"operation {query.operation}", named))
     for name, value in [*query.filters.items(), *filters.given.items()]:
         condition = _FILTERS[name](view, value)
@@ -134,9 +134,9 @@ def stands(view: View) -> Condition:
     return ~conditions.resting_on(fallen) if fallen else Condition("TRUE")
 
 
-def operations_named(view: View, name: str) -> list[str]:
-    """By a slug, a title or a digest."""
-    if found := operations_called(view, [name_key(name)]):
+def named_by_op(view: View, name: str) -> list[str]:
+    """What `op:` means: a digest, or else a slug or a title, which anyone can choose."""
+    if not view.digests_like(name) and (found := operations_called(view, [name_key(name)])):
         return found
     try:
         return [view.resolve(name)]

@@ -19,7 +19,7 @@ from registry.rules.references import dig
 from registry.rules.standing import State
 from registry.rules.values import Value, direction_of, measured
 from registry.tasks.reading import found_replies, listing, replies, standing
-from registry.tasks.reading.filters import Filters, operations_named
+from registry.tasks.reading.filters import Filters, named_by_op
 from registry.tasks.reading.listing import Page
 from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.view import View
@@ -167,7 +167,7 @@ def matching(view: View, query: Query, filters: Filters) -> list[ServingResult]:
 
 def _tables_named(view: View, name: str) -> Where:
     """`name` is of a workload, which models may share, or of a run, which stands for its table."""
-    named = operations_named(view, name)
+    named = named_by_op(view, name)
     return SERVING_RUNS.also(conditions.among(named) | conditions.measured_with("workload", named))
 
 

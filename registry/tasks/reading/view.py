@@ -70,12 +70,7 @@ class View:
     def resolve(self, name: str) -> str:
         """From a digest, bare hex, a prefix of 8 or more, a permalink, or a source's own id."""
         name = name.strip()
-        match = _DIGEST.fullmatch(name.lower()) or _PERMALINK.fullmatch(name.lower())
-        found = []
-        if match:
-            prefix = f"sha256:{match[1]}"
-            withheld = (d for d in self.records.corrections.withheld if d.startswith(prefix))
-            found = sorted({*self.queries.starting_with(prefix), *withheld})
+        match, found = _digest_in(name), self.digests_like(name)
         link = _UPSTREAM_LINK.fullmatch(name)
         if not found and not (match and ("sha256" in match[0] or len(match[1]) == 64)):
             found = self.queries.known_as(link[1] if link else name)
@@ -89,6 +84,14 @@ class View:
                 "first digits, or a permalink; or search for it."
             )
         return found[0]
+
+    def digests_like(self, name: str) -> list[str]:
+        """Those that it gives the first digits of, if it is a digest or a permalink."""
+        if not (match := _digest_in(name)):
+            return []
+        prefix = f"sha256:{match[1]}"
+        withheld = (d for d in self.records.corrections.withheld if d.startswith(prefix))
+        return sorted({*self.queries.starting_with(prefix), *withheld})
 
     def _unindexed(self, prefix: str) -> str | None:
         shards = (f"{paths.folder_of(kind)}/{prefix[:2]}" for kind in Kind)
@@ -121,6 +124,10 @@ class View:
         """The commit that a citation of this record can name."""
         shelf = self.shelf_of(digest)
         return None if shelf and paths.path_of(shelf, digest) in self.uncommitted else self.commit
+
+
+def _digest_in(name: str) -> re.Match[str] | None:
+    return _DIGEST.fullmatch(name.lower()) or _PERMALINK.fullmatch(name.lower())
 
 
 def ask(place: Place, question: Callable[[View], Answer], *, quick: bool = False) -> Answer:

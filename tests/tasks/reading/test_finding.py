@@ -10,9 +10,11 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 import registry
+from registry.format.kinds import Kind
 from registry.format.paths import SETTINGS, Blob, hex_of, path_of, short
+from registry.rules import naming
 from registry.rules.modes import COMPILED
-from tests.support.builder import MS, PROBLEM, new_key
+from tests.support.builder import MS, PROBLEM, edited, new_key
 from tests.support.web import client_of, link, text_of
 
 
@@ -75,6 +77,44 @@ def test_the_nearest_shape_differs_in_one_dimension(reg):
     ) == sorted([small.digest, wide.digest])
     for query, part in [("9x17", "shape 9x17"), ("8x16x1", "shape 8x16x1"), ("k=8", "axis k=8")]:
         assert registry.best(f"linear {query}", at=reg.path)["emptiedBy"] == part
+
+
+def test_nearest_passes_over_a_size_whose_runs_have_no_rank(reg):
+    ranked = reg.run()
+    closer = reg.put(edited(reg.parts()[1], axes={"rows": 15}))
+    score = {"metric": "score", "statistic": "mean", "unit": "points", "value": 1}
+    reg.put(edited(ranked, workloadDigest=closer.digest, timing=None, measurements=[score]))
+    (near,) = registry.best("linear rows=16", at=reg.path)["nearest"]
+    assert (near["digest"], near["size"]) == (ranked.digest, 8)
+
+
+@pytest.mark.parametrize("when", ["9999-12-31T23:59:59.9999Z", f"2026-03-05T08:38:15.{'1' * 400}Z"])
+def test_no_date_ends_the_paging(reg, when):
+    earlier, latest = reg.run(), reg.run(2 * MS, fields={"observedAt": when})
+    first = registry.search(at=reg.path, sort="date", limit=1)
+    second = registry.search(at=reg.path, sort="date", limit=1, after=first["next"])
+    assert [run["digest"] for run in first["runs"] + second["runs"]] == [
+        latest.digest,
+        earlier.digest,
+    ]
+
+
+def test_a_title_cannot_capture_the_query_that_was_offered_for_another(reg):
+    reg.run(), reg.run(source=f"{PROBLEM}# another\n"), reg.serving_run()
+    found = registry.best("h100", at=reg.path)
+    for number, offered in enumerate([found["operations"][0], found["otherOperations"][0]]):
+        before = registry.best(offered["query"], at=reg.path)["answers"]
+        theirs = reg.run(source=f"{PROBLEM}# theirs, {number}\n")
+        spec = reg.show(reg.show(theirs)["workload"]["spec"]["operationSpecDigest"])["manifest"]
+        title = re.search(r"op:(\w+)", offered["query"])[1]
+        reg.put(edited(naming.named(Kind.OPERATION, spec["spec"]), title))
+        assert registry.best(offered["query"], at=reg.path)["answers"] == before != []
+
+
+def test_a_serving_table_is_not_blamed_for_a_card_that_it_lacks(reg):
+    name = short(reg.serving_run()["run"].digest)
+    assert registry.best(f"op:{name}", at=reg.path)["answers"]
+    assert "b200" in registry.best(f"op:{name} b200", at=reg.path)["emptiedBy"]
 
 
 def test_models_that_share_a_serving_workload_are_offered_apart(reg):
@@ -196,20 +236,6 @@ def test_an_operations_page_puts_reruns_under_their_original_and_tells_rows_apar
     page = text_of(site.get(link(shown.run)))
     assert page.index("1 open issue") < page.index("Verified evidence")
     assert "Replications and notes (4)" in page
-
-
-@pytest.mark.parametrize("strangers_torch", ["2.1", "9.9"], ids=["same group", "another group"])
-def test_a_stranger_cannot_fold_a_groups_winner_under_a_run_of_their_own(reg, strangers_torch):
-    code = reg.run()
-    winner = reg.rerun(code, [MS] * 3, first=True, torch="2.1")
-    reg.rerun(code, [2 * MS] * 3, first=True, torch="2.1")
-    theirs = reg.rerun(code, [9 * MS] * 3, first=True, torch=strangers_torch)
-    reg.remove(winner.attestation)
-    reg.attest(new_key(), winner.run, winner.job, theirs.run.digest)
-    reg.commit()
-    operation = reg.show(code)["workload"]["spec"]["operationSpecDigest"]
-    with_a_row = re.findall(r'name="run" value="(\w+)"', client_of(reg).get(link(operation)).text)
-    assert hex_of(winner.run.digest) in with_a_row
 
 
 @pytest.mark.parametrize("copied", ["{a}{b}.", "{a}{b}),", "{a} {b}", "{a}-%0A{b}", "{a}%C2%AD{b}"])

@@ -1,13 +1,15 @@
 """From a question to its groups. The card and the filters apply before anything is chosen."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
+from itertools import islice
 
 from registry.adapters.index import conditions
 from registry.adapters.index.answers import OperationCounts
-from registry.adapters.index.conditions import RUNS, Where, measured_with, terms
+from registry.adapters.index.conditions import Where, measured_with, terms
 from registry.format.errors import BadInput
 from registry.format.paths import short
 from registry.format.text import count, natural
@@ -16,7 +18,9 @@ from registry.rules.query import FILLER, MAX_WORDS, Query, parse, words_in
 from registry.tasks.reading import filters as filtering
 from registry.tasks.reading import groups, leaderboards, listing, serving
 from registry.tasks.reading.best import nearest, winners
+from registry.tasks.reading.best.nearest import Neighbour
 from registry.tasks.reading.best.reply import Best, Choice
+from registry.tasks.reading.best.winners import Answer
 from registry.tasks.reading.filters import Filters, Part, all_of
 from registry.tasks.reading.interpretation import Reading
 from registry.tasks.reading.serving import ServingResult
@@ -160,19 +164,32 @@ class _Question:
             return self._offer(counts, "Nothing was measured at that size. With another size, ")
         cases_of_one = view.queries.sizes(of_any_size.also(measured_with("operation", counts.runs)))
         neighbours = nearest.along_one_axis(self.query, cases_of_one)
-        closest, found = nearest.closest(neighbours), []
-        for side in ("below", "above"):
-            cases = {one.workload: one for one in closest if one.side == side}
-            at_size = of_any_size.also(measured_with("workload", cases))
-            for key, group in list(groups.by_size(view, at_size).items())[:_MAX_NEAREST]:
-                answers = winners.of_groups(view, {key: group}, at_size, self.today)
-                found += [(cases[group.workload], answer) for answer in answers]
+        found = [
+            *self._closest(of_any_size, nearest.outwards(neighbours, "below")),
+            *self._closest(of_any_size, nearest.outwards(neighbours, "above")),
+        ]
         message = "Nothing was measured at that size. These are the closest on each side."
         return Best(self.reading, message, nearest=found) if found else None
 
+    def _closest(
+        self, where: Where, sizes: Iterable[list[Neighbour]]
+    ) -> list[tuple[Neighbour, Answer]]:
+        """At the first of these sizes that has a ranked run."""
+        for neighbours in sizes:
+            cases = {one.workload: one for one in neighbours}
+            at_size = where.also(measured_with("workload", cases))
+            answers = (
+                (cases[group.workload], answer)
+                for key, group in groups.by_size(self.view, at_size).items()
+                for answer in winners.of_groups(self.view, {key: group}, at_size, self.today)
+            )
+            if found := list(islice(answers, _MAX_NEAREST)):
+                return found
+        return []
+
     def _nothing(self, parts: list[Part]) -> Best:
         """Names the first part that leaves no run."""
-        if (self.query.bounds or self.query.words) and (unmet := self._unmet_for_serving()):
+        if unmet := self._unmet_for_serving():
             return Best(
                 self.reading, f"Serving runs match, but none with {unmet}.", emptied_by=unmet
             )
@@ -192,15 +209,16 @@ class _Question:
         return Best(self.reading, message, emptied_by=emptying)
 
     def _unmet_for_serving(self) -> str | None:
-        """If the words mean serving runs alone, the rest of the question."""
+        """If the words or `op:` mean serving runs alone, the rest of the question."""
         view, query = self.view, self.query
-        plain = Query(words=query.words)
-        if view.queries.has_any(all_of(self._words, RUNS)) and not query.bounds:
+        plain = Query(words=query.words, operation=query.operation)
+        naming = [*self._words, *filtering.parts_of(view, plain, Filters())]
+        if not query.bounds and (not naming or view.queries.has_any(all_of(naming))):
             return None
         if not any(run.rank for run in serving.matching(view, plain, Filters())):
             return None
         unbounded = serving.matching(view, replace(query, bounds=[]), self.reading.filters)
-        rest = Reading(replace(query, words=[]), self.reading.filters)
+        rest = Reading(replace(query, words=[], operation=None), self.reading.filters)
         return ", ".join(map(str, query.bounds)) if unbounded and query.bounds else str(rest)
 
     def _serving(self, runs: list[ServingResult]) -> Best:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal
 
 from registry.adapters.index import conditions
@@ -49,11 +51,11 @@ def along_one_axis(query: Query, cases: dict[str, CaseSizes]) -> list[Neighbour]
     return max((by_axis[axis] for axis in sorted(by_axis)), key=len, default=[])
 
 
-def closest(neighbours: list[Neighbour]) -> list[Neighbour]:
-    """Those below first. Several cases may have one size, and differ in what was not asked."""
-    below = max((one.size for one in neighbours if one.side == "below"), default=None)
-    above = min((one.size for one in neighbours if one.side == "above"), default=None)
-    return sorted((one for one in neighbours if one.size in (below, above)), key=lambda n: n.size)
+def outwards(neighbours: list[Neighbour], side: Side) -> Iterator[list[Neighbour]]:
+    """Size by size, the closest first. Cases of one size differ in what was not asked."""
+    on_side = (one for one in neighbours if one.side == side)
+    by_distance = sorted(on_side, key=attrgetter("size"), reverse=side == "below")
+    return (list(cases) for _, cases in groupby(by_distance, attrgetter("size")))
 
 
 def _as_neighbours(query: Query, workload: str, case: CaseSizes) -> Iterator[Neighbour]:
