@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import checking, groups, registries, release, running, serving, submitting
+from benchmarks import checking, groups, registries, release, remote, running, serving, submitting
 
 SIZES = (20_000, 200_000, 1_000_000)
 
@@ -40,6 +40,7 @@ def main() -> None:
         "groups": lambda: groups.growth(seed, folder, 2000 // options.divide),
         "studies": lambda: groups.studies(folder, 2000 // options.divide),
         "cite": lambda: checking.cite(seed, sized(1)),
+        "remote": lambda: remote.with_no_clone(folder, sized(1)),
         "submissions": lambda: submitting.costliest(folder / "submissions"),
         "runner": lambda: running.overhead(folder / "runner"),
         "try": lambda: running.tries(folder / "runner", 20),

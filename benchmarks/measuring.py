@@ -16,7 +16,7 @@ Command = Sequence[str | Path]
 Work = Command | Callable[[], object]
 
 
-def registry(folder: Path, *arguments: str) -> Command:
+def registry(folder: Path | str, *arguments: str) -> Command:
     return [sys.executable, "-m", "registry", "-C", folder, *arguments]
 
 
