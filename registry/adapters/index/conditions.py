@@ -264,6 +264,7 @@ def with_shapes_among(stored: Iterable[str]) -> Condition:
 
 
 def all_but_one(conditions: Sequence[Condition]) -> Condition:
+    """Exactly one of them fails."""
     failing = " + ".join(f"(NOT {one.sql})" for one in conditions)
     return Condition(f"{failing} = 1", tuple(v for one in conditions for v in one.values))
 

@@ -145,19 +145,19 @@ class Queries:
         return bool(self._column(query, *where.condition.values))
 
     def runs_by_operation(self, where: Where, limit: int) -> OperationCounts:
+        """One pass over an index that has every filter's column, whatever the filters are."""
         counted = (
             "SELECT operation, count(*) runs FROM runs r INDEXED BY runs_by_operation "
             f"WHERE {where.condition.sql} GROUP BY operation HAVING operation NOT NULL"
         )
         query = (
-            f"WITH counted AS MATERIALIZED ({counted}) "
+            f"WITH counted AS ({counted}) "
             f"SELECT {_spelled('operation')} digest, runs, (SELECT count(*) FROM counted) "
             f"FROM counted ORDER BY runs DESC, digest LIMIT {limit:d}"
         )
         found = self.db.execute(query, where.condition.values).fetchall()
-        return OperationCounts(
-            found[0][2] if found else 0, {digest: runs for digest, runs, _ in found}
-        )
+        total = found[0][2] if found else 0
+        return OperationCounts(total, {digest: runs for digest, runs, _ in found})
 
     def sizes(self, where: Where) -> dict[str, CaseSizes]:
         """Of the workloads of some runs."""

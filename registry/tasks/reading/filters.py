@@ -110,7 +110,7 @@ def levels_allowed(query: Query, filters: Filters) -> set[Level]:
 
 def having_words(view: View, where: Where, text: str) -> Where:
     """Each is in a title, a size, or an author's or a source's name. No words find nothing."""
-    sources = view.queries.sources()
+    sources = view.remembered("sources", view.queries.sources)
     for word, term in zip(words_in(text), terms(text), strict=False):
         if named := [slug for slug, name in sources.items() if word in words_in(f"{slug} {name}")]:
             from_one = map(conditions.from_source, named)

@@ -63,7 +63,7 @@ class _Question:
 
         where = self._runs([*parts, *sizes])
         served = [run for run in serving.matching(view, query, self.reading.filters) if run.rank]
-        # That no run at all has the sizes is much quicker to find than that none of these has.
+        # The first check is quick, and saves a pass over the runs when nobody measured that size.
         if view.queries.has_any(all_of(sizes)) and (counts := self._operations(where)).total:
             is_one = is_exact or query.operation or counts.total == 1
             found = self._winners(where, counts) if is_one else self._offer(counts)
