@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from registry.adapters.index import queries
 from registry.adapters.index.database import Index
+from registry.adapters.index.sorting import Sort
 from registry.format import paths
 from registry.format.errors import Invalid, Unreadable
 from registry.format.kinds import Kind
@@ -65,7 +65,7 @@ def test_a_mistake_in_our_sql_does_not_delete_the_index(reg, run, monkeypatch):
     assert reg.cli("search").ok
     index = Index(Place.find(reg.path).repository).path
     index.with_suffix(".same").hardlink_to(index)
-    monkeypatch.setattr(queries, "_ORDER", "r.no_such_column")
+    monkeypatch.setattr(Sort, "order", "r.no_such_column")
     outcome = reg.cli("search")
     assert (outcome.code, "please report" in outcome.err) == (2, True)
     assert index.samefile(index.with_suffix(".same"))
