@@ -67,14 +67,14 @@ class Priced:
 
 def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) -> Page[Wanted]:
     """`card` is a card's slug."""
-    every, queues = _queues(view, card)
+    queues = _queues(view, card)[1]
     last = after and f"sha256:{after}"
     if last:
         holds_it = (view.queries.count(where.also(among([last]))) for _, where in queues)
         if (start := next((n for n, holds in enumerate(holds_it) if holds), None)) is None:
             raise listing.no_longer_listed()
         queues = queues[start:]
-    total = _total(view, card, every)
+    total = _total(view, card)
     reasons: dict[str, Reason] = {}
     for reason, where in queues:
         if len(reasons) <= limit:
@@ -92,14 +92,13 @@ def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) 
 def cards(view: View, after: str | None, limit: int = listing.PAGE) -> Page[overview.Named]:
     """Those with a run that is wanted, the one with most first."""
     names = overview.cards_by_slug(view)
-    counted = {card: _total(view, card, _queues(view, card)[0]) for card in sorted(names)}
-    totals = {card: total for card, total in counted.items() if total}
+    totals = {card: total for card in sorted(names) if (total := _total(view, card))}
     found = listing.cut(sorted(totals, key=lambda card: -totals[card]), after, limit)
     return found.of([overview.Named(card, names[card], totals[card]) for card in found.items])
 
 
-def _total(view: View, card: str, every: Where) -> int:
-    return view.remembered(("wanted", card), lambda: view.queries.count(every))
+def _total(view: View, card: str) -> int:
+    return view.remembered(("wanted", card), lambda: view.queries.count(_queues(view, card)[0]))
 
 
 def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:
