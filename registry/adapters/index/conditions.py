@@ -58,6 +58,11 @@ def terms(query: str) -> list[str]:
     return [f'"{word}"{"" if word.isdecimal() else "*"}' for word in words_in(query)[:MAX_WORDS]]
 
 
+def spelled(column: str) -> str:
+    """The digest that a column holds the number of."""
+    return f"(SELECT digest FROM digests WHERE id = {column})"
+
+
 def bindable(value: str | Iterable[object]) -> str:
     """A list is bound as JSON. A command line can hold bytes that SQLite would refuse."""
     text = value if isinstance(value, str) else json.dumps(list(value))

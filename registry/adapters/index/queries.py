@@ -16,7 +16,16 @@ from registry.adapters.index.answers import (
     Pairing,
     Published,
 )
-from registry.adapters.index.conditions import ID, IDS, LISTED, RUNS, Condition, Where, bindable
+from registry.adapters.index.conditions import (
+    ID,
+    IDS,
+    LISTED,
+    RUNS,
+    Condition,
+    Where,
+    bindable,
+    spelled,
+)
 from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
@@ -29,10 +38,6 @@ from registry.rules.trust import Signer
 SignedAs = Literal["id", "subject", "original", "baseline"]  # in an attestation
 
 
-def _spelled(column: str) -> str:
-    return f"(SELECT digest FROM digests WHERE id = {column})"
-
-
 def _title(column: str) -> str:
     return f"(SELECT title FROM titles WHERE id = {column} AND shelf != 'artifacts')"
 
@@ -41,9 +46,9 @@ _NO_LIMIT = -1
 _DENSE = 16  # sorting a run costs about this many times what passing over one does
 _WAS_RERUN = "EXISTS (SELECT 1 FROM attestations WHERE original = r.id)"
 _RUNS = f"""
-SELECT {_spelled("r.id")}, {_spelled("r.implementation")}, {_spelled("r.workload")},
-    {_spelled("r.protocol")}, {_spelled("r.environment")},
-    {_spelled("w.operation")}, {_spelled("i.operation")},
+SELECT {spelled("r.id")}, {spelled("r.implementation")}, {spelled("r.workload")},
+    {spelled("r.protocol")}, {spelled("r.environment")},
+    {spelled("w.operation")}, {spelled("i.operation")},
     r.title, {_title("w.operation")}, {_title("r.implementation")}, {_title("r.environment")},
     e.card, w.sizes, w.correctness,
     r.status, r.source, r.observed_at, r.metric, r.value, r.trials, r.low, r.high, {_WAS_RERUN},
@@ -55,8 +60,8 @@ FROM runs r
     LEFT JOIN environments e ON e.id = r.environment
 """
 _ATTESTATIONS = f"""
-SELECT {_spelled("a.id")}, {_spelled("a.subject")}, job, signer,
-    {_spelled("a.original")}, {_spelled("a.baseline")}
+SELECT {spelled("a.id")}, {spelled("a.subject")}, job, signer,
+    {spelled("a.original")}, {spelled("a.baseline")}
 FROM attestations a
 """
 
@@ -137,7 +142,7 @@ class Queries:
 
     def digests(self, where: Where) -> list[str]:
         """In no order."""
-        query = f"SELECT {_spelled('r.id')} FROM {where.table} r WHERE {where.condition.sql}"
+        query = f"SELECT {spelled('r.id')} FROM {where.table} r WHERE {where.condition.sql}"
         return self._column(query, *where.condition.values)
 
     def has_any(self, where: Where) -> bool:
@@ -152,7 +157,7 @@ class Queries:
         )
         query = (
             f"WITH counted AS ({counted}) "
-            f"SELECT {_spelled('operation')} digest, runs, (SELECT count(*) FROM counted) "
+            f"SELECT {spelled('operation')} digest, runs, (SELECT count(*) FROM counted) "
             f"FROM counted ORDER BY runs DESC, digest LIMIT {limit:d}"
         )
         found = self.db.execute(query, where.condition.values).fetchall()
@@ -162,7 +167,7 @@ class Queries:
     def sizes(self, where: Where) -> dict[str, CaseSizes]:
         """Of the workloads of some runs."""
         query = (
-            f"SELECT {_spelled('w.id')}, w.sizes, "
+            f"SELECT {spelled('w.id')}, w.sizes, "
             "iif(w.is_suite, '', w.axes || coalesce(o.axes, '')), w.shapes FROM workloads w "
             "JOIN operations o ON o.id = w.operation "
             f"WHERE w.id IN (SELECT workload FROM runs r WHERE {where.condition.sql})"
@@ -184,7 +189,7 @@ class Queries:
     def pairings(self, where: Where) -> list[Pairing]:
         """The runs that were signed with a baseline, whether or not the signature counts."""
         query = (
-            f"SELECT DISTINCT {_spelled('r.id')}, {_spelled('r.workload')}, e.card "
+            f"SELECT DISTINCT {spelled('r.id')}, {spelled('r.workload')}, e.card "
             "FROM attestations a CROSS JOIN runs r ON r.id = a.subject "
             "JOIN environments e ON e.id = r.environment "
             f"WHERE a.baseline IS NOT NULL AND {where.condition.sql}"
@@ -194,7 +199,7 @@ class Queries:
     def serving_tables(self, where: Where) -> dict[tuple[str, str], int]:
         """How many of these serving runs each model and workload has."""
         query = (
-            f"SELECT {_spelled('r.model')}, {_spelled('r.workload')}, count(*) FROM servingruns r "
+            f"SELECT {spelled('r.model')}, {spelled('r.workload')}, count(*) FROM servingruns r "
             f"WHERE {where.condition.sql} GROUP BY r.model, r.workload"
         )
         found = self.db.execute(query, where.condition.values)
@@ -205,7 +210,7 @@ class Queries:
     ) -> list[str]:
         """Those whose own code or whose problem's is not pinned, or whose own is withheld."""
         query = (
-            f"SELECT {_spelled('i.id')} FROM implementations i WHERE interface IN {LISTED} AND "
+            f"SELECT {spelled('i.id')} FROM implementations i WHERE interface IN {LISTED} AND "
             f"(code IS NULL OR code IN {IDS} "
             "OR operation IN (SELECT id FROM operations WHERE code IS NULL))"
         )
@@ -216,7 +221,7 @@ class Queries:
 
     def groups(self, where: Where) -> list[Group]:
         """Those of some runs, in no order."""
-        parts = ", ".join(_spelled(f"g.{name}") for name in ("workload", "protocol", "environment"))
+        parts = ", ".join(spelled(f"g.{name}") for name in ("workload", "protocol", "environment"))
         query = (
             f"SELECT {parts}, metric FROM (SELECT DISTINCT workload, protocol, environment, metric "
             f"FROM runs r WHERE {where.condition.sql}) g"
@@ -225,7 +230,7 @@ class Queries:
 
     def key_parts(self, workloads: Iterable[str]) -> dict[str, tuple[str, str]]:
         """Each workload's operation and correctness digest."""
-        columns = f"{_spelled('w.id')}, {_spelled('w.operation')}, correctness"
+        columns = f"{spelled('w.id')}, {spelled('w.operation')}, correctness"
         found = self.db.execute(
             f"SELECT {columns} FROM workloads w WHERE id IN {IDS}", (bindable(workloads),)
         )
@@ -234,9 +239,7 @@ class Queries:
     def methods(self) -> list[tuple[str, str | None]]:
         """Each protocol that a run names, with each of the sources' names for a benchmark."""
         pairs = "SELECT DISTINCT protocol, benchmark FROM runs"
-        return self.db.execute(
-            f"SELECT {_spelled('protocol')}, benchmark FROM ({pairs})"
-        ).fetchall()
+        return self.db.execute(f"SELECT {spelled('protocol')}, benchmark FROM ({pairs})").fetchall()
 
     def starting_with(self, prefix: str) -> list[str]:
         query = (
@@ -247,12 +250,12 @@ class Queries:
 
     def known_as(self, name: str) -> list[str]:
         """Runs with this external id at their source, or this id in a Publication."""
-        query = f"SELECT DISTINCT {_spelled('run')} FROM aliases WHERE name = ? ORDER BY 1"
+        query = f"SELECT DISTINCT {spelled('run')} FROM aliases WHERE name = ? ORDER BY 1"
         return self._column(query, bindable(name))
 
     def external_ids(self, source: str) -> list[tuple[str, str]]:
         query = (
-            f"SELECT name, {_spelled('run')} FROM aliases JOIN runs USING (id) "
+            f"SELECT name, {spelled('run')} FROM aliases JOIN runs USING (id) "
             "WHERE source = ? ORDER BY 1, 2"
         )
         return self.db.execute(query, (source,)).fetchall()
@@ -268,9 +271,7 @@ class Queries:
         ]
 
     def unverified_attestations(self) -> list[str]:
-        return self._column(
-            f"SELECT {_spelled('a.id')} FROM attestations a WHERE signer_id IS NULL"
-        )
+        return self._column(f"SELECT {spelled('a.id')} FROM attestations a WHERE signer_id IS NULL")
 
     def damaged_files(self) -> list[str]:
         paths = self._column("SELECT path FROM damaged")
@@ -286,7 +287,7 @@ class Queries:
 
     def notes_about(self, digest: str) -> list[Abridged]:
         about = f"SELECT id FROM links WHERE target = {ID}"
-        query = f"SELECT {_spelled('n.id')}, says FROM notes n WHERE id IN ({about}) ORDER BY 1"
+        query = f"SELECT {spelled('n.id')}, says FROM notes n WHERE id IN ({about}) ORDER BY 1"
         return [
             Abridged(note, json.loads(says)) for note, says in self.db.execute(query, (digest,))
         ]
@@ -298,14 +299,14 @@ class Queries:
     def notes_of_type(self, types: Iterable[str], opening: str = "") -> list[str]:
         """Those whose text starts with `opening`."""
         query = (
-            f"SELECT {_spelled('n.id')} FROM notes n WHERE type IN {LISTED} "
+            f"SELECT {spelled('n.id')} FROM notes n WHERE type IN {LISTED} "
             "AND instr(json_extract(says, '$.text'), ?) = 1"
         )
         return self._column(query, bindable(types), opening)
 
     def publications_of(self, run: str) -> list[Published]:
         query = (
-            f"SELECT {_spelled('p.id')}, terms, project, upstream_id FROM listings l "
+            f"SELECT {spelled('p.id')}, terms, project, upstream_id FROM listings l "
             f"JOIN publications p USING (id) WHERE run = {ID} ORDER BY 1, l.rowid"
         )
         return [
@@ -315,7 +316,7 @@ class Queries:
 
     def terms(self, publications: list[str]) -> list[Abridged]:
         """In the order given."""
-        query = f"SELECT {_spelled('p.id')}, terms FROM publications p WHERE id IN {IDS}"
+        query = f"SELECT {spelled('p.id')}, terms FROM publications p WHERE id IN {IDS}"
         found = dict(self.db.execute(query, (bindable(publications),)))
         return [Abridged(digest, json.loads(found[digest])) for digest in publications]
 
@@ -331,7 +332,7 @@ class Queries:
         """Each source's name, by its slug. That is as its first Publication by title gives it."""
         query = (
             "SELECT source, source_name FROM publications CROSS JOIN titles r USING (id) "
-            f"ORDER BY r.title DESC, {_spelled('r.id')} DESC"
+            f"ORDER BY r.title DESC, {spelled('r.id')} DESC"
         )
         named = dict(self.db.execute(query))
         serving = self._column("SELECT DISTINCT source FROM servingruns")
@@ -363,7 +364,7 @@ class Queries:
 
     def _records(self, clause: str, where: Where) -> list[IndexedRecord]:
         shelf = "'BenchmarkRun'" if where.table == RUNS.table else "r.shelf"
-        query = f"SELECT {_spelled('r.id')}, {shelf}, r.title FROM {clause}"
+        query = f"SELECT {spelled('r.id')}, {shelf}, r.title FROM {clause}"
         found = self.db.execute(query, where.condition.values)
         return [IndexedRecord(digest, BY_VALUE[shelf], title) for digest, shelf, title in found]
 

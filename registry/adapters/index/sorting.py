@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from registry.adapters.index.conditions import spelled
 from registry.adapters.index.tables import LATEST_FIRST
 
 
@@ -15,7 +16,7 @@ class Sort(StrEnum):
     @property
     def order(self) -> str:
         """SQL on a row `r`. It starts as the index `runs_by_<sort>` does; the digest ends ties."""
-        return f"{_COLUMNS[self]}, (SELECT digest FROM digests WHERE id = r.id)"
+        return f"{_COLUMNS[self]}, {spelled('r.id')}"
 
 
 _COLUMNS = {
