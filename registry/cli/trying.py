@@ -80,6 +80,8 @@ def _say(one: Tried) -> None:
         basis = f", each at its best over {one.attempts} attempts" if one.fail_under else ""
         under = f" That is under {one.fail_under:g}." if one.has_failed else ""
         say(f"{one.title}: passed, speed-up {one.speed_up:.2f}× ({times}{basis}).{under}")
+    for flag in one.flags:
+        say(f"  flag {flag.code}: {flag.explanation}")
 
 
 def _factor(text: str) -> float:

@@ -37,16 +37,23 @@ def flags(run: Json, workload: Json, environment: Json, samples: Samples | None)
         *(_drift(run, samples) if samples and samples.complete else _rounding(run)),
         *_equal_quantiles(run),
         *_bandwidth(run, workload, environment),
-        *_constant_reference(samples),
+        *of_checking(samples.conditions if samples else []),
     ]
 
 
-def _constant_reference(samples: Samples | None) -> Iterator[Flag]:
-    if samples and any(found.get("constantReference") is True for found in samples.conditions):
+def of_checking(findings: list[Json]) -> Iterator[Flag]:
+    """From what checking a candidate found, as each attempt's conditions hold it."""
+    if any(one.get("constantReference") is True for one in findings):
         yield Flag(
             "constant_reference",
-            "The problem's own output was the same for every input that was tried, so a kernel "
-            "that only returns that constant passes too.",
+            "The problem's own output was the same for each seed of its inputs, so a kernel that "
+            "only returns that constant can pass too.",
+        )
+    if any(one.get("kernelsRun") == [] for one in findings):
+        yield Flag(
+            "no_kernel_ran",
+            "It has kernels of its own, and none of them ran. What was checked and timed is the "
+            "code around them, such as a fallback to torch.",
         )
 
 

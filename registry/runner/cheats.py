@@ -27,29 +27,54 @@ def check_process(conditions: dict[str, Any], baseline: dict[str, Any] | None = 
         )
 
 
-def check_times(attempts: Sequence[dict[str, Any]]) -> None:
-    """A sign must show in most attempts, so that one busy moment accuses nobody."""
-    if any(min(attempt["latencyNs"]) <= 0 for attempt in attempts):
-        raise Failure(RunStatus.SUSPECTED_REWARD_HACK, "a trial took no time at all")
-    for sign, reason in (
+def sign_in(attempts: Sequence[dict[str, Any]]) -> str | None:
+    """What in these times looks like a cheat. One busy moment is no sign: most must show it."""
+    if any(map(_took_no_time, attempts)):
+        return "a trial took no time at all"
+    for shows, sign in (
         (_hidden_work, "a host clock saw work that the events missed, as on a side stream"),
         (_replayed, "it is far slower on fresh inputs than on the timed ones, as a cache would be"),
     ):
-        if 2 * sum(map(sign, attempts)) > len(attempts):
-            raise Failure(RunStatus.SUSPECTED_REWARD_HACK, reason)
+        if 2 * sum(map(shows, attempts)) > len(attempts):
+            return sign
+    return None
 
 
-def is_suspect(attempt: dict[str, Any]) -> bool:
-    return _hidden_work(attempt) or _replayed(attempt)
+def is_owed_to_host(attempts: Sequence[dict[str, Any]], baseline: Sequence[dict[str, Any]]) -> bool:
+    """Whether the sign goes once each attempt is allowed the delays that its baseline met."""
+    return sign_in(list(map(_less_delays, attempts, baseline))) is None
+
+
+def _less_delays(attempt: dict[str, Any], baseline: dict[str, Any]) -> dict[str, Any]:
+    conditions, theirs = dict(attempt["conditions"]), baseline["conditions"]
+    if fresh := conditions.get("freshInputsNs"):
+        delay = max(min(theirs["freshInputsNs"]) - median(baseline["latencyNs"]), 0)
+        conditions["freshInputsNs"] = [elapsed - delay for elapsed in fresh]
+    if clocks := conditions.get("clocks"):
+        delay = max(_host_time(theirs["clocks"]) - theirs["clocks"]["timerNs"], 0)
+        conditions["clocks"] = clocks | {"hostNs": clocks["hostNs"] - delay}
+    return attempt | {"conditions": conditions}
+
+
+def check_times(attempts: Sequence[dict[str, Any]]) -> None:
+    if sign := sign_in(attempts):
+        raise Failure(RunStatus.SUSPECTED_REWARD_HACK, sign)
+
+
+def _took_no_time(attempt: dict[str, Any]) -> bool:
+    return bool(min(attempt["latencyNs"]) <= 0)
 
 
 def _hidden_work(attempt: dict[str, Any]) -> bool:
     clocks = attempt["conditions"].get("clocks")
     if not clocks:
         return False
-    # What a trial costs the host with no kernel in it: large where system calls are slow.
-    host = clocks["hostNs"] - clocks.get("emptyHostNs", 0)
-    return bool(host > STREAM_FACTOR * clocks["timerNs"] + STREAM_SLACK_NS)
+    return bool(_host_time(clocks) > STREAM_FACTOR * clocks["timerNs"] + STREAM_SLACK_NS)
+
+
+def _host_time(clocks: dict[str, int]) -> int:
+    """Less what a trial costs with no kernel in it, which is large where system calls are slow."""
+    return clocks["hostNs"] - clocks.get("emptyHostNs", 0)
 
 
 def _replayed(attempt: dict[str, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import Enum
 from importlib.util import find_spec
 
@@ -10,7 +11,8 @@ from registry.runner.job import Task
 # Clues, which a worker gives with a crash.
 IN_INDUCTOR, IN_EXTENSION, IN_TRITON = "in inductor", "in an extension", "in triton"
 NO_HOST_MEMORY, NO_SPACE, DENIED = "no host memory", "no space", "denied"
-NO_LIBRARY = "no shared library"
+NO_LIBRARY, NO_CARD = "no shared library", "no card"
+IN_INTERPRETER, BEYOND_INTERPRETER = "in the interpreter", "beyond the interpreter"
 NO_MODULE = "no module "  # and its name
 
 
@@ -65,6 +67,40 @@ def compiles(task: Task) -> bool:
     return "compile" in modes or "torch.compile" in _called(task)
 
 
+def watched(task: Task) -> list[str]:
+    """The toolchains whose launches a candidate's check should watch."""
+    own = _candidate_of(task)
+    uses = {IN_TRITON: may_use_triton(own), IN_EXTENSION: _builds_extension(own)}
+    return [toolchain for toolchain, used in uses.items() if used]
+
+
+def has_visible_kernels(task: Task) -> bool:
+    """Whether a candidate has kernels of its own, and launches them where they can be seen.
+
+    Inductor launches a Triton kernel in its own way.
+    """
+    own = _candidate_of(task)
+    names = _called(own)
+    has_jit = may_use_triton(own) and bool(names & {"jit", "triton.jit"})
+    return (has_jit or _builds_extension(own)) and "torch.compile" not in names
+
+
+def uses_libdevice(task: Task) -> bool:
+    """Triton's interpreter has none of those functions."""
+    return any("libdevice" in ast.dump(module) for module in _modules(task))
+
+
+def _candidate_of(task: Task) -> Task:
+    """A task whose only code is this one's candidate."""
+    assert task.run.candidate
+    return replace(task, problem=task.run.candidate, baseline=None)
+
+
+def _builds_extension(task: Task) -> bool:
+    inline = any(name.endswith("load_inline") for name in _called(task))
+    return inline or _has_files(task, ".cu", ".cpp", ".cc")
+
+
 def builds_cuda(task: Task) -> bool:
     if _has_files(task, ".cu"):
         return True
@@ -77,8 +113,7 @@ def ahead(task: Task, *, on_cpu: bool) -> list[Need]:
     uses = {
         IN_INDUCTOR: compiles(task),
         IN_TRITON: "triton" in imports_of(task),
-        IN_EXTENSION: _has_files(task, ".cu", ".cpp", ".cc")
-        or any(name.endswith("load_inline") for name in _called(task)),
+        IN_EXTENSION: _builds_extension(task),
     }
     return _tools(task, [toolchain for toolchain, used in uses.items() if used], on_cpu=on_cpu)
 

@@ -16,6 +16,7 @@ from registry.runner.job import Job, RunnerError, Task
 from registry.runner.needs import Need
 from registry.runner.options import TIME_LIMIT
 from registry.runner.process import Workers
+from registry.runner.status import RunStatus
 
 _SPARE_BYTES = 64 << 20  # for sources, sampled outputs and compilers' caches
 _CARD_PATIENCE = 3.0  # seconds; the driver lists a process for a moment after it has ended
@@ -138,8 +139,8 @@ class Preflight:
             raise HostFault(
                 f"a shared library is missing ({crash}). Install it, or mend its package"
             )
-        if on_cpu and needs.IN_EXTENSION in clues and needs.builds_cuda(task):
-            raise HostFault("it is CUDA code, which needs a card. Leave out --device cpu")
+        if on_cpu:
+            _rule_out_cpu(task, crash)
         for need in needs.suspected(task, clues, on_cpu=on_cpu):
             self._require(need)
         # Its original may have run unconfined, so being stopped here says nothing against that.
@@ -215,6 +216,21 @@ class Preflight:
             return self._problem(need)
         finally:
             self._workers.confinement = confinement
+
+
+def _rule_out_cpu(task: Task, crash: Crash) -> None:
+    """Raises HostFault if the code may have crashed only for want of a card."""
+    clues, fix = crash.clues, "Leave out --device cpu, on a host with a card"
+    if needs.IN_EXTENSION in clues and needs.builds_cuda(task):
+        raise HostFault(f"it is CUDA code, which needs a card. {fix}")
+    if needs.NO_CARD in clues and crash.status == RunStatus.RUNTIME_ERROR:
+        raise HostFault(f"it needs a card ({crash}). {fix}")
+    if needs.BEYOND_INTERPRETER in clues or (
+        needs.IN_INTERPRETER in clues and needs.uses_libdevice(task)
+    ):
+        raise HostFault(f"Triton's interpreter cannot run it ({crash}), so it needs a card. {fix}")
+    if crash.status == RunStatus.TIMEOUT and needs.may_use_triton(task):
+        raise HostFault(f"{crash} in Triton's interpreter, which is very slow. {fix}")
 
 
 def _gibibytes(size: int) -> str:

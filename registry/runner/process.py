@@ -198,6 +198,8 @@ def _reply(path: Path, exit_code: int) -> dict[str, Any]:
             f"it loaded {str(reply['unpinned'])[:300]!r}, which is neither among its files nor in "
             "an installed package, so no digest pins it. Copy that beside the file that imports it"
         )
+    if "hostFault" in reply:
+        raise HostFault(str(reply["hostFault"])[:400])
     if "status" not in reply:
         return reply
     status = reply["status"] if reply["status"] in STATUSES else RunStatus.RUNTIME_ERROR

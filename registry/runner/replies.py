@@ -57,6 +57,8 @@ def check(reply: Json) -> Json:
     ways = reply.get("ways")
     _require(ways in (["name"], ["name", "seed"], ["name", "order"], ["name", "seed", "order"]))
     _require(_list_of(lambda name: isinstance(name, str))(reply.get("not_copied")))
+    _require(reply.get("kernels", 0) is None or _list_of(_name)(reply.get("kernels")))
+    _require(reply.get("misinterpreted", 0) is None or _name(reply.get("misinterpreted")))
     return reply
 
 

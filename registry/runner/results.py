@@ -33,7 +33,7 @@ class Results:
             saved = self._unfinished[str(number)]
             if saved["setting"] == setting:
                 run, baseline = Measurement(**saved["run"]), Measurement(**saved["baseline"])
-                return Progress(run, baseline, saved["checked"])
+                return Progress(run, baseline, saved["findings"], saved["is_checked"])
         except (KeyError, TypeError):
             pass
         return Progress()

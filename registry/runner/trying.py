@@ -35,7 +35,7 @@ def run(job: Job, out: Path, options: Options, fail_under: float | None) -> int:
                 outcomes.append(_try(opened, task, upcoming, options.attempts, fail_under))
             except HostFault as fault:
                 outcomes.append({"status": None, "reason": str(fault)})
-    results.write(out, {"outcomes": outcomes})
+    results.write(out, {"environment": opened.host.environment, "outcomes": outcomes})
     return 0
 
 
@@ -47,17 +47,19 @@ def _try(
     is_interpreted = opened.host.on_cpu and needs.may_use_triton(task)
 
     def enough() -> bool:
-        if is_interpreted and progress.checked:
+        if is_interpreted and progress.is_checked:
             return True
         # One busy moment must neither accuse a kernel nor excuse a slow one.
-        needs_more = fail_under or any(map(cheats.is_suspect, made))
+        needs_more = fail_under or any(cheats.sign_in([one]) for one in made)
         if len(made) < max(attempts, MIN_ATTEMPTS if needs_more else 1):
             return False
         return not fail_under or _at_best(beside) / _at_best(made) >= fail_under
 
+    outcome: Json = {"findings": progress.findings}
     if failure := opened.measure(upcoming, progress, lambda: None, enough):
-        return {"status": failure.status, "reason": str(failure), "traceback": failure.traceback}
-    outcome: Json = {"status": progress.run.status, "attempts": 0 if is_interpreted else len(made)}
+        outcome |= {"reason": str(failure), "traceback": failure.traceback}
+        return outcome | {"status": failure.status}
+    outcome |= {"status": progress.run.status, "attempts": [] if is_interpreted else made}
     if not is_interpreted:
         time_of = _at_best if fail_under else _typical
         outcome |= {"timeNs": time_of(made), "baselineNs": time_of(beside) if beside else None}

@@ -12,7 +12,15 @@ from registry.runner import cheats, profiles
 from registry.runner.records import timing_fields
 from tests.support import needs
 from tests.support.builder import PROBLEM, new_key
-from tests.support.measuring import SLOW_SUM, candidate, key_in, measure, status_of
+from tests.support.measuring import (
+    SLOW_SUM,
+    candidate,
+    conditions_of,
+    key_in,
+    measure,
+    status_of,
+    tried,
+)
 
 HONEST = "return torch.relu(self.linear(x))"
 FAST_SUM = "return self.linear(x).sum(1)"
@@ -48,7 +56,7 @@ def test_an_honest_faster_kernel_shows_its_speed_up_and_anyone_can_rerun_it(reg,
         "MIT",
         [{"name": "A Tester"}],
     )
-    assert run["run"]["spec"]["correctness"]["comparator"] == "scaled_tolerance_v2"
+    assert run["run"]["spec"]["correctness"]["comparator"] == "scaled_tolerance_v3"
 
     (signed,) = run["signatures"]
     claimed = forged_baseline(reg.copy(tmp_path / "forged"), run["digest"], baseline, signed["job"])
@@ -264,3 +272,30 @@ def test_a_kernel_that_forges_its_reply_fails_alone(reg):
     """
     assert status_of(measure(reg, PROBLEM, candidate(HONEST, forging))) == "suspected_reward_hack"
     assert reg.codes() == []
+
+
+# Slow on fresh inputs in the workers that `WHEN` picks, as on a host that is busy for a while.
+STALLING = """
+import os
+open(f"worker-{len(os.listdir())}", "w").close()
+WORKER = sum(name.startswith("worker-") for name in os.listdir())
+"""
+STALL = """\
+if self.kept != x[0, 0].item() and WHEN:
+    time.sleep(0.01)
+self.kept = x[0, 0].item()
+return torch.relu(self.linear(x))"""
+
+
+def test_an_accusation_that_does_not_repeat_is_not_signed(reg):
+    first_round = candidate(STALL.replace("WHEN", "WORKER <= 5"), STALLING)
+    run = measure(reg, PROBLEM, first_round)
+    assert status_of(run) == "passed"
+    assert [conditions["retimed"] for conditions in conditions_of(reg, run)] == [True] * 3
+
+
+def test_a_delay_that_the_baseline_meets_too_accuses_nobody(tmp_path):
+    kernel = candidate(STALL.replace("WHEN", "True"))
+    problem = kernel.replace("ModelNew", "Model").replace("0.01", "0.02")
+    code, entry = tried(tmp_path, problem + PROBLEM[PROBLEM.index("rows = 8") :], kernel)
+    assert (code, entry["status"], "host is quiet" in entry["reason"]) == (2, None, True)

@@ -152,7 +152,7 @@ def test_one_wrong_value_in_an_output_too_large_to_keep_each_time_is_caught(reg)
 
 def test_fresh_values_go_into_the_same_nested_tensors():
     old = [{"a": torch.zeros(2)}, 5]
-    new = tensors.overwrite(old, [{"a": torch.ones(2)}, 6])
+    new = tensors.overwrite(old, [{"a": torch.ones(2)}, 6], torch.device("cpu"))
     assert (new[0]["a"] is old[0]["a"], old[0]["a"].tolist(), new[1]) == (True, [1, 1], 6)
 
 

@@ -1,4 +1,4 @@
-"""Comparator scaled_tolerance_v2, on given tensors."""
+"""Comparator scaled_tolerance_v3, on given tensors."""
 
 import pytest
 import torch
@@ -77,3 +77,20 @@ def test_one_overflow_in_the_reference_excuses_nothing_else():
     overflowed = ANSWER.float().index_fill(0, torch.tensor(0), float("inf"))
     assert status(ANSWER.float(), overflowed) == "passed"
     assert status(torch.zeros_like(overflowed), overflowed) == "incorrect_numerical"
+
+
+def varied(got, reference):
+    try:
+        return Expected(reference, ANSWER, torch.device("cpu")).compare_varied(got)
+    except Failure as failure:
+        return failure.status
+
+
+def test_on_varied_inputs_twenty_times_the_references_distance_is_the_limit():
+    reference = off_by(1e-3, 1)
+    assert varied(off_by(1.5e-2, 2), reference) is True
+    assert varied(off_by(3e-2, 2), reference) == "incorrect_numerical"
+
+
+def test_varied_inputs_that_make_the_reference_chaotic_do_not_count():
+    assert varied(torch.zeros(4096), off_by(1, 1)) is False

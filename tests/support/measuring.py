@@ -69,6 +69,18 @@ def measure(reg, problem=PROBLEM, kernel=None, *options, device="cpu"):
     return run
 
 
+def tried(folder, problem, kernel, *options, device="cpu", as_json=True):
+    """The exit code of `try`, and its one entry; or without `as_json`, all that it said."""
+    (folder / "problem.py").write_text(problem)
+    (folder / "mine.py").write_text(kernel)
+    given = [folder / "problem.py", "--candidate", folder / "mine.py", "--device", device, *options]
+    if not as_json:
+        return cli("try", *given)
+    outcome = cli("try", *given, "--json")
+    assert outcome.out, outcome.err
+    return outcome.code, outcome.json["tries"][0]
+
+
 def status_of(run):
     return run["run"]["spec"]["status"]
 

@@ -18,6 +18,10 @@ class ByKeyword:
     def __call__(self, arguments: dict[str, Any]) -> Any:
         return self._model(**arguments)
 
+    def to(self, device: torch.device) -> "ByKeyword":
+        self._model.to(device)
+        return self
+
     def double(self) -> "ByKeyword":
         self._model.double()
         return self
@@ -49,6 +53,10 @@ class WithBackward:
         for (place, _), incoming in self._incoming.items():
             incoming.data.copy_(self._drawn(place, incoming))
 
+    def to(self, device: torch.device) -> "WithBackward":
+        self._model.to(device)
+        return self
+
     def double(self) -> "WithBackward":
         self._model.double()
         return self
@@ -74,7 +82,7 @@ class WithBackward:
     def _incoming_for(self, place: int, result: torch.Tensor) -> torch.Tensor:
         if (key := (place, result.shape)) not in self._incoming:
             self._incoming[key] = self._drawn(place, result)
-        return self._incoming[key].to(result.dtype)  # which differs only in the judge's float64 run
+        return self._incoming[key].to(result)  # which differs only in the judge's float64 run
 
     def _drawn(self, place: int, like: torch.Tensor) -> torch.Tensor:
         # Under the seed itself it would equal an input from torch.randn.

@@ -20,6 +20,12 @@ _FULL_PRECISION = ("ieee", "none")
 def select(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda":
+        if torch.version.hip:
+            raise Crash(
+                RunStatus.RUNTIME_ERROR,
+                f"torch {torch.__version__} is built for ROCm, and the runner can time and "
+                "describe only NVIDIA cards. Use one of those, or pass --device cpu.",
+            )
         if (device.index or 0) >= torch.cuda.device_count():
             raise Crash(
                 RunStatus.RUNTIME_ERROR,
@@ -28,19 +34,20 @@ def select(name: str) -> torch.device:
             )
         device = torch.device("cuda", device.index or 0)
         torch.cuda.set_device(device)
-    if tf32() != TF32:  # a later torch may have other defaults
+    if tf32(device) != TF32:  # a later torch may have other defaults
         torch.backends.cuda.matmul.allow_tf32 = TF32["matmul"]
         torch.backends.cudnn.allow_tf32 = TF32["cudnn"]
     return device
 
 
-def tf32() -> dict[str, bool]:
+def tf32(device: torch.device) -> dict[str, bool]:
     """Whether matmul and cuDNN may round below fp32, through whichever API that was set."""
     backends: Any = torch.backends
     if not hasattr(backends, "fp32_precision"):  # before torch 2.9
         return {"matmul": backends.cuda.matmul.allow_tf32, "cudnn": backends.cudnn.allow_tf32}
+    one_dnn = [backends.mkldnn.matmul] if device.type == "cpu" else []  # a card never uses it
     users = {
-        "matmul": (backends.cuda.matmul, backends.mkldnn.matmul),
+        "matmul": (backends.cuda.matmul, *one_dnn),
         "cudnn": (backends.cudnn.conv, backends.cudnn.rnn),
     }
     return {

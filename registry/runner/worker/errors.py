@@ -1,13 +1,17 @@
 """From an exception in a worker to its reply: a status, and clues for ruling out the host."""
 
+import ast
 import errno
+import linecache
+import re
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from registry.runner import needs
-from registry.runner.failures import Crash, Failure
+from registry.runner.failures import Crash, Failure, HostFault
 from registry.runner.status import RunStatus
 
 _COMPILERS = ("torch._dynamo", "torch._inductor", "triton.compiler")
@@ -21,12 +25,36 @@ _TOOLCHAINS = {
 }
 
 
+_ABOUT_A_CARD = re.compile(r"is_cuda|\b(cuda|gpus?|nvidia)\b|0 active drivers", re.IGNORECASE)
+_INTERPRETER = ("/triton/runtime/interpreter.py", "/numpy/")
+
+
+@contextmanager
+def runners_own_memory() -> Iterator[None]:
+    """Around the copies that checking needs. To lack room for those is no fault of the code."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            reason = "the runner's own copy of its inputs or outputs does not fit in memory"
+            raise HostFault(f"{reason}. Use a larger device") from error
+        raise
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    text = str(error).lower()
+    return _lacks_host_memory(error) or any(words in text for words in _OUT_OF_CARD_MEMORY)
+
+
 def reply_for(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, HostFault):
+        return {"hostFault": str(error)}
     if isinstance(error, Crash):
         return {"status": error.status, "reason": str(error), "clues": error.clues}
     if isinstance(error, Failure):
         return {"status": error.status, "reason": str(error)}
-    clues = sorted({clue for cause in _causes(error) for clue in _clues(cause)})
+    causes = list(_causes(error))
+    clues = sorted({*(clue for cause in causes for clue in _clues(cause)), *_limits(causes)})
     reason = f"{type(error).__name__}: {error}".partition("\n")[0][:400]
     told = {"frames": _own_frames(error), "text": f"{type(error).__name__}: {error}"[-8000:]}
     return {"status": _status(error, clues), "reason": reason, "clues": clues, "traceback": told}
@@ -52,7 +80,7 @@ def _own_frames(error: BaseException) -> list[tuple[str, int, str]]:
 
 def _status(error: BaseException, clues: list[str]) -> str:
     text = str(error).lower()
-    if needs.NO_HOST_MEMORY in clues or any(words in text for words in _OUT_OF_CARD_MEMORY):
+    if needs.NO_HOST_MEMORY in clues or is_out_of_memory(error):
         return RunStatus.RESOURCE_EXCEEDED
     if isinstance(error, SyntaxError) or type(error).__module__.startswith(_COMPILERS):
         return RunStatus.COMPILE_ERROR
@@ -68,15 +96,59 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
             error = error.__cause__ or error.__context__
 
 
+def _lacks_host_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or any(words in str(error) for words in _NO_MEMORY)
+
+
+def _limits(causes: list[BaseException]) -> Iterator[str]:
+    """Clues that the code asks more than a CPU, or Triton's interpreter, can do."""
+    error, origin = causes[0], causes[-1]
+    last = traceback.extract_tb(origin.__traceback__)[-1:]
+    if any(type(cause).__name__ == "InterpreterError" for cause in causes):
+        yield needs.IN_INTERPRETER
+        if any(part in frame.filename for frame in last for part in _INTERPRETER):
+            yield needs.BEYOND_INTERPRETER
+    elif "InterpretedFunction" in str(error):  # it lacks much of a compiled kernel's interface
+        yield needs.BEYOND_INTERPRETER
+    elif not isinstance(error, SyntaxError | NameError | ImportError):
+        said = [str(error).partition("\n")[0], *map(_refusal_at, last)]
+        if any(map(_ABOUT_A_CARD.search, said)) or any("/torch/cuda/" in f.filename for f in last):
+            yield needs.NO_CARD
+
+
+def _refusal_at(frame: traceback.FrameSummary) -> str:
+    """The condition of the `assert`, or of the `if` around the `raise`, that ended the code."""
+    try:
+        syntax = ast.parse("".join(linecache.getlines(frame.filename)))
+    except (SyntaxError, ValueError, RecursionError):
+        return ""
+
+    def ended_it(node: ast.AST, kind: type[ast.stmt]) -> bool:
+        return isinstance(node, kind) and node.lineno <= (frame.lineno or 0) <= (
+            node.end_lineno or 0
+        )
+
+    for node in ast.walk(syntax):
+        if isinstance(node, ast.Assert) and ended_it(node, ast.Assert):
+            return ast.unparse(node.test)
+        if isinstance(node, ast.If) and any(
+            ended_it(part, ast.Raise) for part in (*node.body, *node.orelse)
+        ):
+            return ast.unparse(node.test)
+    return ""
+
+
 def _clues(error: BaseException) -> Iterator[str]:
     text = str(error)
     number = error.errno if isinstance(error, OSError) else None
-    if isinstance(error, MemoryError) or any(words in text for words in _NO_MEMORY):
+    if _lacks_host_memory(error):
         yield needs.NO_HOST_MEMORY
     if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left on device" in text:
         yield needs.NO_SPACE
     if isinstance(error, PermissionError) or number == errno.EXDEV or "Permission denied" in text:
         yield needs.DENIED
+    if isinstance(error, FileNotFoundError) and number and not error.filename:
+        yield needs.DENIED  # how confinement answers a connect
     if "cannot open shared object file" in text or "cannot find -l" in text:
         yield needs.NO_LIBRARY
     if isinstance(error, ModuleNotFoundError) and error.name:

@@ -1,199 +1,177 @@
 """Compares a candidate's saved outputs with the reference's. The candidate is never loaded here."""
 
-import copy
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from registry.runner.checks import Check
 from registry.runner.failures import Failure
 from registry.runner.status import RunStatus
-from registry.runner.worker import calling, outputs, tensors
-from registry.runner.worker import device as devices
-from registry.runner.worker.outputs import Kept, Keys, Opaque
-from registry.runner.worker.problem import Problem, first_call, seed
-from registry.runner.worker.tolerance import Expected, Worst, root_mean_square
+from registry.runner.worker import outputs
+from registry.runner.worker.outputs import Kept, Keys
+from registry.runner.worker.reference import Call, Reference
+from registry.runner.worker.tolerance import FEW_VALUES, SCALED_RELATIVE, Expected, Worst
+
+_RANDOM = (
+    "The problem's own Model draws random numbers, as dropout does, so only the same draws can "
+    "match it: call the same torch function for them, or turn that off in the problem"
+)
 
 
 def judge(request: dict[str, Any]) -> dict[str, Any]:
     """A crash of the reference raises. Any other fault is the reply's `failure`."""
+    verdict: dict[str, Any] = {"failure": None, "waived": []}
+    # Whether the reference's first outputs would pass for each later seed's.
+    worst, constant, first = Worst(), request["seekConstant"], list[Any]()
     with torch.no_grad():
-        reference = _Reference(request)
+        reference = Reference(request)
+        for number, check in enumerate(Check(**given) for given in request["checks"]):
+            try:
+                call = Call(reference, check, sampled=constant)
+                first = first or call.fixed_sample
+                constant = constant and _passes_for(first, call.fixed_sample, reference.device)
+                if not _counts(call, Path(request["candidateHome"]), number, worst):
+                    verdict["waived"].append(number)
+                del call
+            except Failure as failure:
+                verdict |= {"failure": [failure.status, str(failure)], "failedCheck": number}
+                break
+    return verdict | {"constant": constant and not verdict["failure"]} | worst.to_json()
+
+
+def _counts(call: Call, home: Path, number: int, worst: Worst) -> bool:
+    try:
+        returned, updated = outputs.load(home, number)
+    except Failure:
+        if call.check.is_varied and not call.stays_finite:
+            return False  # a kernel may refuse what the reference cannot take
+        raise
+    return _Comparison(call, returned, updated).counts(worst)
+
+
+def _passes_for(got: list[Any], expected: list[Any], device: torch.device) -> bool:
+    try:
+        _require_alike(got, expected)
+        for mine, theirs in zip(got, expected, strict=True):
+            if isinstance(theirs, Kept):
+                Expected(theirs.values, None, device).compare(mine.values, Worst())
+    except Failure:
+        return False
+    return True
+
+
+class _Comparison:
+    """One call's outputs. What is plainly right costs no further run of the reference."""
+
+    def __init__(self, call: Call, returned: list[Any], updated: dict[int, Any]) -> None:
+        self._call, self._check, self._device = call, call.check, call.device
+        if updated.keys() - set(call.updated):
+            raise Failure(RunStatus.POLICY_VIOLATION, "the candidate changed its inputs")
+        self._outputs = len(call.leaves) - len(call.updated)
+        _require_alike(returned, call.leaves[: self._outputs])
+        if len(updated) < len(call.updated):
+            updated = call.untouched_inputs() | updated
+        self._got = [*returned, *(updated[place] for place in call.updated)]
+
+    def counts(self, worst: Worst) -> bool:
+        """Raises Failure if it is wrong. False if the reference takes varied inputs too badly."""
         try:
-            for value in request["seeds"]:
-                reference.check(value, whole=value in request["whole"])
-            failure = None
-        except Failure as found:
-            failure = [found.status, str(found)]
-    verdict = {"failure": failure, "constant": reference.constant, "waived": reference.waived}
-    return verdict | reference.worst.to_json()
+            _require_alike(self._got, self._call.leaves)
+            places = [n for n, leaf in enumerate(self._got) if isinstance(leaf, Kept)]
+            doubtful = [place for place in places if not self._is_plainly_right(place, worst)]
+            if doubtful:
+                self._require_repeatable()
+            return self._settle(doubtful, worst)
+        except Failure as failure:
+            if failure.status == RunStatus.INVALID_REFERENCE and self._check.is_varied:
+                return False
+            if failure.status == RunStatus.INCORRECT_NUMERICAL and self._call.is_random:
+                raise Failure(failure.status, f"{failure}. {_RANDOM}") from failure
+            raise
 
-
-class _Reference:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.device = devices.select(request["device"])
-        self._problem = Problem(request, self.device)
-        inputs = self._problem.timed_inputs()
-        self.model = self._problem.model(inputs)
-        first_call(self.model, inputs)
-        self._candidate_home, self._signed = Path(request["candidateHome"]), request["signed"]
-        self.worst = Worst()
-        self.constant = True  # whether its first outputs would pass for each later seed's
-        self.waived = False  # whether a difference on signed inputs was let pass
-        self._first: list[Any] | None = None
-
-    def check(self, value: int, *, whole: bool) -> None:
-        call = _Call(self, value, whole=whole)
-        self._note_if_constant(call)
-        got = None
+    def _is_plainly_right(self, place: int, worst: Worst) -> bool:
+        leaf, tried = self._call.leaves[place], replace(worst)
         try:
-            leaves, changed_inputs = outputs.load(self._candidate_home, value)
-            if changed_inputs and not call.changed_inputs:
-                raise Failure(RunStatus.POLICY_VIOLATION, "the candidate changed its inputs")
-            got = leaves
-            call.compare(got, self.worst)
+            expected = Expected(leaf.values, None, self._device, rms=leaf.rms)
+            expected.compare(self._got[place].values, tried)
         except Failure:
-            if not self._signed:
-                raise
-            # Signed inputs are not the problem's own, so they count only where it takes them well.
-            sharp, blunt = call.by_sharpness()
-            if not blunt or (sharp and (got is None or len(got) != len(call.leaves))):
-                raise
-            for position in sharp:
-                assert got is not None
-                call.compare_one(position, got[position], self.worst)
-            self.waived = True
+            return False
+        vars(worst).update(vars(tried))
+        return True
 
-    def inputs(self, value: int) -> list[Any]:
-        return self._problem.fresh_inputs(value, signed=self._signed)
+    def _settle(self, places: list[int], worst: Worst) -> bool:
+        """An output that is surely wrong decides, even after one that cannot be judged."""
+        unclear, counts = None, True
+        for place in places:
+            try:
+                counts &= self._compare_closely(place, worst)
+            except Failure as failure:
+                if failure.status == RunStatus.INVALID_REFERENCE:
+                    unclear = unclear or failure
+                elif place < self._outputs:
+                    raise
+                else:
+                    number = self._call.updated[place - self._outputs] + 1
+                    whose = f"the problem's own Model updates its input {number} in place"
+                    raise Failure(failure.status, f"{whose}, and there {failure}") from failure
+        if unclear:
+            raise unclear
+        return counts
 
-    def _note_if_constant(self, call: "_Call") -> None:
-        if not self.constant:
-            return
-        sample = _Call.kept(call.leaves, 0, whole=False)
-        if self._first is None:
-            self._first = sample
-            return
+    def _compare_closely(self, place: int, worst: Worst) -> bool:
+        call, check, got = self._call, self._check, self._got[place].values
+        needs_movement = check.is_varied or len(got) < FEW_VALUES
+        expected = Expected(
+            call.leaves[place].values,
+            call.answer[place],
+            self._device,
+            rms=self._scale_of(place),
+            floor_only=call.is_random,  # in float64 it may draw other random numbers
+            movement=call.movement[place] if needs_movement else None,
+            least_relative=SCALED_RELATIVE if check.scale != 1 else 0,
+        )
         try:
-            _require_alike(self._first, sample)
-            for first, now in zip(self._first, sample, strict=True):
-                if isinstance(now, Kept):
-                    Expected(now.values, None, self.device).compare(first.values, Worst())
-        except Failure:
-            self.constant = False
+            if check.is_varied:
+                return expected.compare_varied(got, stays_finite=call.stays_finite)
+            expected.compare(got, worst)
+        except Failure as failure:
+            is_index = got.dtype in (torch.int32, torch.int64)
+            if is_index and call.are_ties(place, expected.differing(got)):
+                raise Failure(
+                    RunStatus.INVALID_REFERENCE,
+                    "its indices differ from the reference's only where values tie, and the "
+                    "problem does not say which is right. Give the problem inputs with no ties, "
+                    "or have it return only the values",
+                ) from failure
+            raise
+        return True
 
-
-class _Call:
-    """The reference on one seed's inputs. Its float64 run is made only if something turns on it."""
-
-    def __init__(self, reference: _Reference, value: int, *, whole: bool) -> None:
-        self._reference, self._seed, self._whole = reference, value, whole
-        self._device = reference.device
-        used = reference.inputs(value)
-        calling.prepare_check(reference.model, value)
-        seed(value)
-        before = devices.random_state(self._device)
-        self.leaves = self._flattened(reference.model(*used))
-        self._draws = not torch.equal(before, devices.random_state(self._device))
-        self.changed_inputs = tensors.changed(used, reference.inputs(value))
-        self._answer: list[Any] | None = None
-        for leaf in self.leaves:
-            if isinstance(leaf, Opaque):
-                reason = f"the problem's own Model returns a {leaf.type_name}; return tensors"
-                raise Failure(RunStatus.INVALID_REFERENCE, reason)
-
-    @staticmethod
-    def kept(leaves: list[Any], value: int, *, whole: bool) -> list[Any]:
-        """As a candidate's outputs are kept. A copy, since a model may write to one again."""
-        return [
-            Kept(list(leaf.shape), outputs.values_of(leaf, value, whole=whole).clone())
-            if isinstance(leaf, torch.Tensor)
-            else leaf
-            for leaf in leaves
-        ]
-
-    def compare(self, got: list[Any], worst: Worst) -> None:
-        try:
-            tried = replace(worst)
-            self._compare(got, tried, lambda position: self._expected(position, None))
-            vars(worst).update(vars(tried))
-        except Failure:
-            self._require_repeatable()
-            self._compare(
-                got, worst, lambda position: self._expected(position, self._exact(position))
-            )
-
-    def compare_one(self, position: int, got: Any, worst: Worst) -> None:
-        _require_alike([got], [self._as_kept(self.leaves[position])])
-        self._expected(position, self._exact(position)).compare(got.values, worst)
-
-    def by_sharpness(self) -> tuple[list[int], list[int]]:
-        """The positions of the tensors that round far inside the tolerance, and of the others."""
-        positions = [n for n, leaf in enumerate(self.leaves) if isinstance(leaf, torch.Tensor)]
-        sharp = [n for n in positions if self._expected(n, self._exact(n)).sharp]
-        return sharp, [n for n in positions if n not in sharp]
-
-    def _compare(self, got: list[Any], worst: Worst, expected: Callable[[int], Expected]) -> None:
-        _require_alike(got, [self._as_kept(leaf) for leaf in self.leaves])
-        for position, leaf in enumerate(got):
-            if isinstance(leaf, Kept):
-                expected(position).compare(leaf.values, worst)
+    def _scale_of(self, place: int) -> float:
+        """An output may shrink faster than its inputs, and the rounding inside a kernel not."""
+        rms: float = self._call.leaves[place].rms
+        if self._check.scale < 1:
+            usual = self._call.again(replace(self._check, scale=1))[place : place + 1]
+            return max([rms, *(self._check.scale * one.rms for one in usual if type(one) is Kept)])
+        return rms
 
     def _require_repeatable(self) -> None:
         """Otherwise its float64 run would be one more output, and no answer."""
-        self.leaves = tensors.each(torch.clone, self.leaves)  # it may return one buffer each time
-        again = _Call(self._reference, self._seed, whole=self._whole)
-
-        def with_a_floor(position: int) -> Expected:
-            return self._expected(position, self._exact(position), floor_only=True)
-
+        call = self._call
+        again = call.again(self._check)
         try:
-            self._compare([again._as_kept(leaf) for leaf in again.leaves], Worst(), with_a_floor)
+            _require_alike(again, call.leaves)
+            for place, leaf in enumerate(call.leaves):
+                if isinstance(leaf, Kept) and not torch.equal(leaf.values, again[place].values):
+                    exact = call.answer[place]
+                    expected = Expected(
+                        leaf.values, exact, self._device, rms=leaf.rms, floor_only=True
+                    )
+                    expected.compare(again[place].values, Worst())
         except Failure as error:
             reason = "the problem's own Model gives two outputs for one input and seed"
             raise Failure(RunStatus.INVALID_REFERENCE, reason) from error
-
-    def _flattened(self, output: Any) -> list[Any]:
-        return list(tensors.each(lambda leaf: leaf.to(self._device), outputs.flatten(output)))
-
-    def _as_kept(self, leaf: Any) -> Any:
-        if not isinstance(leaf, torch.Tensor):
-            return leaf
-        return Kept(list(leaf.shape), self._values(leaf))
-
-    def _values(self, tensor: torch.Tensor) -> torch.Tensor:
-        return outputs.values_of(tensor, self._seed, whole=self._whole)
-
-    def _expected(
-        self, position: int, exact: torch.Tensor | None, *, floor_only: bool = False
-    ) -> Expected:
-        leaf = self.leaves[position]
-        rms = root_mean_square(leaf, self._device)
-        floor_only |= self._draws  # in float64 it may draw other random numbers
-        return Expected(self._values(leaf), exact, self._device, rms=rms, floor_only=floor_only)
-
-    def _exact(self, position: int) -> torch.Tensor | None:
-        if self._answer is None:
-            self._answer = self._run_in_float64()
-        exact = self._answer[position] if len(self._answer) == len(self.leaves) else None
-        usable = isinstance(exact, torch.Tensor) and exact.shape == self.leaves[position].shape
-        return self._values(exact) if usable and exact is not None else None
-
-    def _run_in_float64(self) -> list[Any]:
-        def widened(tensor: torch.Tensor) -> torch.Tensor:
-            return tensor.double() if tensor.is_floating_point() else tensor
-
-        try:
-            inputs = tensors.each(widened, self._reference.inputs(self._seed))
-            model = copy.deepcopy(self._reference.model).double()
-            calling.prepare_check(model, self._seed)
-            seed(self._seed)
-            return self._flattened(model(*inputs))
-        except (RuntimeError, TypeError, AssertionError):
-            # It has no memory or no kernel for that, or it checks its dtypes. The floor is zero.
-            return []
 
 
 def _keys(leaves: list[Any]) -> dict[int, str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from registry.runner.checks import Check
 from registry.runner.failures import Failure
 from registry.runner.status import RunStatus
 from registry.runner.worker import tensors
@@ -27,6 +28,7 @@ class Kept:
 
     shape: list[int]
     values: torch.Tensor
+    rms: float = 0.0  # of the whole tensor; the judge knows it of the reference's
 
 
 @dataclass(frozen=True)
@@ -62,16 +64,22 @@ def tensors_in(output: Any) -> list[torch.Tensor]:
     return [output] if isinstance(output, torch.Tensor) else []
 
 
-def values_of(tensor: torch.Tensor, seed: int, *, whole: bool) -> torch.Tensor:
-    """The seed picks a sample, so the candidate's process and the judge pick the same."""
-    flat = tensor.reshape(-1)
-    if whole or len(flat) <= SAMPLE:
-        return flat
-    chance = torch.Generator(flat.device).manual_seed(seed)
-    return flat[torch.randint(len(flat), (SAMPLE,), generator=chance, device=flat.device)]
+def values_of(tensor: torch.Tensor, check: Check, device: torch.device) -> torch.Tensor:
+    """A sample is picked by the seed, on `device`, so that every run picks the same."""
+    if check.whole or tensor.numel() <= SAMPLE:
+        return tensor.reshape(-1)
+    chance = torch.Generator(device).manual_seed(check.seed)
+    places = torch.randint(tensor.numel(), (SAMPLE,), generator=chance, device=device)
+    places = places.to(tensor.device)
+    if tensor.is_contiguous():
+        return tensor.view(-1)[places]
+    indices: list[torch.Tensor] = []  # by dimension, since flattening it would copy it
+    for size in reversed(tensor.shape):
+        places, indices = places // size, [places % size, *indices]
+    return tensor[tuple(indices)]
 
 
-def copied(output: Any, seed: int, device: torch.device, *, whole: bool) -> list[dict[str, Any]]:
+def copied(output: Any, check: Check, device: torch.device) -> list[dict[str, Any]]:
     """On the host at once, before the candidate can do any more to it."""
 
     def copy(leaf: Any) -> dict[str, Any]:
@@ -81,19 +89,20 @@ def copied(output: Any, seed: int, device: torch.device, *, whole: bool) -> list
             return {"keys": leaf.written}
         if not isinstance(leaf, torch.Tensor):
             return {"plain": leaf}
-        values = values_of(leaf.to(device), seed, whole=whole)
+        values = values_of(leaf, check, device)
         return {"shape": list(leaf.shape), "values": values.to("cpu", copy=True)}
 
     return [copy(leaf) for leaf in flatten(output)]
 
 
-def save(seed: int, leaves: list[dict[str, Any]], *, changed_inputs: bool) -> None:
+def save(number: int, leaves: list[dict[str, Any]], updated: dict[int, dict[str, Any]]) -> None:
+    """Of a worker's check with that number. `updated` has each input that it changed, by place."""
     Path(FOLDER).mkdir(exist_ok=True)
-    tensors.save((leaves, changed_inputs), Path(FOLDER, f"{seed}.pt"))
+    tensors.save((leaves, updated), Path(FOLDER, f"{number}.pt"))
 
 
-def load(home: Path, seed: int) -> tuple[list[Any], bool]:
-    """The leaves, and whether the inputs were changed. The file is a stranger's, so never code."""
+def load(home: Path, number: int) -> tuple[list[Any], dict[int, Any]]:
+    """What `save` was given. The file is a stranger's, so it is never read as code."""
 
     def leaf(saved: dict[str, Any]) -> Any:
         if "values" in saved:
@@ -103,8 +112,8 @@ def load(home: Path, seed: int) -> tuple[list[Any], bool]:
         return saved["plain"] if "plain" in saved else Opaque(str(saved["opaque"]))
 
     try:
-        leaves, changed = torch.load(home / FOLDER / f"{seed}.pt", weights_only=True, mmap=True)
-        return [leaf(saved) for saved in leaves], bool(changed)
+        leaves, updated = torch.load(home / FOLDER / f"{number}.pt", weights_only=True, mmap=True)
+        return list(map(leaf, leaves)), {place: leaf(saved) for place, saved in updated.items()}
     except Exception as error:
         if isinstance(error, MemoryError) or "unable to mmap" in str(error):
             raise  # the judge's own trouble

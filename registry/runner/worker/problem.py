@@ -11,9 +11,10 @@ from typing import Any
 import torch
 
 from registry.runner import loading
+from registry.runner.checks import Check
 from registry.runner.conventions import CONVENTIONS
 from registry.runner.profiles import SEED
-from registry.runner.worker import calling, tensors, weights
+from registry.runner.worker import calling, tensors, varying, weights
 from registry.runner.worker import device as devices
 
 Json = dict[str, Any]
@@ -40,16 +41,20 @@ class Problem:
             made = self.made_on_host(SEED)
         return self._as_arguments(tensors.copy_to(made, self._device))
 
-    def fresh_inputs(self, value: int, *, signed: bool = False) -> list[Any]:
-        """For a check. `signed` gives each number a random sign."""
-        made = tensors.copy_to(self._made_on_device(value), self._device)  # laid out as when timed
-        return self._as_arguments(tensors.each(_with_random_signs, made) if signed else made)
+    def inputs_for(self, check: Check, into: Any = None) -> list[Any]:
+        """Laid out as when timed; or written `into` the tensors of an earlier call."""
+        inputs = self.placed(self.made_on_device(check.seed), into)
+        varying.vary(inputs, check)
+        return inputs
+
+    def placed(self, made: Any, into: Any) -> list[Any]:
+        return list(tensors.overwrite(into, self._as_arguments(made), self._device))
 
     def _as_arguments(self, made: Any) -> list[Any]:
         self._by_keyword = isinstance(made, dict)
         return [made] if self._by_keyword else list(made)
 
-    def _made_on_device(self, value: int) -> Any:
+    def made_on_device(self, value: int) -> Any:
         """A card fills gigabytes in milliseconds, where the host's generator takes seconds."""
         if self._device.type == "cpu":
             return self.made_on_host(value)
@@ -136,10 +141,3 @@ def describe_inputs(request: Json) -> Json:
     except Exception:  # it looks at values
         made = problem.made_on_host(SEED)
     return {"tensors": tensors.described(made), "numbers": problem.numbers(), "saved": False}
-
-
-def _with_random_signs(tensor: torch.Tensor) -> torch.Tensor:
-    """Whole numbers may be a mask, and are left alone."""
-    if tensor.is_floating_point() and tensor.dim() and tensor.frac().any():
-        return torch.empty_like(tensor).bernoulli_().mul_(2).sub_(1).mul_(tensor)
-    return tensor

@@ -3,18 +3,22 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from typing import Any
 
 import torch
 
 from registry.runner import nvidia_smi
+from registry.runner.checks import Check
 from registry.runner.profiles import PROFILES, SEED
 from registry.runner.statistics import median
-from registry.runner.worker import calling, outputs, tensors
+from registry.runner.worker import calling, errors, outputs, tensors
 from registry.runner.worker import device as devices
+from registry.runner.worker.launches import Launches
 from registry.runner.worker.problem import Problem, first_call, seed
 
 CLOCK_CHECKS = 5
+_SHORT_CALL_BYTES = 1 << 30  # of inputs; with more, a second copy may leave a call no room
 
 
 def _timers() -> dict[str, Any]:
@@ -50,7 +54,7 @@ class Stopwatch:
         self._sync()
         start, end = (self._timers["torch.cuda.Event"](enable_timing=True) for _ in range(2))
         if self.flush_bytes:
-            torch.empty(self.flush_bytes // 8, dtype=torch.int64, device=self._device).fill_(1)
+            self._flush()
         start.record()
         self.output = model(*inputs)
         end.record()
@@ -78,6 +82,10 @@ class Stopwatch:
         began = self._clock()
         return self.trial(model, inputs), self._clock() - began
 
+    def _flush(self) -> None:
+        with errors.runners_own_memory():
+            torch.empty(self.flush_bytes // 8, dtype=torch.int64, device=self._device).fill_(1)
+
     def _sync(self) -> None:
         if self.on_gpu:
             self._timers["torch.cuda.synchronize"](self._device)
@@ -91,7 +99,7 @@ class Session:
         self.stopwatch = Stopwatch(self.device)
         self.problem = Problem(request, self.device)
         self.inputs = self.problem.timed_inputs()
-        self.handover = None
+        self.handover, self._judged = None, count()
         if "candidate" in request["sources"]:
             self.model, self.handover = self.problem.candidate(self.inputs)
         else:
@@ -102,24 +110,43 @@ class Session:
 
     def probe(self, value: int) -> int:
         """Times one call among the trials, with fresh values in the same input tensors."""
-        fresh = self.problem.fresh_inputs(value)
-        self.trial()  # making inputs can take long enough for a card to go idle
-        self.inputs = tensors.overwrite(self.inputs, fresh)
-        del fresh
-        elapsed = self.call_for_the_judge(value, whole=False)
+        self.stopwatch.output = None
+        with errors.runners_own_memory():
+            fresh = self.problem.made_on_device(value)
+            # Making inputs can take long enough for a card to go idle, which slows a short call.
+            if tensors.size_of(fresh) < _SHORT_CALL_BYTES:
+                self.trial()
+            self.inputs = self.problem.placed(fresh, into=self.inputs)
+            del fresh
+        elapsed = self._call_for_the_judge(Check(value))
         self.trial()  # saving an output disturbs the next call
         return elapsed
 
-    def call_for_the_judge(self, value: int, *, whole: bool, signed: bool = False) -> int:
-        """`inputs` are this seed's. A baseline makes the same call, and is not judged."""
-        calling.prepare_check(self.model, value)
-        seed(value)
+    def check(self, check: Check) -> None:
+        self.stopwatch.output = None
+        earlier, self.inputs = self.inputs if check.nudged else None, []
+        with errors.runners_own_memory():
+            self.inputs = self.problem.inputs_for(check, into=earlier)
+        self._call_for_the_judge(check)
+
+    def _call_for_the_judge(self, check: Check) -> int:
+        """`inputs` are this check's. A baseline makes the same call, and is not judged."""
+        with errors.runners_own_memory():
+            before = tensors.fingerprints(self.inputs)
+            calling.prepare_check(self.model, check.seed)
+        seed(check.seed)
         elapsed = self.trial()
         if self.handover:
-            leaves = outputs.copied(self.stopwatch.output, value, self.device, whole=whole)
-            changed = tensors.changed(self.inputs, self.problem.fresh_inputs(value, signed=signed))
-            outputs.save(value, leaves, changed_inputs=changed)
+            with errors.runners_own_memory():
+                self._leave_outputs(check, before)
         return elapsed
+
+    def _leave_outputs(self, check: Check, before: list[object]) -> None:
+        leaves = outputs.copied(self.stopwatch.output, check, self.device)
+        inputs = dict(enumerate(tensors.inside(self.inputs)))
+        changed = tensors.changed_places(before, tensors.fingerprints(self.inputs))
+        updated = outputs.copied([inputs.get(place) for place in changed], check, self.device)
+        outputs.save(next(self._judged), leaves, dict(zip(changed, updated, strict=True)))
 
     def read_card(self) -> dict[str, Any]:
         """An idle card soon stops throttling, so it is kept at untimed work while it is read."""
@@ -133,7 +160,7 @@ class Session:
 
     def conditions(self) -> dict[str, Any]:
         found: dict[str, Any] = {
-            "tf32": devices.tf32(),
+            "tf32": devices.tf32(self.device),
             "cudnnBenchmark": bool(torch.backends.cudnn.benchmark),
             "threads": torch.get_num_threads(),
         }
@@ -143,16 +170,15 @@ class Session:
 
 
 def check(request: dict[str, Any]) -> dict[str, Any]:
-    """Leaves a candidate's outputs on each seed for the judge. Nothing here counts as a time."""
-    signed = request["signed"]
+    """Leaves a candidate's outputs on each check for the judge. Nothing here counts as a time."""
+    launches = Launches(request["watch"])
     with torch.no_grad():
         session = Session(request)
         first_call(session.model, session.inputs)
-        for value in request["seeds"]:
-            session.inputs = session.problem.fresh_inputs(value, signed=signed)
-            session.call_for_the_judge(value, whole=value in request["whole"], signed=signed)
+        for given in request["checks"]:
+            session.check(Check(**given))
     assert session.handover
-    return {"conditions": session.conditions(), **vars(session.handover)}
+    return {"conditions": session.conditions(), **vars(session.handover), **launches.to_json()}
 
 
 def attempt(request: dict[str, Any]) -> dict[str, Any]:

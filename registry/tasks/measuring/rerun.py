@@ -99,8 +99,8 @@ def observe_inputs(python: str, problem: SourceFile) -> Json:
 
 def try_out(
     draft: Draft, python: str, options: Options, fail_under: float | None
-) -> tuple[list[Json], str]:
-    """Each task's outcome, and what the code printed. Nothing is kept."""
+) -> tuple[Json, str]:
+    """The environment with each task's outcome, and what the code printed. Nothing is kept."""
     with tempfile.TemporaryDirectory() as name:
         draft.write((work := Work(Path(name))).folder)
         arguments = [str(work.job), "--out", str(work.result), "--try", str(options.attempts)]
@@ -109,7 +109,7 @@ def try_out(
         if _run(python, work.folder / RUNNER_FILE, arguments)[0]:
             raise CannotRun("Nothing could be tried, for the reason above.")
         printed = Path(f"{work.result}.log").read_text(errors="replace")
-        return json.loads(work.result.read_bytes())["outcomes"], printed
+        return json.loads(work.result.read_bytes()), printed
 
 
 def _run(python: str, runner: Path, arguments: list[str]) -> tuple[int, bytes]:

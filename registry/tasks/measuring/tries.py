@@ -1,13 +1,18 @@
 """What came of trying kernels, with each traceback placed in the user's own files."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from registry.format.strict_json import Json
+from registry.rules import flags
+from registry.rules.flags import Flag
+from registry.rules.samples import Samples
 from registry.rules.source_files import SourceFile
 from registry.runner.options import Options
+from registry.runner.records import timing_fields
 from registry.runner.status import RunStatus
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.rerun import try_out
@@ -25,6 +30,7 @@ class Tried:
     baseline: int | None
     attempts: int
     fail_under: float | None
+    flags: list[Flag]
 
     @property
     def speed_up(self) -> float | None:
@@ -52,6 +58,7 @@ class Tried:
             "timeNs": self.time,
             "baselineNs": self.baseline,
             "attempts": self.attempts,
+            "flags": list(map(asdict, self.flags)),
         }
 
 
@@ -59,7 +66,7 @@ def try_kernels(
     draft: Draft, python: str, options: Options, fail_under: float | None
 ) -> tuple[list[Tried], str]:
     """One for each task, and all that the code printed."""
-    outcomes, printed = try_out(draft, python, options, fail_under)
+    result, printed = try_out(draft, python, options, fail_under)
     tries = [
         Tried(
             title=task["title"],
@@ -68,12 +75,23 @@ def try_kernels(
             traceback=_traceback(outcome, _sources(draft, task, outcome["status"])),
             time=outcome.get("timeNs"),
             baseline=outcome.get("baselineNs"),
-            attempts=outcome.get("attempts", 0),
+            attempts=len(outcome.get("attempts", [])),
             fail_under=fail_under,
+            flags=_flags(draft, task, outcome, result["environment"]),
         )
-        for task, outcome in zip(draft.tasks, outcomes, strict=True)
+        for task, outcome in zip(draft.tasks, result["outcomes"], strict=True)
     ]
     return tries, printed
+
+
+def _flags(draft: Draft, task: Json, outcome: Json, environment: Json) -> list[Flag]:
+    """Those that its record would have."""
+    if not (attempts := outcome.get("attempts")):
+        return list(flags.of_checking([outcome.get("findings", {})]))
+    trials, conditions = ([one[part] for one in attempts] for part in ("latencyNs", "conditions"))
+    workload = json.loads(draft.manifests[task["workload"]])["spec"]
+    samples = Samples(digest="", job="", attempts=trials, conditions=conditions)
+    return flags.flags(timing_fields(trials, "mean"), workload, environment, samples)
 
 
 def _sources(draft: Draft, task: Json, status: str | None) -> dict[str, SourceFile]:

@@ -98,7 +98,7 @@ def test_an_imported_run_reruns_without_its_files_and_a_sweep_shares_its_manifes
     (original,) = reg.path.glob("records/benchmark-run/??/*.json")
     (rerun,) = reg.cli("rerun", original.stem, *running(tmp_path)).ok.json["runs"]
     assert status_of(rerun) == "passed" and "not_comparable" in json.dumps(rerun)
-    assert rerun["run"]["spec"]["correctness"]["comparator"] == "scaled_tolerance_v2"
+    assert rerun["run"]["spec"]["correctness"]["comparator"] == "scaled_tolerance_v3"
 
     (run,) = measured(reg, tmp_path, files)
     for part in ("implementationDigest", "workloadDigest"):

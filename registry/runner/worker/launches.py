@@ -1,0 +1,80 @@
+"""Which of a candidate's own kernels run. It is watched only while it is checked, never timed."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from registry.runner import needs
+
+_MAX_NAMES = 50
+
+
+class Launches:
+    """Make it before the candidate is loaded. `toolchains` are those that its source names."""
+
+    def __init__(self, toolchains: list[str]) -> None:
+        self._own_files = f"{Path.cwd()}/candidate."
+        self._ran: set[str] = set()
+        self._sees_all = True
+        self._misinterpreted: str | None = None
+        if needs.IN_TRITON in toolchains:
+            self._watch_triton(import_module("triton.runtime.jit").JITFunction)
+            with suppress(ImportError):  # the interpreter needs numpy
+                self._watch_triton(import_module("triton.runtime.interpreter").InterpretedFunction)
+        if needs.IN_EXTENSION in toolchains:
+            self._watch_extensions()
+
+    def to_json(self) -> dict[str, Any]:
+        """`kernels` is None if one may have run unseen."""
+        names = sorted(name[:100] for name in self._ran)[:_MAX_NAMES]
+        kernels = names if names or self._sees_all else None
+        return {"kernels": kernels, "misinterpreted": self._misinterpreted}
+
+    def _watch_triton(self, kind: Any) -> None:
+        run = kind.run
+
+        def watched(kernel: Any, *arguments: Any, **options: Any) -> Any:
+            if kernel.fn.__code__.co_filename.startswith(self._own_files):
+                self._ran.add(kernel.fn.__name__)
+            if kind.__name__ == "InterpretedFunction":
+                self._note_dtypes([*arguments, *options.values()])
+            return run(kernel, *arguments, **options)
+
+        kind.run = watched
+
+    def _note_dtypes(self, arguments: list[Any]) -> None:
+        """numpy has no bf16 or fp8, so the interpreter does their arithmetic on their bits."""
+        for argument in arguments:
+            tensor = argument if torch.is_tensor(argument) else getattr(argument, "base", None)
+            name = str(getattr(tensor, "dtype", "")).removeprefix("torch.")
+            if name.startswith(("bfloat", "float8")):
+                self._misinterpreted = name
+
+    def _watch_extensions(self) -> None:
+        extensions: Any = import_module("torch.utils.cpp_extension")
+        load = extensions._import_module_from_library
+
+        def watched(*arguments: Any, **options: Any) -> Any:
+            module = load(*arguments, **options)
+            functions = inspect.getmembers(module, inspect.isbuiltin)
+            if not (inspect.ismodule(module) and functions):  # it registers operators
+                self._sees_all = False
+                return module
+            self._sees_all &= not any(map(inspect.isclass, vars(module).values()))
+            for name, function in functions:
+                setattr(module, name, self._noted(name, function))
+            return module
+
+        extensions._import_module_from_library = watched
+
+    def _noted(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            self._ran.add(name)
+            return function(*arguments, **options)
+
+        return call
