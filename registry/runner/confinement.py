@@ -23,7 +23,10 @@ _SYSTEM = (
 _SETTINGS = ("ld.so.*", "python3*", "localtime", "passwd", "group", "nsswitch.conf", "*-release")
 _DEVICES = ("null", "zero", "full", "random", "urandom", "nvidia*", "dxg")
 _TOOLS = ("cc", "gcc", "c++", "g++", "clang", "nvcc", "ninja", "nvidia-smi")
-_PATH_VARIABLES = ("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "CUDA_HOME", "CUDA_PATH")
+_PATH_VARIABLES = (
+    *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
+    *("CUDA_HOME", "CUDA_PATH", "NVCC_CCBIN"),
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def _wanted(environment: dict[str, str]) -> Iterator[Path]:
     for name, value in environment.items():
         if name in _PATH_VARIABLES or (name.startswith("TRITON_") and name.endswith("_PATH")):
             yield from map(Path, value.split(os.pathsep))
-    for tool in (*_TOOLS, environment.get("CC"), environment.get("CXX")):
+    for tool in (*_TOOLS, *map(environment.get, ("CC", "CXX", "NVCC_CCBIN"))):
         if found := tool and shutil.which(tool, path=environment["PATH"]):
             yield from _installation(Path(found).resolve())
 

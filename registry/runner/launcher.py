@@ -24,17 +24,18 @@ from typing import NoReturn
 from registry.runner import sandbox
 
 READY, START, STOP = b"ready\n", b"s", b"k"
+# How much of torch to preload, from most to least. With nothing, each worker is a new Python.
+COMPILER, TRACER, WORKER, NOTHING = LEVELS = ("compiler", "tracer", "worker", "nothing")
 _SET_DEATH_SIGNAL, _SET_SUBREAPER = 1, 36  # for prctl
 _WAKING = (signal.SIGCHLD, signal.SIGTERM)  # a cluster sends the second to every process
 
 
-def main(descriptor: str, mailbox: str, *preloaded: str) -> None:
-    """With nothing preloaded, each worker is a new Python."""
+def main(descriptor: str, mailbox: str, level: str, device: str) -> None:
     control = socket.socket(fileno=int(descriptor))
-    for module in preloaded:
-        import_module(module)
-    if preloaded and (reason := _why_not_fork()):
-        sys.exit(f"Workers cannot be forked after importing {', '.join(preloaded)}: {reason}.")
+    if forks := level != NOTHING:
+        import_module("registry.runner.worker.preloading").preload(level, device)
+        if reason := _why_not_fork():
+            sys.exit(f"Workers cannot be forked after preloading the {level}: {reason}.")
     gc.freeze()  # or a worker's first collection would copy every page
     if sys.platform == "linux":
         sandbox.prctl(_SET_SUBREAPER, 1)
@@ -51,7 +52,7 @@ def main(descriptor: str, mailbox: str, *preloaded: str) -> None:
                 continue
             worker = os.fork()
             if not worker:
-                _become_worker(mailbox, [control, woken, waker], forked=bool(preloaded))
+                _become_worker(mailbox, [control, woken, waker], forked=forks)
             status = _wait(worker, control, woken)
             _kill_all_that_is_left(worker)
             control.sendall(b"%d\n" % os.waitstatus_to_exitcode(status))

@@ -20,16 +20,18 @@ from registry.runner.confinement import Confinement
 from registry.runner.failures import STATUSES, Crash, Failure, HostFault, OutOfBudget
 from registry.runner.status import RunStatus
 
-_TOOLKIT = ("PTXAS", "LIBCUDA", "CUOBJDUMP", "NVDISASM", "CUDACRT", "CUDART", "CUPTI")
+_TOOLKIT = (
+    *("PTXAS", "PTXAS_BLACKWELL", "LIBCUDA", "LIBDEVICE"),
+    *("CUOBJDUMP", "NVDISASM", "CUDACRT", "CUDART", "CUPTI"),
+)
 ALLOWED = (
     *("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "LANG", "LC_ALL", "OMP_NUM_THREADS"),
-    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_HOME", "CUDA_PATH"),
-    *("CC", "CXX", "CPATH", "LIBRARY_PATH", "TORCH_CUDA_ARCH_LIST", "MAX_JOBS"),
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_HOME", "CUDA_PATH", "NVCC_CCBIN"),
+    *("CC", "CXX", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("TORCH_CUDA_ARCH_LIST", "MAX_JOBS", "PYTHONNOUSERSITE"),
     *(f"TRITON_{part}_PATH" for part in _TOOLKIT),
 )
 _PACKAGE_ROOT = Path(__file__).absolute().parents[2]  # the zipapp, when run from one
-_TORCH = [f"registry.runner.worker.{name}" for name in ("__main__", "judge", "proofs", "timing")]
-_COMPILER = [*_TORCH, "torch._dynamo", "torch._inductor.compile_fx"]
 _START_LIMIT = 900.0  # seconds; a cluster's file system can be that slow
 _MAX_REPLY = 1 << 20
 _FROM_OUTSIDE = (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
@@ -54,16 +56,16 @@ class Workers:
         # torch notes some of its folders when it is imported, so every worker's home has one path.
         self._home = scratch / "home"
         self.environment = _environment(self._home, device)
-        # What the launcher imports. If it cannot fork safely after one, the next is tried.
-        self._preloads: list[list[str]] = [[]]
-        if fork and sys.platform == "linux":
-            self._preloads = [_COMPILER, _TORCH, []] if compiles else [_TORCH, []]
+        most = launcher.COMPILER if compiles else launcher.WORKER
+        most = most if fork and sys.platform == "linux" else launcher.NOTHING
+        # If the launcher cannot fork safely after preloading one, the next is tried.
+        self._levels = list(launcher.LEVELS[launcher.LEVELS.index(most) :])
         self._launcher: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
 
     @property
     def forked(self) -> bool:
-        return bool(self._preloads[0])
+        return self._levels[0] != launcher.NOTHING
 
     @property
     def seconds_left(self) -> float | None:
@@ -71,7 +73,7 @@ class Workers:
 
     def stop_forking(self) -> None:
         self.close()
-        self._preloads = [[]]
+        self._levels = [launcher.NOTHING]
 
     def call(
         self,
@@ -130,7 +132,7 @@ class Workers:
             command = [sys.executable, "-m", launcher.__name__, str(theirs.fileno())]
             with theirs, self.log.open("ab") as log:
                 self._launcher = subprocess.Popen(
-                    [*command, str(self._mailbox), *self._preloads[0]],
+                    [*command, str(self._mailbox), self._levels[0], self.device],
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -147,7 +149,7 @@ class Workers:
             self._require_budget()
             if not self.forked:
                 raise HostFault(f"no worker could be started. {self.log} says why")
-            del self._preloads[0]
+            del self._levels[0]
 
     def _answers_within(self, control: socket.socket, seconds: float) -> bool:
         left = self.seconds_left

@@ -121,3 +121,12 @@ def test_a_killed_runner_leaves_no_process_behind(reg, tmp_path, monkeypatch):
     assert reg.cli("job", reg.run(source=DAEMON).digest, "--out", tmp_path).ok
     command = [sys.executable, "rerun_h100.pyz", "job.json", "--device", "cpu"]
     assert stop_and_find_survivors(command, signal.SIGKILL, cwd=tmp_path) == []
+
+
+def test_the_variables_that_a_toolkit_needs_reach_a_worker(tmp_path, monkeypatch):
+    needed = ["TRITON_PTXAS_BLACKWELL_PATH", "TRITON_LIBDEVICE_PATH", "CPLUS_INCLUDE_PATH"]
+    needed += ["NVCC_CCBIN", "PYTHONNOUSERSITE"]
+    for name in (*needed, "REGISTRY_TOKEN"):
+        monkeypatch.setenv(name, "1")
+    given = Workers("cuda", tmp_path, tmp_path / "log", fork=True, compiles=False).environment
+    assert (set(needed) <= given.keys(), "REGISTRY_TOKEN" in given) == (True, False)
