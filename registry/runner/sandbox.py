@@ -18,6 +18,9 @@ from pathlib import Path
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _IO_URING_SETUP = 444, 445, 446, 425
 _SET_NO_NEW_PRIVILEGES = 38
+_NEW_MOUNTS, _BIND, _RECURSIVE, _FOLLOWER = 0x20000, 0x1000, 0x4000, 0x80000
+_MOUNT_SETATTR, _HERE, _AT_RECURSIVE = 442, -100, 0x8000
+_READ_ONLY = struct.pack("QQQQ", 1, 0, 0, 0), 32  # a mount_attr, and its size
 _rename = os.replace
 
 # Landlock's rights on files. Each version of it knows the lowest so many bits.
@@ -58,14 +61,43 @@ def landlock_version() -> int:
 def enter(readable: list[str], writable: list[str]) -> None:
     """Call it before any thread is started: it binds only this one, and those that follow."""
     prctl(_SET_NO_NEW_PRIVILEGES, 1)
-    # CUDA names its threads under /proc. That folder stays open, or its inode could be replaced.
-    os.open("/proc/self/task", os.O_PATH | os.O_CLOEXEC)
-    _restrict_files(readable, [*writable, "/proc/self/task"])
+    _restrict_files(readable, [*writable, _folder_for_thread_names()])
     # Root's capabilities would read other processes' memory and environment.
     _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
     _refuse_connections(_MACHINES[platform.machine()])
     if landlock_version() == 1:
         os.replace = os.rename = _rename_or_copy  # type: ignore[assignment]
+
+
+def _folder_for_thread_names() -> str:
+    """CUDA names its threads under /proc, and fails to start if it cannot.
+
+    Landlock has no wildcard for the entries of children to come, so they need all of /proc. But
+    root could change the kernel's settings there, unless those are read-only.
+    """
+    if os.geteuid() or _are_read_only("/proc/sys", "/proc/sysrq-trigger") or _seal_settings():
+        return "/proc"
+    os.open("/proc/self/task", os.O_PATH | os.O_CLOEXEC)  # kept open, or its inode could change
+    return "/proc/self/task"
+
+
+def _are_read_only(*paths: str) -> bool:
+    """As a container mounts them."""
+    return all(os.statvfs(path).f_flag & os.ST_RDONLY for path in paths if Path(path).exists())
+
+
+def _seal_settings() -> bool:
+    """Makes all of /proc but the processes read-only, for this process and its children alone."""
+    try:
+        _call("unshare", _NEW_MOUNTS)
+        _call("mount", 0, b"/", 0, _RECURSIVE | _FOLLOWER, 0)
+        for entry in Path("/proc").iterdir():
+            if not (entry.name.isdecimal() or entry.is_symlink()):
+                _call("mount", bytes(entry), bytes(entry), 0, _BIND | _RECURSIVE, 0)
+                _call("syscall", _MOUNT_SETATTR, _HERE, bytes(entry), _AT_RECURSIVE, *_READ_ONLY)
+    except OSError:
+        return False
+    return True
 
 
 def _rename_or_copy(source: str, target: str, **folders: int | None) -> None:
@@ -108,11 +140,13 @@ def _refuse_connections(machine: _Machine) -> None:
     number, architecture, first_argument = 0, 4, 16  # offsets in what the filter reads
     allow = (give, 0, 0, 0x7FFF0000)
     refuse = (give, 0, 0, 0x00050000 | errno.EACCES)
+    # The driver looks for the socket of NVIDIA's MPS when it starts, and takes only this for "no".
+    absent = (give, 0, 0, 0x00050000 | errno.ENOENT)
     # An instruction is (operation, how many to skip if true, how many if false, operand).
     program = [
         *((load, 0, 0, architecture), (if_equal, 1, 0, machine.architecture), refuse),
         *((load, 0, 0, number), (if_at_least, 0, 1, 1 << 30), refuse),  # x86's other numbering
-        *((if_equal, 0, 1, machine.connect), refuse),
+        *((if_equal, 0, 1, machine.connect), absent),
         *((if_equal, 0, 1, machine.truncate), refuse),
         *((if_equal, 0, 1, _IO_URING_SETUP), refuse),  # it can open sockets with no system call
         *((if_equal, 1, 0, machine.socket), allow),
