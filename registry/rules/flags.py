@@ -11,16 +11,6 @@ from registry.runner.statistics import median
 
 DRIFT = 0.10
 MIN_DRIFT_SAMPLES = 20
-# Card: (the data sheet's memory bandwidth in GB/s, L2 cache in MiB).
-MEMORY = {
-    "NVIDIA H100 80GB HBM3": (3350, 50),
-    "NVIDIA H100 PCIe": (2000, 50),
-    "NVIDIA H100 NVL": (3900, 50),
-    "NVIDIA H200": (4800, 50),
-    "NVIDIA A100 SXM4-40GB": (1555, 40),
-    "NVIDIA A100 SXM4-80GB": (2039, 40),
-    "NVIDIA GeForce RTX 4090": (1008, 72),
-}
 
 
 @dataclass(frozen=True)
@@ -114,11 +104,11 @@ def _drift(run: Json, samples: Samples) -> Iterator[Flag]:
 def _bandwidth(run: Json, workload: Json, environment: Json) -> Iterator[Flag]:
     card = cards.card_name(environment["hardware"]) if environment else ""
     value = primary_value(run)
-    if card not in MEMORY or not value:
+    if not value or not (sheet := cards.data_sheets().get(card)):
         return
-    gigabytes_a_second, cache = MEMORY[card]
+    gigabytes_a_second = sheet.bandwidth_gb_s
     # A cache's worth of the inputs may be there already. One GB/s is one byte a nanosecond.
-    uncached = cards.input_bytes(workload) - (cache << 20)
+    uncached = cards.input_bytes(workload) - (sheet.l2_mib << 20)
     if uncached > value.number * gigabytes_a_second:
         floor = quantity(uncached // gigabytes_a_second)
         yield Flag(

@@ -2,6 +2,8 @@
 
 import math
 import re
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 CPU = "CPU"
@@ -18,6 +20,34 @@ _ARCHITECTURES = {
 }
 _DATA_CENTRE = re.compile(r"((?:NVIDIA|Tesla) (?:G?[HB][0-9]{2,3}|[ALTV][0-9]{1,3}[GS]?))[ -](.+)")
 _BITS = re.compile(r"(?:u?int|b?fp?|float|complex)([0-9]+)")
+
+
+@dataclass(frozen=True)
+class DataSheet:
+    """A card's figures, as NVIDIA publishes them."""
+
+    memory_gb: int
+    bandwidth_gb_s: int
+    l2_mib: int
+
+
+# By the name that the driver reports. A card with a figure that is unconfirmed is left out.
+_DATA_SHEETS = {
+    "NVIDIA H100 80GB HBM3": DataSheet(80, 3350, 50),
+    "NVIDIA H100 PCIe": DataSheet(80, 2000, 50),
+    "NVIDIA H100 NVL": DataSheet(94, 3900, 60),  # its L2 is 50 or 60; the larger accuses least
+    "NVIDIA H200": DataSheet(141, 4800, 60),
+    "NVIDIA A100-SXM4-40GB": DataSheet(40, 1555, 40),
+    "NVIDIA A100-SXM4-80GB": DataSheet(80, 2039, 40),
+    "NVIDIA A100 80GB PCIe": DataSheet(80, 1935, 40),
+    "NVIDIA L40": DataSheet(48, 864, 96),
+    "NVIDIA L4": DataSheet(24, 300, 48),
+    "NVIDIA A10": DataSheet(24, 600, 6),
+    "NVIDIA A10G": DataSheet(24, 600, 6),
+    "NVIDIA GeForce RTX 3090": DataSheet(24, 936, 6),
+    "NVIDIA GeForce RTX 4090": DataSheet(24, 1008, 72),
+    "NVIDIA GeForce RTX 5090": DataSheet(32, 1792, 96),
+}
 
 
 def hardware(name: str, architecture: str | None = None) -> dict[str, Any]:
@@ -42,6 +72,12 @@ def cpu_hardware(model: str, machine: str) -> dict[str, Any]:
 
 def card_name(spec: dict[str, Any]) -> str:
     return " ".join(filter(None, [spec["product"], spec.get("formFactor")]))
+
+
+@cache
+def data_sheets() -> dict[str, DataSheet]:
+    """By a card's name in a record."""
+    return {card_name(hardware(name)): sheet for name, sheet in _DATA_SHEETS.items()}
 
 
 def same_card(one: dict[str, Any], other: dict[str, Any]) -> bool:
