@@ -1,4 +1,4 @@
-"""Each problem's seed-42 inputs: made once for a job, kept in scratch space, mapped by workers."""
+"""Each problem's seed-42 inputs and weights: made once for a job, and mapped by its workers."""
 
 import base64
 import shutil
@@ -79,7 +79,7 @@ class Inputs:
         except (Failure, HostFault):
             shutil.rmtree(folder, ignore_errors=True)
             raise
-        size = (folder / _FILE).stat().st_size if saved else 0
+        size = sum(path.lstat().st_size for path in folder.rglob("*"))
         return _Made(folder, saved, reply["tensors"], reply["numbers"], size)
 
 

@@ -40,6 +40,12 @@ def select(name: str) -> torch.device:
     return device
 
 
+def select_when_used(name: str) -> None:
+    """For a worker that needs no card itself, and runs code that may ask for one."""
+    if name != "cpu":
+        torch.cuda._lazy_call(lambda: select(name))  # type: ignore[no-untyped-call]
+
+
 def tf32(device: torch.device) -> dict[str, bool]:
     """Whether matmul and cuDNN may round below fp32, through whichever API that was set."""
     backends: Any = torch.backends

@@ -5,6 +5,7 @@ import math
 import pickle
 import random
 import sys
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from registry.runner import loading
 from registry.runner.checks import Check
 from registry.runner.conventions import CONVENTIONS
 from registry.runner.profiles import SEED
-from registry.runner.worker import calling, tensors, varying, weights
+from registry.runner.worker import calling, draws, tensors, varying, weights
 from registry.runner.worker import device as devices
 
 Json = dict[str, Any]
@@ -97,11 +98,23 @@ class Problem:
         devices.adapt_triton(self._request["device"])
         return loaded
 
+    def keep_draws(self) -> None:
+        """Builds the problem's own model on the host, for the sake of what it draws."""
+        seed(SEED)
+        settings = self._calls.settings(self._module)
+        with draws.KeptDraws(Path(draws.FOLDER).absolute(), keeps=True):
+            self._calls.reference(self._module)(*settings)
+
+    def _kept_draws(self) -> AbstractContextManager[Any]:
+        folder = self._request["inputs"] and Path(self._request["inputs"]).with_name(draws.FOLDER)
+        return draws.KeptDraws(folder, keeps=False) if folder and folder.is_dir() else nullcontext()
+
     def _build(self, model_class: Any, inputs: list[Any]) -> Any:
         seed(SEED)
         with loading.imports_of("problem"):
             settings = self._calls.settings(self._module)
-        built = model_class(*settings)
+        with self._kept_draws():
+            built = model_class(*settings)
         if any(map(torch.nn.parameter.is_lazy, built.state_dict().values())):
             built.to(self._device)
             first_call(calling.ByKeyword(built) if self._by_keyword else built, inputs)
@@ -122,13 +135,20 @@ def first_call(model: Any, inputs: list[Any]) -> None:
 
 
 def make_inputs(request: Json) -> Json:
-    problem = Problem(request, devices.select(request["device"]))
+    """They are made on the host, so no CUDA context is opened unless the problem opens one."""
+    devices.select_when_used(request["device"])
+    problem = Problem(request, torch.device("cpu"))
     made = problem.made_on_host(SEED)
     reply = {"tensors": tensors.described(made), "numbers": problem.numbers()}
     try:
         tensors.save(made, Path(request["file"]))
     except (pickle.PicklingError, AttributeError, TypeError):  # one is a lambda, say
         return reply | {"saved": False}
+    del made
+    with suppress(Exception):  # an attempt reports a model that cannot be built
+        problem.keep_draws()
+    for unfinished in Path(draws.FOLDER).glob("*.partial"):  # as on a full disk
+        unfinished.unlink()
     return reply | {"saved": True}
 
 

@@ -14,7 +14,7 @@ def inside(values: Any) -> list[torch.Tensor]:
     return [leaf for leaf in _pytree.tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
-def each(change: Callable[[torch.Tensor], torch.Tensor], values: Any) -> Any:
+def each(change: Callable[[torch.Tensor], Any], values: Any) -> Any:
     return _pytree.tree_map_only(torch.Tensor, change, values)
 
 
