@@ -37,7 +37,11 @@ def selection_options(parser: ArgumentParser) -> None:
         metavar="N",
         help="only N of a study's entries, at random",
     )
-    parser.add_argument("--wanted", action="store_true", help="the runs that most need a rerun")
+    parser.add_argument(
+        "--wanted",
+        action="store_true",
+        help="the runs that most need a rerun, then baselines that the card lacks",
+    )
     parser.add_argument("--card", metavar="NAME", help="... on this card, such as 'H100 PCIe'")
     parser.add_argument(
         "--level", type=whole_number(1, 99), help="KernelBench's runs of this level"
@@ -98,9 +102,9 @@ def require_selection(options: Namespace) -> None:
 
 
 def reruns(
-    options: Namespace, place: Place, running: Options, *, card: str | None, nonce: str
+    options: Namespace, place: Place, running: Options, *, detected: str | None, nonce: str
 ) -> Draft:
-    """Those wanted on `card`, if one is given."""
+    """`detected` is this host's card, for --wanted with no --card."""
     chosen = jobs.Selection(
         names=options.digests,
         baselines=BaselineFilter(options.level, MODES.get(options.mode), options.host),
@@ -109,10 +113,10 @@ def reruns(
     )
 
     def drafted(view: View) -> tuple[Draft, list[str]]:
-        if card is None:
+        if not options.wanted:
             return jobs.for_reruns(view, chosen, options.source)
-        name = overview.card_called(view, card)
-        return jobs.for_wanted(view, name, options.source, running, chosen.part)
+        card = detected or overview.card_called(view, options.card)
+        return jobs.for_wanted(view, card, options.source, running, chosen.part)
 
     draft, warnings = ask(place, drafted)
     for reason in warnings:

@@ -60,7 +60,7 @@ def job(options: Namespace) -> None:
     say(f"Wrote {JOB_FILE} ({runs}) and {RUNNER_FILE} in {options.out}.")
     if options.shards:
         shards = min(options.shards, len({task["workload"] for task in draft.tasks}))
-        script = slurm.array_script(shards, options.budget and options.budget / shards)
+        script = slurm.array_script(draft, shards, options.budget)
         files.write(options.out / slurm.SCRIPT_FILE, script)
         say(f"On the cluster:   sbatch --gpus=1 {slurm.SCRIPT_FILE}   # {count(shards, 'shard')}")
         say(f"Then, back here:  registry attest result-*.json --job {written}")
@@ -89,7 +89,7 @@ def _draft_for_a_job(options: Namespace, place: Place, nonce: str) -> Draft:
         raise CannotRun("Name the card that the job is for, as in --wanted --card 'H100 PCIe'.")
     drafting.require_selection(options)
     return drafting.reruns(
-        options, place, Options(budget=options.budget), card=options.card, nonce=nonce
+        options, place, Options(budget=options.budget), detected=None, nonce=nonce
     )
 
 
@@ -122,10 +122,9 @@ def rerun(options: Namespace) -> int:
     place, nonce = place_of(options), new_nonce()
 
     def draft() -> Draft:
-        card = options.card
-        if options.wanted and not card:
-            card = detect_card(options.python, options.device)
-        return drafting.reruns(options, place, Options.of(options), card=card, nonce=nonce)
+        detects = options.wanted and not options.card
+        card = detect_card(options.python, options.device) if detects else None
+        return drafting.reruns(options, place, Options.of(options), detected=card, nonce=nonce)
 
     request = [str(place.root), str(options.sample), *options.digests]
     drawn = Drawn(nonce, request) if options.sample else None
@@ -202,7 +201,7 @@ def _run_and_sign(
             left = running.budget * (1 - _FOR_SIGNING) - (time.monotonic() - began)
             running = replace(running, budget=max(left, 0.001))
         code = work.measure(options.python, running, [place.root, *filter(None, [options.key])])
-        if code not in (0, 1):
+        if code not in (0, 1, 2):
             return code if code > 0 else 2
         if not work.result.exists():
             warn("No run was finished, so there is nothing to sign.")

@@ -1,12 +1,13 @@
 """Runs a job's tasks in order, within a budget, and keeps each result as it comes."""
 
+import time
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from registry.runner import cards, cost, lab, needs, records
-from registry.runner.failures import HostFault, OutOfBudget
+from registry.runner.failures import DoesNotFit, HostFault, OutOfBudget
 from registry.runner.job import Job, RunnerError, Side
 from registry.runner.lab import Lab
 from registry.runner.options import Options
@@ -24,7 +25,7 @@ def run(
     only_preflight: bool,
     shard: tuple[int, int] = (1, 1),
 ) -> int:
-    """The exit code: 1 if a task was skipped. Running out of budget is no fault."""
+    """The exit code: 2 if this host could not run a task. Running out of budget is no fault."""
     results = Results(out, job)
     mine = job.shard(*shard)
     pending = [number for number in mine if number not in results.done]
@@ -34,39 +35,47 @@ def run(
         return 0
     out.parent.mkdir(parents=True, exist_ok=True)
     skipped: list[int] = []
+    too_large: list[int] = []
     try:
         with lab.opened(job, options, Path(f"{out}.log").absolute()) as opened:
-            batch = _Batch(job, options, opened, results, skipped)
+            batch = _Batch(job, options, opened, results, skipped, too_large)
             runnable = batch.prepare(pending, hidden, explain_all=only_preflight)
             if not only_preflight:
                 batch.measure_all(runnable)
     except OutOfBudget:
         say("The budget was spent before the preflight ended.")
     if not only_preflight:
-        _sum_up(len(mine), results, len(skipped), out)
-    return 1 if skipped else 0
+        _sum_up(len(mine), results, len(skipped), len(too_large), out)
+    return 2 if skipped else 0
 
 
 class _Batch:
     def __init__(
-        self, job: Job, options: Options, opened: Lab, results: Results, skipped: list[int]
+        self,
+        job: Job,
+        options: Options,
+        opened: Lab,
+        results: Results,
+        skipped: list[int],
+        too_large: list[int],
     ) -> None:
         self._job, self._options, self._lab = job, options, opened
-        self._results, self._skipped = results, skipped
+        self._results, self._skipped, self._too_large = results, skipped, too_large
+        self._pace = cost.Pace()
 
     def prepare(self, pending: list[int], hidden: list[Path], *, explain_all: bool) -> list[int]:
         """The tasks that this host can run."""
         preflight, asked = self._lab.preflight, self._options.confine
         tasks = [self._job.tasks[number] for number in pending]
         say(f"Device: {cards.card_name(self._lab.host.environment['hardware'])}")
-        if asked or (asked is None and any(task.original or task.unreviewed for task in tasks)):
+        if asked or (asked is None and any(t.original or t.wanted or t.unreviewed for t in tasks)):
             # Nobody has a reason to trust code that they did not choose, or did not read.
             required = bool(asked) or any(task.wanted or task.unreviewed for task in tasks)
             self._lab.confine(tasks, hidden, required=required)
         try:
             preflight.require_free_card()
         except HostFault as fault:
-            raise RunnerError(f"Every task is skipped: {fault}.") from fault
+            raise RunnerError(f"Every task is skipped: {fault}.", exit_code=2) from fault
         for number, task in zip(pending, tasks, strict=True):
             lines = preflight.remarks(task)
             try:
@@ -81,7 +90,8 @@ class _Batch:
 
     def measure_all(self, runnable: list[int]) -> None:
         matches = self._lab.preflight.matches_card
-        if self._options.budget and not any(matches(self._job.tasks[n]) for n in runnable):
+        reruns = [task for task in map(self._job.tasks.__getitem__, runnable) if task.original]
+        if self._options.budget and reruns and not any(map(matches, reruns)):
             # No rerun here can settle anything, so why each is wanted does not matter.
             runnable = sorted(runnable, key=self._estimate)
         for position, number in enumerate(runnable):
@@ -95,6 +105,9 @@ class _Batch:
             except HostFault as fault:
                 self._skipped.append(number)
                 say_indented(f"skipped: {fault}.")
+            except DoesNotFit:
+                self._too_large.append(number)
+                say_indented("passed over: it does not fit on this device")
             except OutOfBudget:
                 say_indented("left for later: it would not finish within the budget")
 
@@ -103,13 +116,14 @@ class _Batch:
         left = self._lab.workers.seconds_left
         if left is None or self._lab.host.on_cpu:
             return left != 0  # the estimates are for a card
-        return self._estimate(number) / 2 < left
+        compiled = needs.compiles(self._job.tasks[number])
+        return self._pace.corrected(self._estimate(number), compiled=compiled) / 2 < left
 
     def _estimate(self, number: int) -> float:
-        task, specs = self._job.tasks[number], self._job.specs
+        task = self._job.tasks[number]
         return cost.seconds(
-            specs[task.original] if task.original else {},
-            specs[task.workload],
+            task.expected_ns,
+            self._job.specs[task.workload],
             attempts=self._options.attempts,
             compiled=needs.compiles(task),
             candidate=bool(task.baseline),
@@ -123,7 +137,10 @@ class _Batch:
         if done := len(progress.run.attempts):
             say_indented(f"resuming after attempt {done}")
         save = partial(self._results.save_progress, number, setting, progress)
-        self._lab.measure(numbers, progress, save)
+        began = time.monotonic()
+        if not self._lab.measure(numbers, progress, save) and not done:
+            taken = time.monotonic() - began
+            self._pace.note(self._estimate(number), taken, compiled=needs.compiles(task))
 
         def assemble(side: Side, measurement: records.Measurement) -> dict[str, Any]:
             return records.assemble(
@@ -148,12 +165,14 @@ def _announce(title: str, lines: list[str]) -> None:
         say_indented(line)
 
 
-def _sum_up(total: int, results: Results, skipped: int, out: Path) -> None:
+def _sum_up(total: int, results: Results, skipped: int, too_large: int, out: Path) -> None:
     done = len(results.done)
     counts = [f"{done} of {total} done"]
     if skipped:
         counts.append(f"{skipped} skipped")
-    if left := total - done - skipped:
+    if too_large:
+        counts.append(f"{too_large} too large for this device")
+    if left := total - done - skipped - too_large:
         counts.append(f"{left} left for lack of time (the same command goes on)")
     wrote = f" Wrote {out}." if done else ""
     say(f"{', '.join(counts)}.{wrote} What the code printed is in {out}.log.")

@@ -1,4 +1,4 @@
-"""The three ways in which a task ends early. Only the first is a result."""
+"""The ways in which a task ends early. Only the first is a result."""
 
 from registry.runner.status import RunStatus
 
@@ -25,6 +25,10 @@ class Crash(Failure):
 
 class HostFault(Exception):
     """This host cannot run the task, which says nothing about its code. The text has the fix."""
+
+
+class DoesNotFit(Exception):
+    """A first measurement that is too large for this card. It is passed over, with no result."""
 
 
 class OutOfBudget(Exception):

@@ -10,7 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from registry.runner import conventions, source_encoding
+from registry.runner import conventions, cost, source_encoding
 from registry.runner.flashinfer import stored_tensors
 from registry.runner.profiles import PROFILES, Profile
 from registry.runner.source_tree import SourceTree
@@ -81,9 +81,15 @@ class Task:
     baseline: Side | None
     original: str | None
     wanted: str | None = None  # why, if it was picked from the wanted list
+    expected_ns: int = 0  # one call's time: its original's, or for a first measurement elsewhere
     convention: str = conventions.DEFAULT
     unreviewed: bool = False  # it is one of a folder of kernels, which nobody may have read
     tensors: dict[str, bytes] = field(default_factory=dict)  # those that its workload pins
+
+    @property
+    def is_first_on_card(self) -> bool:
+        """Whether it is wanted because the card has no run of it yet."""
+        return bool(self.wanted) and not self.original
 
     @property
     def codes(self) -> list[PinnedCode]:
@@ -195,6 +201,7 @@ def _task(task: Any, specs: dict[str, Any], sources: dict[str, bytes]) -> Task:
         baseline=baseline,
         original=original,
         wanted=task.get("wanted"),
+        expected_ns=cost.call_ns(specs[original]) if original else int(task.get("expectedNs", 0)),
         convention=convention,
         unreviewed=bool(task.get("unreviewed")),
         tensors={pin: sources[pin] for pin in stored_tensors(specs[task["workload"]])},

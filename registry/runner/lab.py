@@ -10,7 +10,7 @@ from typing import Any
 
 from registry.runner import __version__, needs, profiles
 from registry.runner.attempts import Bench, Progress
-from registry.runner.failures import Crash, Failure, HostFault
+from registry.runner.failures import Crash, DoesNotFit, Failure, HostFault
 from registry.runner.inputs import Inputs
 from registry.runner.job import Job, RunnerError, Task
 from registry.runner.options import Options
@@ -44,7 +44,8 @@ class Lab:
         self.host = self.preflight.host
         self._inputs = Inputs(workers, scratch / "inputs", options.time_limit)
 
-    def confine(self, tasks: list[Task], hidden: list[Path], *, required: bool) -> None:
+    def confine(self, tasks: list[Task], hidden: list[Path], *, required: bool) -> str | None:
+        """Why that could not be done, if it could not."""
         problem = self.preflight.confine(tasks, hidden)
         if problem is None:
             say("Confined: the code cannot read your files or reach the network.")
@@ -56,6 +57,7 @@ class Lab:
             )
         else:
             say(f"warning: the code runs unconfined, with all your rights: {problem}.")
+        return problem
 
     @property
     def constants(self) -> dict[str, Any]:
@@ -80,13 +82,15 @@ class Lab:
     ) -> Failure | None:
         """The first of these tasks; the others are those that follow it.
 
-        Its outcome is left in `progress`. Raises HostFault or OutOfBudget if it has none.
+        Its outcome is left in `progress`. With none, it raises what failures.py has for that.
         `enough` ends it before all the attempts are made.
         """
         task, *later = (self._job.tasks[number] for number in numbers)
         if not self.preflight.fits(task):
-            progress.run.status = RunStatus.RESOURCE_EXCEEDED
-            return Failure(RunStatus.RESOURCE_EXCEEDED, "its inputs do not fit on the device")
+            reason = "its inputs do not fit on the device"
+            if task.baseline:
+                raise HostFault(f"{reason}. Use a larger one")
+            return self._record(task, Failure(RunStatus.RESOURCE_EXCEEDED, reason), progress)
         room = self.preflight.scratch_bytes(task) - self._inputs.size_of(task)
         self._inputs.keep_only_for([task, *later], room)
         self.preflight.require_room(room)
@@ -104,12 +108,16 @@ class Lab:
                 )
                 bench.measure(self._options.attempts, enough)
             except (Failure, ReferenceFailure) as error:
-                failure = self._blame(task, error)
-                say_indented(f"{failure.status}: {failure}")
-                progress.run.status = failure.status
-                progress.run.attempts.append({"latencyNs": [], "conditions": self.constants})
-                return failure
+                return self._record(task, self._blame(task, error), progress)
         return None
+
+    def _record(self, task: Task, failure: Failure, progress: Progress) -> Failure:
+        if task.is_first_on_card and failure.status == RunStatus.RESOURCE_EXCEEDED:
+            raise DoesNotFit from failure
+        say_indented(f"{failure.status}: {failure}")
+        progress.run.status = failure.status
+        progress.run.attempts.append({"latencyNs": [], "conditions": self.constants})
+        return failure
 
     def _stage(self, task: Task, folder: Path) -> Stage:
         workload = self._job.workload_for_workers(task)

@@ -64,7 +64,9 @@ class Preflight:
         need, have = self._input_bytes(task), self.host.memory_bytes
         sizes = f"{_gibibytes(need)} of inputs in {_gibibytes(have)}"
         if not self.fits(task):
-            return [*lines, f"does not fit ({sizes}): it will be recorded as resource_exceeded"]
+            is_recorded = not (task.baseline or task.is_first_on_card)
+            fate = "recorded as resource_exceeded" if is_recorded else "left with no result"
+            return [*lines, f"does not fit ({sizes}): it will be {fate}"]
         # Outputs and weights are unknown until the code runs, and often as large as the inputs.
         return [*lines, f"{'may not fit' if 3 * need > have else 'the inputs fit'} ({sizes})"]
 
@@ -144,7 +146,7 @@ class Preflight:
         for need in needs.suspected(task, clues, on_cpu=on_cpu):
             self._require(need)
         # Its original may have run unconfined, so being stopped here says nothing against that.
-        if needs.DENIED in clues and self._workers.confinement and task.original:
+        if needs.DENIED in clues and self._workers.confinement and (task.original or task.wanted):
             raise HostFault(
                 f"confinement stopped it ({crash}). If you have read its code and trust it, rerun "
                 "it with --no-confine"

@@ -145,14 +145,18 @@ def signer(read: ReadService, name: str) -> str:
 @reads
 def wanted_cards(read: ReadService) -> ResponseReturnValue:
     listed = read.wanted_cards(cursor())
-    return page("named.html", read, title="Reruns wanted", path="/wanted", listed=listed)
+    baselines = read.unmeasured_baselines(None)
+    return page(
+        "wanted_cards.html", read, title="Reruns wanted", listed=listed, baselines=baselines
+    )
 
 
 @routes.get("/wanted/<name>")
 @reads
 def wanted_on_card(read: ReadService, name: str) -> str:
     title = read.card_title(name)
-    return page("wanted.html", read, card=title, listed=read.wanted(name, cursor()))
+    listed, baselines = read.wanted(name, cursor()), read.unmeasured_baselines(name)
+    return page("wanted.html", read, card=title, listed=listed, baselines=baselines)
 
 
 @routes.get("/feed.atom")

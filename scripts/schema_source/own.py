@@ -110,6 +110,7 @@ _TASK = closed(
     baseline=_SIDE,
     unreviewed=about("Nobody has read its code, so that must be confined.", choice(True)),
     convention=about("Its problem convention. With none, it is kernelbench.", v.TOKEN),
+    expectedNs=about("With no original: a call's time on another card, for a budget.", v.DURATION),
     wanted=about("Why it was picked from the wanted list. Its code must be confined.", text(500)),
 )
 _MEASURED = closed(

@@ -47,7 +47,7 @@ for name, attempt in {{
     try:
         attempt()
         outcomes[name] = True
-    except PermissionError:
+    except (PermissionError, FileNotFoundError):  # the second for a Unix socket
         outcomes[name] = False
 print("OUTCOMES", json.dumps(outcomes))
 """
@@ -118,7 +118,7 @@ def test_a_rerun_that_confinement_stops_is_not_signed_as_failed(reg, tmp_path):
     writing = with_forward(f"open({str(tmp_path / 'cache')!r}, 'w')")
     assert reg.cli("job", reg.run(source=writing).digest, "--out", tmp_path).ok
     ran = run_job(tmp_path, "--device", "cpu")
-    assert (ran.returncode, (tmp_path / "result.json").exists()) == (1, False)
+    assert (ran.returncode, (tmp_path / "result.json").exists()) == (2, False)
     assert "confinement stopped it" in ran.stderr and "--no-confine" in ran.stderr
 
 

@@ -29,7 +29,7 @@ def test_with_no_compiler_a_compiled_run_waits_and_the_others_are_signed(
     runs = [reg.run(interface=COMPILED), reg.run(), reg.run(source=hidden)]
     assert reg.cli("job", *(run.digest for run in runs), "--out", tmp_path).ok
     ran = run_job(tmp_path, "--device", "cpu", env=os.environ | {"PATH": str(tmp_path)})
-    assert ran.returncode == 1
+    assert ran.returncode == 2
     assert ran.stderr.count("skipped: it needs a C++ compiler") == 2
     assert "apt install g++" in ran.stderr and "1 of 3 done, 2 skipped" in ran.stderr
     assert [entry["task"] for entry in results_in(tmp_path)] == [1]
@@ -44,7 +44,7 @@ def test_a_module_that_is_missed_only_while_running_is_no_verdict(reg, tmp_path)
     late = with_forward("import no_such_module")
     assert reg.cli("job", reg.run(source=late).digest, "--out", tmp_path).ok
     ran = run_job(tmp_path, "--device", "cpu")
-    assert (ran.returncode, (tmp_path / "result.json").exists()) == (1, False)
+    assert (ran.returncode, (tmp_path / "result.json").exists()) == (2, False)
     assert "skipped: it imports no_such_module" in ran.stderr
 
 
@@ -56,7 +56,7 @@ def test_a_scratch_disk_that_fills_up_is_no_verdict(reg, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
     ran = run_job(tmp_path, "--device", "cpu", preexec_fn=limit_files)
-    assert (ran.returncode, (tmp_path / "result.json").exists()) == (1, False)
+    assert (ran.returncode, (tmp_path / "result.json").exists()) == (2, False)
     assert "scratch space ran out" in ran.stderr and "TMPDIR" in ran.stderr
 
 
@@ -157,5 +157,5 @@ def test_a_job_is_refused_for_a_workload_that_is_not_the_sources(reg, tmp_path):
 def test_inputs_that_only_running_shows_to_differ_are_not_timed(reg, tmp_path, trick):
     assert reg.cli("job", reg.run(source=f"{PROBLEM}{trick}\n").digest, "--out", tmp_path).ok
     ran = run_job(tmp_path, "--device", "cpu")
-    assert (ran.returncode, (tmp_path / "result.json").exists()) == (1, False)
+    assert (ran.returncode, (tmp_path / "result.json").exists()) == (2, False)
     assert "its workload claims an input of fp32 [8, 16]" in ran.stderr

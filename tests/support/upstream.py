@@ -57,3 +57,17 @@ def catalog_rows(reg, *runs):
 
 def json_lines(rows):
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def publish_baselines(reg, folder, problems):
+    """Imports eager H100 baselines, from {file name: (source, milliseconds)}. Gives the clone."""
+    clone = clone_for(folder, {"level1": problems})
+    for name, (source, _) in problems.items():
+        (clone / "KernelBench" / "level1" / name).write_text(source)
+    timings = {
+        name: entry(mean=mean, min=mean, max=mean, std=0) for name, (_, mean) in problems.items()
+    }
+    write_timings(clone / TIMING, timings)
+    commit_on(clone, "2026-03-05")
+    assert reg.cli("import", "kernelbench", clone).ok
+    return clone

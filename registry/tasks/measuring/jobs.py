@@ -18,7 +18,7 @@ from registry.rules.kernelbench.names import SOURCE, BaselineFilter
 from registry.rules.modes import BASELINES, EAGER
 from registry.rules.references import operation_of
 from registry.rules.source_files import SourceFile
-from registry.runner import profiles
+from registry.runner import cost, profiles
 from registry.runner.flashinfer import stored_tensors
 from registry.runner.options import Options
 from registry.tasks.measuring.drafts import Draft
@@ -123,7 +123,7 @@ def _of_an_entry(view: View, entry: StudyEntry) -> Iterator[_Chosen]:
 def for_wanted(
     view: View, card: str, source: Path | None, options: Options, part: slice
 ) -> tuple[Draft, list[str]]:
-    """The job for a card's slug, and why each run that it leaves out cannot be in it."""
+    """The job for the card of this name, and why each run that it leaves out cannot be in it."""
     draft, left_out, planned = Draft(), [], 0.0
     for one in wanted.cheapest_first(view, card, options.attempts)[part]:
         if options.budget and draft.tasks and planned > _OVERFILL * options.budget:
@@ -134,10 +134,20 @@ def for_wanted(
             left_out.append(f"{short(one.run.digest)} is left out. {error}")
             continue
         draft.tasks[-1]["wanted"] = one.reason.value
+        if one.reason is wanted.Reason.NO_RUN_ON_CARD:
+            _make_a_first_measurement(view, draft.tasks[-1], one.run)
         planned += one.seconds
     if not draft.tasks:
-        raise BadInput(f"No run on {card} wants a rerun that can be made. {' '.join(left_out[:1])}")
+        raise BadInput(f"No work that can be done is wanted on {card}. {' '.join(left_out[:1])}")
     return draft, left_out
+
+
+def _make_a_first_measurement(view: View, task: Json, elsewhere: Manifest) -> None:
+    """Of the task that would rerun a run from another card."""
+    del task["original"]
+    implementation, _, operation, _ = _parts(view, elsewhere)
+    task["title"] = shorten(f"{operation.title} · {implementation.title}", 500)
+    task |= {"profile": profiles.COLD.name, "expectedNs": cost.call_ns(elsewhere.spec)}
 
 
 def _add_rerun(

@@ -14,6 +14,7 @@ from registry.format.text import shorten, slug
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Level, Reproduction, Signed
 from registry.rules.trust import Signer
+from registry.runner.cards import data_sheets
 from registry.tasks.reading import listing, replies, standing
 from registry.tasks.reading.listing import Brief, Page, Result
 from registry.tasks.reading.view import View
@@ -88,16 +89,27 @@ def cards_by_slug(view: View) -> dict[str, str]:
 
 
 def card_called(view: View, name: str) -> str:
-    """The slug of the one card that has all the words of `name`, such as "H100 PCIe"."""
-    known = cards_by_slug(view)
+    """The one card that has all the words of `name`, such as "H100 PCIe".
+
+    An NVIDIA card that no run names yet is a card too.
+    """
+    known, sheets = cards_by_slug(view), {slug(card): card for card in data_sheets()}
+    if exact := (sheets | known).get(slug(name)):
+        return exact
     words = set(slug(name).split("-"))
-    found = [card for card in known if card == slug(name)]
-    found = found or [card for card in known if words <= set(card.split("-"))]
-    if len(found) == 1:
-        return found[0]
-    choices = "; ".join(sorted(known[card] for card in found or known)[:20]) or "none"
-    problem = "could be several cards" if found else "is no card that a run here names"
-    raise BadInput(f"{shorten(name, 100)!r} {problem}. Give --card one of: {choices}.")
+    matches = [card for key, card in known.items() if words <= set(key.split("-"))]
+    if len(matches) == 1:
+        return matches[0]
+    if not matches:
+        new = [card for key, card in sheets.items() if words <= set(key.split("-"))]
+        if new or words & {"nvidia", "tesla"}:
+            return new[0] if len(new) == 1 else name
+    choices = "; ".join(sorted(matches or known.values())[:20]) or "none"
+    problem = "could be several cards" if matches else "is no card that a run here names"
+    raise BadInput(
+        f"{shorten(name, 100)!r} {problem}. Give --card one of: {choices}; or any NVIDIA card's "
+        "whole name, as nvidia-smi prints it."
+    )
 
 
 def card_names(view: View, name: str) -> list[str]:

@@ -258,6 +258,10 @@ class ReadService:
     def wanted_cards(self, after: str | None, limit: int = PAGE) -> Page[Named]:
         return wanted.cards(self.view, after, limit)
 
+    def unmeasured_baselines(self, card: str | None) -> int:
+        """How many of KernelBench's have no run on a card; with None, on one that is new here."""
+        return len(wanted.unmeasured_on(self.view, card))
+
     def wanted(self, card: str, after: str | None, limit: int = PAGE) -> Page[wanted.Wanted]:
         return wanted.wanted(self.view, card, after, limit)
 

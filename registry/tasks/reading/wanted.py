@@ -1,10 +1,11 @@
-"""The runs on a card that most need a rerun."""
+"""The runs on a card that most need a rerun, and the baselines that have no run on it."""
 
 from dataclasses import dataclass, field
 from enum import Enum
 
 from registry.adapters.index.conditions import (
     NOISY,
+    RUNS,
     Where,
     among,
     measured_with,
@@ -16,13 +17,15 @@ from registry.adapters.index.conditions import (
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
+from registry.format.text import slug
 from registry.rules.conventions import CANDIDATES, rerun_command
 from registry.rules.evidence import Level
-from registry.rules.kernelbench.names import CODE_CHANGED
+from registry.rules.kernelbench.names import CODE_CHANGED, SOURCE, baseline_id
 from registry.rules.modes import BASELINES, COMPILED
 from registry.rules.references import dig
 from registry.rules.verdict import profile_of
 from registry.runner import cost
+from registry.runner.cards import data_sheets, input_bytes
 from registry.runner.status import RunStatus
 from registry.tasks.reading import filters, listing, overview, replies, standing
 from registry.tasks.reading.listing import Page, Result
@@ -40,6 +43,7 @@ class Reason(Enum):
     NEVER_RERUN = "Nobody has rerun it."
     UNCONFIRMED = "No controlled operator has reproduced it."
     CODE_CHANGED = "Its code changed after it was timed, so a rerun may time other work."
+    NO_RUN_ON_CARD = "It has no run on this card yet."
 
 
 _ORDER = {reason: place for place, reason in enumerate(Reason)}
@@ -102,23 +106,48 @@ def _total(view: View, card: str) -> int:
 
 
 def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:
-    """All the wanted runs: by reason, and within each by what a rerun would cost."""
-    priced = []
-    queues = _queues(view, card)[1]
-    found = ((row.digest, why) for why, where in queues for row in view.queries.page(where))
-    for digest, reason in found:
+    """All the work for a card with this name: by reason, and within each by what it would cost."""
+    has_runs = slug(card) in overview.cards_by_slug(view)
+    queues = _queues(view, slug(card))[1] if has_runs else []
+    work = [(row.digest, why) for why, where in queues for row in view.queries.page(where)]
+    work += [(digest, Reason.NO_RUN_ON_CARD) for digest in unmeasured_on(view, slug(card))]
+    sheet, priced = data_sheets().get(card), []
+    for digest, reason in work:
         run = view.run(digest)
         code = view.records.spec(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
+        workload = view.records.spec(run.spec["workloadDigest"], *WORKLOADS)
+        size = input_bytes(workload) + cost.weight_bytes(workload)
+        if reason is Reason.NO_RUN_ON_CARD and sheet and size > sheet.memory_gb << 30:
+            continue
         interface = dig(code, "callable", "interface")
         seconds = cost.seconds(
-            run.spec,
-            view.records.spec(run.spec["workloadDigest"], *WORKLOADS),
+            cost.call_ns(run.spec),
+            workload,
             attempts=attempts,
             compiled=interface == COMPILED,
             candidate=interface not in BASELINES,
         )
         priced.append(Priced(run, reason, seconds))
     return sorted(priced, key=lambda one: (_ORDER[one.reason], one.seconds))
+
+
+def unmeasured_on(view: View, card: str | None) -> list[str]:
+    """One published run of each KernelBench baseline that has no run on the card with this slug."""
+    baselines = view.remembered("baselines", lambda: _baselines(view))
+    measured = set()
+    if card and card in overview.cards_by_slug(view):
+        of_those = measured_with("implementation", [code for code, _ in baselines])
+        on_card = overview.on_card(view, card).also(of_those).also(filters.stands(view))
+        measured = {(row.implementation, row.workload) for row in view.queries.runs(on_card)}
+    return [digest for baseline, digest in baselines.items() if baseline not in measured]
+
+
+def _baselines(view: View) -> dict[tuple[str, str], str]:
+    """By implementation and workload."""
+    published = [run for name, run in view.queries.external_ids(SOURCE) if baseline_id(name)]
+    where = RUNS.also(among(published)).also(with_interface(*BASELINES)).also(filters.stands(view))
+    rows = sorted(view.queries.runs(where), key=lambda row: row.digest)
+    return {(row.implementation, row.workload): row.digest for row in rows}
 
 
 def _queues(view: View, card: str) -> tuple[Where, list[tuple[Reason, Where]]]:
@@ -141,7 +170,7 @@ def _queues(view: View, card: str) -> tuple[Where, list[tuple[Reason, Where]]]:
     interfaces = (*BASELINES, *CANDIDATES)
     return runs.also(with_interface(*interfaces)), [
         (reason, by_reason[reason].also(with_interface(interface)))
-        for reason in Reason
+        for reason in sorted(by_reason, key=_ORDER.__getitem__)
         for interface in interfaces
     ]
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +13,7 @@ from registry.runner.options import duration
 from tests.support import needs
 from tests.support.builder import H100, MS, PROBLEM, edited
 from tests.support.measuring import key_in, measure, results_in, run_job, with_forward
+from tests.support.upstream import publish_baselines
 
 
 def tasks_in(folder):
@@ -35,7 +37,7 @@ def test_runs_come_by_reason_then_cheapest_first_and_changed_code_last(reg, tmp_
     [
         (["--wanted"], 2, "Name the card"),
         (["--wanted", "--card", "H100"], 1, "NVIDIA H100 80GB HBM3; NVIDIA H100 PCIe"),
-        (["--wanted", "--card", "B200"], 1, "is no card"),
+        (["--wanted", "--card", "MI300X"], 1, "is no card"),
         (["--wanted", "--card", H100, "--level", "1"], 2, "in one way"),
         (["--level", "1", "--card", H100], 2, "Add --wanted"),
     ],
@@ -44,6 +46,54 @@ def test_an_unclear_choice_is_refused(reg, tmp_path, options, code, said):
     reg.run(), reg.run(card="NVIDIA H100 PCIe")
     outcome = reg.cli("job", *options, "--out", tmp_path / "job")
     assert (outcome.code, said in outcome.err) == (code, True)
+
+
+@pytest.fixture
+def baselines(reg, tmp_path):
+    """KernelBench's clone. The second problem is the cheapest, and the third has 32 GiB."""
+    problems = {
+        "1_Slow.py": (f"{PROBLEM}# slow", 90.0),
+        "2_Quick.py": (f"{PROBLEM}# quick", 1.0),
+        "3_Large.py": (PROBLEM.replace("rows = 8", f"rows = {1 << 29}"), 1.0),
+    }
+    return publish_baselines(reg, tmp_path / "kernelbench", problems)
+
+
+@pytest.mark.parametrize(
+    ("card", "titles"),
+    [
+        ("H200", ["Quick", "Slow", "Large"]),
+        ("RTX 4090", ["Quick", "Slow"]),
+        ("NVIDIA B200", ["Quick", "Slow", "Large"]),
+    ],
+)
+def test_a_card_with_no_runs_gets_the_baselines_that_fit_cheapest_first(
+    reg, tmp_path, baselines, card, titles
+):
+    assert reg.cli("job", "--wanted", "--card", card, "--source", baselines, "--out", tmp_path).ok
+    tasks = tasks_in(tmp_path)
+    assert [task["title"].split()[0] for task in tasks] == titles
+    assert not any("original" in task for task in tasks)
+
+
+def test_reruns_come_before_first_measurements_and_none_is_measured_twice(reg, tmp_path, baselines):
+    given = ["--wanted", "--card", "H200", "--source", baselines, "--out"]
+    assert reg.cli("job", *given, tmp_path / "before").ok
+    quick = tasks_in(tmp_path / "before")[0]
+    parts = {"implementationDigest": quick["run"]["implementation"]}
+    parts["workloadDigest"] = quick["workload"]
+    first = reg.rerun(SimpleNamespace(spec=parts), card="NVIDIA H200", first=True)
+    assert reg.cli("job", *given, tmp_path / "after").ok
+    originals = [task.get("original") for task in tasks_in(tmp_path / "after")]
+    assert originals == [first.run.digest, None, None]
+
+
+def test_a_slurm_script_asks_for_memory_cpus_and_time(reg, tmp_path, baselines):
+    given = ["--wanted", "--card", "H200", "--source", baselines, "--budget", "1h", "--shards", 2]
+    assert reg.cli("job", *given, "--out", tmp_path).ok
+    script = (tmp_path / "job.sbatch").read_text()
+    for asked in ("--cpus-per-task=2", "--mem=104G", "--time=40"):
+        assert f"#SBATCH {asked}\n" in script
 
 
 def test_a_run_that_cannot_be_rerun_is_left_out_by_name(reg, tmp_path):

@@ -90,7 +90,7 @@ def test_an_installed_package_is_pinned_and_a_host_with_another_version_says_so(
     monkeypatch.setenv("PYTHONPATH", str(newer.parent))
     ran = run_job(desk / "job", "--device", "cpu")
     assert (
-        ran.returncode == 1
+        ran.returncode == 2
         and "this Python has 99.0" in ran.stderr
         and "pip install einops==" in ran.stderr
     )
