@@ -1,12 +1,13 @@
 import os
 import shutil
 import socket
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from registry.adapters import parallel
-from tests.support import needs
+from tests.support import needs, standin_card
 from tests.support.builder import Registry
 from tests.support.needs import TOP
 from tests.support.sigstore_standin import Sigstore
@@ -94,3 +95,10 @@ def sigstore(tmp_path_factory, _sealed):
 def shown(tmp_path_factory, _empty):
     """A registry with a page of every type. No test may change it."""
     return showcase(_empty.copy(tmp_path_factory.mktemp("shown") / "registry"))
+
+
+@pytest.fixture
+def card(tmp_path_factory, monkeypatch):
+    """Call it to plug a stand-in card into every process that the test starts."""
+    needs.landlock()
+    return partial(standin_card.install, tmp_path_factory.mktemp("card"), monkeypatch)

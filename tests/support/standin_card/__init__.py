@@ -1,0 +1,34 @@
+"""A stand-in for an NVIDIA card, so that the runner's CUDA branches execute on a CPU.
+
+It is a model of what the runner relies on, and no evidence about any card. Its times mean nothing.
+
+- driver.py: starting CUDA, a clock for each stream, graphs, and the rest of `torch.cuda`
+- tensors.py: which tensors are on the card, its memory, and its arithmetic
+- compilers.py: torch.compile, Triton and CUDA source, each run on the CPU
+- programs.py: nvidia-smi and nvcc
+"""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+H100 = "NVIDIA H100 80GB HBM3"
+
+
+def install(folder, monkeypatch, *, name=H100, memory=80 << 30, rocm=False):
+    """Every Python that starts from now on has the card, once it imports torch."""
+    here = Path(__file__).parent
+    shutil.copytree(here, folder / here.name, dirs_exist_ok=True)
+    shutil.copy(here / "startup.py", folder / "sitecustomize.py")
+    card = {"name": name, "memory": memory, "rocm": rocm}
+    (folder / here.name / "card.json").write_text(json.dumps(card))
+    for program in ("nvidia-smi", "nvcc"):
+        command = f'"{sys.executable}" -S "{folder / here.name / "programs.py"}" {program}'
+        (folder / program).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        (folder / program).chmod(0o755)
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    for variable in ("CUDA_HOME", "CUDA_PATH"):
+        monkeypatch.delenv(variable, raising=False)
