@@ -25,21 +25,22 @@ def run(options: Options, out: Path | None, hidden: list[Path]) -> int:
     out.parent.mkdir(parents=True, exist_ok=True)
     chosen = cases(on_cpu=options.device == "cpu")
     workloads = {
-        case.name: {"tensors": {"x": {"shape": [case.size] * 2, "dtype": "fp32"}}}
-        for case in chosen
+        case.name: {"tensors": {"x": {"shape": case.shape, "dtype": "fp32"}}} for case in chosen
     }
     job = Job("", secrets.token_hex(16), list(map(_task, chosen)), workloads)
     log = Path(f"{out}.log").absolute()
     with lab.opened(job, replace(options, budget=None), log) as opened:
         host = opened.host
         say(f"Device: {cards.card_name(host.environment['hardware'])}, torch {host.torch}")
+        unconfined = None
         if options.confine is not False:
-            opened.confine(job.tasks, hidden, required=bool(options.confine))
+            unconfined = opened.confine(job.tasks, hidden, required=bool(options.confine))
         opened.preflight.require_free_card()
         rows = [_row(opened, job, number, case) for number, case in enumerate(chosen)]
-        setting = {"environment": host.environment, "conditions": opened.constants}
-    results.write(out, {"format": FORMAT, "runner": __version__, **setting, "rows": rows})
-    return _report(rows, out)
+        setting: dict[str, Any] = {"environment": host.environment, "conditions": opened.constants}
+    setting |= {"confinementFailed": unconfined, "rows": rows}
+    results.write(out, {"format": FORMAT, "runner": __version__, **setting})
+    return _report(rows, out, unconfined, on_cpu=host.on_cpu)
 
 
 def _require_replaceable(out: Path) -> None:
@@ -74,22 +75,32 @@ def _row(opened: Lab, job: Job, number: int, case: Case) -> dict[str, Any]:
     except HostFault as fault:
         return row | {"got": _SKIPPED, "reason": str(fault)}
     try:
-        opened.measure(list(range(number, len(job.tasks))), progress, save=lambda: None)
+        failure = opened.measure(list(range(number, len(job.tasks))), progress, save=lambda: None)
     except HostFault as fault:  # the preflight passed, so a real job would lose time to this
         return row | {"got": "a fault of the host", "reason": str(fault)}
     seconds = round(time.monotonic() - began, 1)
+    row |= {"reason": str(failure)} if failure else {}
     return row | {"got": progress.run.status, "seconds": seconds, **asdict(progress)}
 
 
-def _report(rows: list[dict[str, Any]], out: Path) -> int:
+def _report(rows: list[dict[str, Any]], out: Path, unconfined: str | None, *, on_cpu: bool) -> int:
+    """The exit code: 1 for a mismatch, and 2 if something that a job needs went untested."""
     skipped = [row for row in rows if row["got"] == _SKIPPED]
     wrong = [row for row in rows if row["got"] not in (_SKIPPED, row["expected"])]
-    print(f"{'kernel':<28}{'expected':<24}got")
+    print(f"{'kernel':<32}{'expected':<24}got")
     for row in rows:
         got = f"MISMATCH: {row['got']}" if row in wrong else row["got"]
-        reason = f" ({printable(row['reason'])})" if "reason" in row else ""
-        print(f"{row['name']:<28}{row['expected']:<24}{got}{reason}")
+        reason = (
+            f" ({printable(row['reason'])})"
+            if row["got"] != row["expected"] and "reason" in row
+            else ""
+        )
+        print(f"{row['name']:<32}{row['expected']:<24}{got}{reason}")
     right = len(rows) - len(skipped) - len(wrong)
     print(f"{right} as expected, {len(wrong)} not, {len(skipped)} skipped and so not tested.")
+    if unconfined:
+        print(f"Confinement failed, so `rerun --wanted` would stop: {printable(unconfined)}.")
     print(f"The raw numbers are in {out}, and what the code printed is in {out}.log.")
-    return 1 if wrong or not right else 0
+    if wrong:
+        return 1
+    return 2 if unconfined or not right or (skipped and not on_cpu) else 0

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from registry.runner import main, selftest
+from registry.runner import main, sandbox, selftest
 from registry.runner.selftest_kernels import Case
 from registry.tasks.measuring.zipapp import zipapp
 from tests.support import needs
@@ -37,3 +37,20 @@ def test_a_mismatch_is_shown_and_exits_1(tmp_path, monkeypatch, capsys):
     (tmp_path / "raw.json").write_text("an hour's results")
     assert main.main(command) == 1
     assert (tmp_path / "raw.json").read_text() == "an hour's results"
+
+
+def test_it_exits_2_and_keeps_the_reason_where_confinement_failed(tmp_path, monkeypatch):
+    monkeypatch.setattr(selftest, "cases", lambda on_cpu: [Case("honest", "passed", 8)])
+    monkeypatch.setattr(main.signal, "signal", lambda *given: None)
+    monkeypatch.setattr(sandbox, "landlock_version", lambda: 0)
+    assert main.main(["--self-test", "--device", "cpu", "--out", str(tmp_path / "raw.json")]) == 2
+    assert "no Landlock" in json.loads((tmp_path / "raw.json").read_text())["confinementFailed"]
+
+
+def test_it_exits_2_where_a_card_could_not_run_a_row(card, tmp_path, monkeypatch):
+    card()
+    rows = [Case("honest", "passed", 8), Case("needy", "passed", 8, candidate="import absent")]
+    monkeypatch.setattr(selftest, "cases", lambda on_cpu: rows)
+    monkeypatch.setattr(main.signal, "signal", lambda *given: None)
+    assert main.main(["--self-test", "--out", str(tmp_path / "raw.json")]) == 2
+    assert "imports absent" in json.loads((tmp_path / "raw.json").read_text())["rows"][1]["reason"]
