@@ -22,7 +22,7 @@ from tests.support.loopback import served
 from tests.support.needs import TOP
 from tests.support.web import link
 
-DOCUMENTS = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+DOCUMENTS = [*sorted(TOP.glob("*.md")), *sorted(TOP.glob("docs/*.md"))]
 
 
 def call(*command, **options):
