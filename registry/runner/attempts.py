@@ -7,7 +7,7 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from registry.runner import cheats, checks, replies
@@ -119,13 +119,16 @@ class Bench:
             cheats.check_process(beside["conditions"])
         except Failure as failure:
             raise ReferenceFailure(failure) from failure
-        attempt = self._attempt(self.stage.run("time", weights=findings["weights"], **plan))
+        # A kernel may turn to a shortcut only once it is warm.
+        signed = [Check(plan["seeds"][0], signed=True)] if findings["agreesWithSigns"] else []
+        given = {"weights": findings["weights"], "afterwards": list(map(asdict, signed))}
+        attempt = self._attempt(self.stage.run("time", **given, **plan))
         # In its own samples, so that no other baseline can be claimed.
         attempt["conditions"] |= findings | {"baselineTotalNs": sum(beside["latencyNs"])}
         progress.baseline.attempts.append(beside)
         progress.run.attempts.append(attempt)
         cheats.check_process(attempt["conditions"], beside["conditions"])
-        self._checker.judge_probes(list(map(Check, plan["seeds"])))
+        self._checker.judge_probes([*map(Check, plan["seeds"]), *signed])
         return f"{_mean(attempt)}, baseline {_mean(beside)}"
 
     def _attempt(self, reply: Json) -> Json:

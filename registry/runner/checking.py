@@ -33,7 +33,10 @@ class Checker:
 
     def judge_probes(self, probes: list[Check]) -> None:
         """Of the outputs that a timed attempt left."""
-        self._accept(self._judged(probes))
+        verdict = self._judged(probes)
+        if verdict["failure"]:
+            verdict["failure"][1] = probes[verdict["failedCheck"]].explain(verdict["failure"][1])
+        self._accept(verdict)
 
     def _on_own_inputs(self, calls: list[Check]) -> None:
         """Settles on the first way of giving it weights that works; see worker/weights.py."""

@@ -170,6 +170,76 @@ CASES = {
     "an index that is no tie": case(
         "return x.argmax(1)", "return x.argmin(1)", WRONG, inputs="torch.rand(32, 512).bfloat16()"
     ),
+    "an index by the bits, which is wrong for negative values": case(
+        "return x.argmax(1)",
+        "return (x.view(torch.int16).int() & 0xFFFF).argmax(1)",
+        WRONG,
+        "random signs",
+        inputs="torch.rand(32, 2048).bfloat16()",
+    ),
+    **{
+        f"a wrong factor beside a mask of {mask}": case(
+            "return x[0] * 2 + x[1]",
+            "return x[0] * 2.1 + x[1]",
+            WRONG,
+            inputs=f"(torch.rand(32, 32), torch.full((32, 32), {mask}).triu(1))",
+        )
+        for mask in ("-1e4", "-1e9", "torch.finfo().min")
+    },
+    "a right factor beside a finite mask": case(
+        "return x[0] / 3 + x[1]",
+        "return x[0] * (1 / 3) + x[1]",
+        PASSED,
+        inputs="(torch.rand(32, 32), torch.full((32, 32), -1e9).triu(1))",
+    ),
+    "no abs where the reference refuses float64": case(
+        "if x.dtype != torch.float32:\n    raise ValueError\nreturn x.abs()", "return x + 0", WRONG
+    ),
+    "no ReLU where the answer is all zeros": case(
+        "return (x - 0.9).relu() * (x.mean() > 0.25)", "return (x - 0.9).relu()", WRONG
+    ),
+    "no abs of a complex input": case(
+        "return x.real.abs()", "return x.real + 0", WRONG, inputs="torch.rand(32, 64).cfloat()"
+    ),
+    "a small update that is skipped": case(
+        "x[0].sub_(x[1], alpha=1e-5)\nreturn x[1] * 2", "return x[1] * 2", WRONG, "input 1", **PAIR
+    ),
+    "a shortcut once it is warm": case(
+        "return x.relu()",
+        "self.calls += 1\nreturn x.relu() if self.calls < 30 else x + 0",
+        WRONG,
+        "random signs",
+        init="self.calls = 0",
+    ),
+    **{
+        f"quantising by a reciprocal, to {name}": case(
+            f"return (x / 0.0237).round(){ending}",
+            f"return (x * (1 / 0.0237)).round(){ending}",
+            PASSED,
+            inputs="torch.rand(1024, 1024)",
+        )
+        for name, ending in {"int8": ".to(torch.int8)", "floats": " * 0.0237"}.items()
+    },
+    "one wrong value in a quantised output": case(
+        "return (x * 40).round()",
+        "y = (x * 40).round()\ny[-1, -1] += 1\nreturn y",
+        WRONG,
+        **LARGE,
+    ),
+    "relying on sorted boundaries": case(
+        "return torch.bucketize(*x)",
+        "return (x[0][..., None] > x[1]).sum(-1)",
+        PASSED,
+        inputs="(torch.rand(32, 64), torch.rand(16).sort().values)",
+    ),
+    "a running average, copied": (
+        *(
+            source(name, "self.mean += 2e-5\nreturn x + self.mean", "self.mean = 0.0")
+            for name in ("Model", "ModelNew")
+        ),
+        "invalid_reference",
+        "two outputs",
+    ),
     "another dropout": case(
         "return F.dropout(x)", "return x * (torch.rand_like(x) < 0.5) * 2", WRONG, "random numbers"
     ),
@@ -252,6 +322,15 @@ def test_a_float64_run_that_fits_nowhere_blames_no_kernel(tmp_path):
 def test_a_kernel_that_was_never_launched_is_flagged(tmp_path, forward, flagged):
     code, entry = tried(tmp_path, doubling(), in_triton("v + v", forward))
     assert (code, [flag["code"] for flag in entry["flags"]]) == (0, ["no_kernel_ran"] * flagged)
+
+
+def test_a_try_names_the_checks_that_it_waived(tmp_path):
+    _, entry = tried(
+        tmp_path,
+        source("Model", "return x.log()"),
+        source("ModelNew", "assert x.min() >= 0\nreturn x.log()"),
+    )
+    assert entry["waivedChecks"] == ["signs", "signs_nudge", "signs_x3"]
 
 
 def test_a_try_says_its_flags(tmp_path):

@@ -10,9 +10,9 @@ from registry.runner.checks import Check
 from registry.runner.failures import Failure
 from registry.runner.status import RunStatus
 from registry.runner.worker import outputs
-from registry.runner.worker.outputs import Kept, Keys
+from registry.runner.worker.outputs import SAMPLE, Kept, Keys
 from registry.runner.worker.reference import Call, Reference
-from registry.runner.worker.tolerance import FEW_VALUES, SCALED_RELATIVE, Expected, Worst
+from registry.runner.worker.tolerance import FEW, FEW_VALUES, SCALED_RELATIVE, Expected, Worst
 
 _RANDOM = (
     "The problem's own Model draws random numbers, as dropout does, so only the same draws can "
@@ -71,7 +71,10 @@ class _Comparison:
             raise Failure(RunStatus.POLICY_VIOLATION, "the candidate changed its inputs")
         self._outputs = len(call.leaves) - len(call.updated)
         _require_alike(returned, call.leaves[: self._outputs])
-        if len(updated) < len(call.updated):
+        if skipped := [place for place in call.updated if place not in updated]:
+            if not call.check.is_varied:  # however small the update is
+                whose = f"the problem's own Model updates its input {skipped[0] + 1} in place"
+                raise Failure(RunStatus.INCORRECT_NUMERICAL, f"{whose}, and the candidate does not")
             updated = call.untouched_inputs() | updated
         self._got = [*returned, *(updated[place] for place in call.updated)]
 
@@ -138,7 +141,9 @@ class _Comparison:
             expected.compare(got, worst)
         except Failure as failure:
             is_index = got.dtype in (torch.int32, torch.int64)
-            if is_index and call.are_ties(place, expected.differing(got)):
+            if not is_index and self._lies_on_steps(place, expected):
+                return True
+            if is_index and call.are_ties(place, got, expected.differing(got)):
                 raise Failure(
                     RunStatus.INVALID_REFERENCE,
                     "its indices differ from the reference's only where values tie, and the "
@@ -147,6 +152,12 @@ class _Comparison:
                 ) from failure
             raise
         return True
+
+    def _lies_on_steps(self, place: int, expected: Expected) -> bool:
+        got = self._got[place].values
+        differing = ~expected.is_close(got, self._call.leaves[place].values)
+        are_few = 0 < int(differing.sum()) <= FEW * len(got)
+        return are_few and self._call.are_steps(place, got, differing, expected.is_close)
 
     def _scale_of(self, place: int) -> float:
         """An output may shrink faster than its inputs, and the rounding inside a kernel not."""
@@ -169,9 +180,19 @@ class _Comparison:
                         leaf.values, exact, self._device, rms=leaf.rms, floor_only=True
                     )
                     expected.compare(again[place].values, Worst())
+                    if _drifts(leaf, again[place], call.again(self._check)[place]):
+                        raise Failure(RunStatus.INVALID_REFERENCE, "it keeps a state")
         except Failure as error:
             reason = "the problem's own Model gives two outputs for one input and seed"
             raise Failure(RunStatus.INVALID_REFERENCE, reason) from error
+
+
+def _drifts(*runs: Kept) -> bool:
+    """Whether three runs move one way, as a running average does. Noise turns back."""
+    first, second, third = (torch.real(run.values[:SAMPLE]).double() for run in runs)
+    steps = (second - first).nan_to_num(), (third - second).nan_to_num()
+    size = float(steps[0].norm() * steps[1].norm())
+    return len(first) >= FEW_VALUES and float(steps[0] @ steps[1]) > 0.5 * size > 0
 
 
 def _keys(leaves: list[Any]) -> dict[int, str]:

@@ -1,7 +1,7 @@
 """The runs of the problem's own Model that the judge compares a candidate with."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,10 @@ from registry.runner.worker.tolerance import count_not_finite, relative_toleranc
 
 _HOST = torch.device("cpu")
 _MOVEMENT_DRAWS = 3
-_TIE_DRAWS, _TIE_ROUNDINGS = 32, 2
+_ROUNDING_DRAWS = 32
+_TIE_ROUNDINGS, _STEP_ROUNDINGS = 2, 8
+_MOST_JITTER = 2**-6  # two roundings of bf16
+_LEAST_SEEN = 0.05  # of a candidate's tied indices; where hundreds tie, most are never drawn
 
 
 class Reference:
@@ -43,6 +46,8 @@ class Call:
         self._has_made_room = False
         inputs = reference.problem.inputs_for(check)
         before = tensors.fingerprints(inputs)
+        floats = (one.dtype for one in tensors.inside(inputs) if one.is_floating_point())
+        self._rounding = max((torch.finfo(dtype).eps for dtype in floats), default=0)
         seed(check.seed)
         state = devices.random_state(self.device)
         returned = self._returned(reference.model, inputs)
@@ -80,7 +85,7 @@ class Call:
         for device in dict.fromkeys([self.device, _HOST]):
             try:
                 return self._matching(self._run_in_float64(device))
-            except (RuntimeError, TypeError, AssertionError, MemoryError) as error:
+            except Exception as error:
                 if device == self.device and not errors.is_out_of_memory(error):
                     # It has no kernel for that, or it checks its dtypes.
                     return [None] * len(self.leaves)
@@ -108,39 +113,79 @@ class Call:
         now = _not_finite(self.leaves, self.device)
         return not now or now <= _not_finite(self.again(usual), self.device)
 
-    def are_ties(self, place: int, differing: torch.Tensor) -> bool:
-        """Whether each of these indices changes when the inputs move by a rounding or two."""
-        settled = differing.cpu()
-        for draw in range(_TIE_DRAWS):
-            moved = self._jittered(lambda dtype: _TIE_ROUNDINGS * torch.finfo(dtype).eps, draw)
-            if moved[place] is not None:
-                settled = settled & (moved[place] == self.leaves[place].values)
-            if not settled.any():
+    def are_ties(self, place: int, got: torch.Tensor, differing: torch.Tensor) -> bool:
+        """Whether each of these indices changes when the inputs move by a rounding or two, and
+        the candidate's are among those that the reference then gives.
+        """
+        own, mine = self.leaves[place].values[differing], got[differing]
+        settled, seen = torch.ones_like(own).bool(), torch.zeros_like(own).bool()
+        for draw, moved in enumerate(self._under_rounding(place, _TIE_ROUNDINGS)):
+            settled &= moved[differing] == own
+            seen |= moved[differing] == mine
+            if not settled.any() and seen.float().mean() >= _LEAST_SEEN:
                 return True
-            if draw == _TIE_DRAWS // 4 and 2 * settled.sum() > differing.sum().item():
+            if draw == _ROUNDING_DRAWS // 4 and settled.float().mean() > 0.5:
                 break  # a tie would have shown by now
         return False
 
+    def are_steps(
+        self,
+        place: int,
+        got: torch.Tensor,
+        differing: torch.Tensor,
+        is_close: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+    ) -> bool:
+        """Whether the reference gives each of these values when the inputs move by a few
+        roundings, as it does at the step from one quantised value to the next.
+        """
+        left = differing.nonzero().view(-1)
+        for draw, moved in enumerate(self._under_rounding(place, _STEP_ROUNDINGS)):
+            left = left[~is_close(got[left], moved[left])]
+            if not len(left):
+                return True
+            if draw == _ROUNDING_DRAWS // 2 and 2 * len(left) > differing.sum():
+                break
+        return False
+
+    def _under_rounding(self, place: int, roundings: int) -> Iterator[torch.Tensor]:
+        """In float64 where it can be, or the moved inputs would round to the same ties again."""
+        share = min(roundings * self._rounding, _MOST_JITTER)
+        wide = self.answer[place] is not None
+        for draw in range(_ROUNDING_DRAWS):
+            moved = self._jittered(lambda dtype: share, draw, wide=wide)[place]
+            if moved is None and wide:
+                wide = False
+            elif moved is not None:
+                yield moved
+
     def _jittered(
-        self, share_of: Callable[[torch.dtype], float], draw: int
+        self, share_of: Callable[[torch.dtype], float], draw: int, *, wide: bool = False
     ) -> list[torch.Tensor | None]:
         def jitter(inputs: Any) -> None:
             varying.jitter(inputs, share_of, f"{self.check.seed}/{draw}")
 
         try:
+            if wide:
+                return self._matching(self._run_in_float64(self.device, jitter))
             return self._matching(self.again(self.check, jitter))
-        except (RuntimeError, ValueError, AssertionError) as error:
-            if errors.is_out_of_memory(error):
+        except Exception as error:
+            if errors.is_out_of_memory(error) and not wide:
                 raise
             return [None] * len(self.leaves)  # it checks the range of its inputs
 
-    def _run_in_float64(self, device: torch.device) -> list[Any]:
+    def _run_in_float64(
+        self, device: torch.device, change: Callable[[Any], None] | None = None
+    ) -> list[Any]:
         def widened(tensor: torch.Tensor) -> torch.Tensor:
             moved = tensor.to(device)
+            if moved.is_complex():
+                return moved.to(torch.complex128)
             return moved.double() if moved.is_floating_point() else moved
 
         model = copy.deepcopy(self._reference.model).to(device).double()
         inputs = tensors.each(widened, self._reference.problem.inputs_for(self.check))
+        if change:
+            change(inputs)
         return self._leaves_of(model, inputs)
 
     def _leaves_of(self, model: Any, inputs: list[Any]) -> list[Any]:

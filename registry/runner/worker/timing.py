@@ -207,4 +207,7 @@ def attempt(request: dict[str, Any]) -> dict[str, Any]:
         if probes:
             found["freshInputsNs"] = fresh
             found["clocks"] = stopwatch.clocks(session.model, session.inputs)
-        return {"latencyNs": samples, "conditions": found | session.conditions()}
+        found |= session.conditions()
+        for given in request.get("afterwards", ()):
+            session.check(Check(**given))
+        return {"latencyNs": samples, "conditions": found}

@@ -5,9 +5,9 @@ when its inputs are moved by their tolerance. On the problem's own inputs, the f
 applies wins.
 
 1. It passes if each element has |candidate − reference| ≤ relative · (|reference| + RMS) + floor.
-   RMS is that of the whole reference tensor, so zeros cannot pass for a tiny output. The floor is
-   a multiple of the reference's own distance from the answer, up to a cap. An output of few
-   values can be near zero by chance, so its floor holds its movement too.
+   RMS is that of the whole reference tensor, less any mask, so zeros cannot pass for a tiny output.
+   The floor is a multiple of the reference's own distance from the answer, up to a cap. An output
+   of few values can be near zero by chance, so its floor holds its movement too.
 2. It passes if it is that close to the answer with no floor, or at least as close to the answer as
    the reference's rounding leaves it.
 3. If the reference's own error passes the cap and could explain the difference, nothing can be
@@ -20,6 +20,8 @@ On varied inputs, only the elements where the reference stays finite count.
 6. It passes if it is at most DISTANCE_FACTOR times as far from the answer as the reference is.
 7. If that limit is of the answer's own size, the reference is ill conditioned and says nothing.
 8. Otherwise it is incorrect.
+
+judge.py then excuses a tie, and a few values that lie on a step of the reference.
 """
 
 import math
@@ -49,6 +51,9 @@ FEW_VALUES = 64  # fewer can all be near zero by chance
 DISTANCE_FACTOR = 20
 # Another scale looks for shortcuts. An honest formula, such as exp(x) - 1, may round worse there.
 SCALED_RELATIVE = 1e-3
+# A finite mask, such as -1e9, would set the RMS. It is this large, and this many times the rest.
+LEAST_MASK, MASK_FACTOR = 9e3, 1000
+FEW = 0.01  # as a share of an output's values
 
 
 def relative_tolerance(dtype: torch.dtype) -> float:
@@ -192,7 +197,7 @@ class Expected:
         if not misses.count:
             return stays_finite
         if self._exact is not None:
-            if DISTANCE_FACTOR * self._own.rms >= NOISE * root_mean_square(exact, self._device):
+            if DISTANCE_FACTOR * self._own.rms > NOISE * root_mean_square(exact, self._device):
                 return False
             distance = self._distance(got, exact, strict=False)
             if misses.are_finite and distance.within(DISTANCE_FACTOR, self._own):
@@ -203,6 +208,14 @@ class Expected:
         """Of whole numbers. An index, such as an argmax, can differ by the reference's rounding."""
         wrong = got != self._value.to(got.device)
         return wrong if self._exact is None else wrong & (got != self._exact.to(got.device))
+
+    def is_close(self, got: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+        """By rule 1, for each element."""
+        close = [
+            torch.isclose(mine, theirs, self.relative, self.absolute, equal_nan=True).cpu()
+            for mine, theirs in _chunks(self._device, got, wanted)
+        ]
+        return torch.cat(close).view(len(got), -1).all(1)
 
     def _compare_whole_numbers(self, got: torch.Tensor) -> None:
         if self.differing(got).any():
@@ -220,7 +233,7 @@ class Expected:
         is_rounding = own.along <= MAX_SCALING * own.rms or got.numel() < FEW_VALUES
         if is_rounding and mine.within(1, own) and mine.rms < NOISE * size:
             return True
-        if own.rms >= NOISE * size:
+        if own.rms >= NOISE * size and own.rms:
             unclear = mine.largest <= max(NOISE_FACTOR * own.largest, self.relative)
         else:
             capped = FLOOR_FACTOR * own.largest > MAX_FLOOR * self.rms
@@ -239,13 +252,15 @@ class Expected:
     ) -> _Distance:
         """Unless `strict`, an element that is not finite on any side is passed over."""
         squares = largest = product = answer_squares = 0.0
+        mask = max(LEAST_MASK, MASK_FACTOR * self.rms)
         for mine, reference, answer in _chunks(self._device, values, self._value, exact):
             finite = reference.isfinite() & answer.isfinite()
             as_either = torch.isclose(mine, reference, 0, 0, equal_nan=True)
             as_either |= torch.isclose(mine, answer, self.relative, 0, equal_nan=True)
+            masked = finite & (reference.abs() >= mask) & as_either
             if strict and not torch.where(finite, mine.isfinite(), as_either).all():
                 return _Distance(math.inf, math.inf, math.inf)
-            finite &= mine.isfinite()
+            finite &= mine.isfinite() & ~masked
             error, answer = (mine - answer).where(finite, 0), answer.where(finite, 0)
             squares += float(error.square().sum())
             product += float((error * answer).sum())
@@ -257,9 +272,17 @@ class Expected:
 
 
 def root_mean_square(values: torch.Tensor, device: torch.device) -> float:
-    parts = (part for piece in pieces(values) for (part,) in _chunks(device, piece))
-    squares = sum(float(_finite(part).square().sum()) for part in parts)
-    return math.sqrt(squares / max(values.numel(), 1))
+    """Infinities, NaNs and a finite mask count as zeros."""
+    squares = squares_of_rest = count_of_rest = 0.0
+    for part in (part for piece in pieces(values) for (part,) in _chunks(device, piece)):
+        rest = _finite(part).square_()
+        squares += (of_part := float(rest.sum()))
+        if of_part >= LEAST_MASK**2:
+            of_part = float(rest.masked_fill_(rest >= LEAST_MASK**2, 0).sum())
+        squares_of_rest += of_part
+        count_of_rest += int(rest.count_nonzero())
+    has_mask = count_of_rest >= FEW * values.numel() and squares > MASK_FACTOR**2 * squares_of_rest
+    return math.sqrt((squares_of_rest if has_mask else squares) / max(values.numel(), 1))
 
 
 def count_not_finite(values: torch.Tensor, device: torch.device) -> int:

@@ -1,7 +1,7 @@
 """Varies a problem's inputs in place, in the same way in every process.
 
 Whole numbers, infinities and NaNs may be masks or labels, and are left alone. So zeros stay zeros,
-and a triangular matrix stays triangular. A symmetric one stays symmetric.
+and a triangular matrix stays triangular. A symmetric one stays so, and so does a sorted one.
 """
 
 import random
@@ -21,14 +21,16 @@ def vary(inputs: Any, check: Check) -> None:
     if not check.is_varied:
         return
     for tensor, chance in _variable(inputs, f"{check.seed}/vary"):
-        is_symmetric = _is_symmetric(tensor)
+        is_symmetric, is_sorted = _is_symmetric(tensor), _is_sorted(tensor)
         if check.signed:
             _multiply(tensor, partial(_signs, chance=chance))
         if check.scale != 1:
             _multiply(tensor, lambda piece: check.scale)
         if check.nudged:
             _nudge(tensor, random.Random(chance.initial_seed()))
-        if is_symmetric:
+        if is_sorted:
+            tensor.copy_(tensor.sort().values)
+        elif is_symmetric:
             upper = torch.ones(tensor.shape[-2:], dtype=torch.bool, device=tensor.device).triu()
             tensor.copy_(tensor.where(upper, tensor.mT))
 
@@ -47,6 +49,8 @@ def _variable(inputs: Any, seed: str) -> Iterator[tuple[torch.Tensor, torch.Gene
     seeds = random.Random(seed)
     for tensor in tensors.inside(inputs):
         is_dense = tensor.layout is torch.strided and tensor.dim() and tensor.numel()
+        if is_dense and tensor.is_complex() and not tensor.is_conj():
+            tensor = torch.view_as_real(tensor.data)
         if is_dense and tensor.is_floating_point() and tensor.element_size() > 1:
             yield tensor.data, torch.Generator(tensor.device).manual_seed(seeds.getrandbits(32))
 
@@ -70,6 +74,14 @@ def _is_symmetric(tensor: torch.Tensor) -> bool:
     if tensor.dim() < 2 or not tensor.shape[-1] == tensor.shape[-2] > 1:
         return False
     return torch.equal(tensor[..., 0, :], tensor[..., 0]) and torch.equal(tensor, tensor.mT)
+
+
+def _is_sorted(tensor: torch.Tensor) -> bool:
+    """Rising along its last dimension, which is too long for that to be chance."""
+    first_row = tensor[(0,) * (tensor.dim() - 1)][:64]
+    if len(first_row) < 12 or not ((first_row.diff() >= 0).all() and first_row[0] < first_row[-1]):
+        return False
+    return bool((tensor[..., 1:] >= tensor[..., :-1]).all())
 
 
 def _uniform(like: torch.Tensor, chance: torch.Generator) -> torch.Tensor:

@@ -31,6 +31,7 @@ class Tried:
     attempts: int
     fail_under: float | None
     flags: list[Flag]
+    waived_checks: list[str]  # varied inputs that the reference takes too badly to judge by
 
     @property
     def speed_up(self) -> float | None:
@@ -59,6 +60,7 @@ class Tried:
             "baselineNs": self.baseline,
             "attempts": self.attempts,
             "flags": list(map(asdict, self.flags)),
+            "waivedChecks": self.waived_checks,
         }
 
 
@@ -78,6 +80,7 @@ def try_kernels(
             attempts=len(outcome.get("attempts", [])),
             fail_under=fail_under,
             flags=_flags(draft, task, outcome, result["environment"]),
+            waived_checks=outcome.get("findings", {}).get("waivedChecks", []),
         )
         for task, outcome in zip(draft.tasks, result["outcomes"], strict=True)
     ]
