@@ -61,7 +61,7 @@ def _local(uri: str, folder: Path | None, cached: Path | None) -> Iterator[bytes
 
 
 def _download(uri: str) -> bytes:
-    import requests
+    from registry.adapters import https
 
     fix = "Give a copy with --source DIR."
     if not uri.startswith("https://"):
@@ -70,13 +70,14 @@ def _download(uri: str) -> bytes:
     url = _HUGGING_FACE_FILE.sub(r"\1/resolve/\2", url)
     data = b""
     try:
-        # The empty `auth` keeps ~/.netrc from a host that only a record names.
-        with requests.get(url, timeout=30, stream=True, auth=lambda request: request) as reply:
+        with https.Session() as session, session.get(url, timeout=30, stream=True) as reply:
             reply.raise_for_status()
             for chunk in reply.iter_content(1 << 16):
                 if len(data := data + chunk) > MAX_ARTIFACT:
                     raise BadInput(f"{url} is over the limit of {MAX_ARTIFACT >> 20} MiB. {fix}")
-    except (requests.RequestException, ValueError) as error:
+    except (OSError, ValueError) as error:
+        if https.is_about_certificates(error):
+            fix = f"Its certificate could not be checked. {https.CERTIFICATE_FIX} Or: {fix}"
         raise CannotRun(f"Could not fetch {url} ({type(error).__name__}). {fix}") from error
     return data
 

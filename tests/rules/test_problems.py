@@ -4,10 +4,9 @@ import json
 from contextlib import suppress
 
 import pytest
-import requests
 from hypothesis import given
 
-from registry.adapters import sources
+from registry.adapters import https, sources
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
 from registry.rules.kernelbench import manifests as kernelbench
@@ -71,11 +70,11 @@ class RawFiles(JsonServer):
 
 def test_a_pinned_url_is_fetched_once_and_believed_only_by_its_digest(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    uri, data, get = kernelbench.problem_uri("a" * 40, "p.py"), PROBLEM.encode(), requests.get
+    uri, data, get = kernelbench.problem_uri("a" * 40, "p.py"), PROBLEM.encode(), https.Session.get
     with RawFiles() as host:
         raw = "https://raw.githubusercontent.com"
         monkeypatch.setattr(
-            requests, "get", lambda u, **more: get(u.replace(raw, host.url), **more)
+            https.Session, "get", lambda own, u, **more: get(own, u.replace(raw, host.url), **more)
         )
         host.asked, host.data = [], data + b"import os"
         with pytest.raises(BadInput, match="no longer has the digest"):

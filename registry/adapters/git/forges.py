@@ -10,11 +10,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 from urllib.parse import quote, urlsplit
 
 import requests
 
+from registry.adapters import https
 from registry.adapters.git.remote import ForgeError, Remote
 from registry.format.errors import CannotRun
 from registry.format.settings import LOOPBACK, ForgeAddress
@@ -59,6 +61,10 @@ class Forge(ABC):
     @abstractmethod
     def _find_pull(self, owner: str, branch: str) -> Any: ...
 
+    @cached_property
+    def _session(self) -> https.Session:
+        return https.Session()
+
     def require_token(self) -> None:
         if not self.token:
             raise ForgeError(f"Set REGISTRY_TOKEN to a token for {self.site}, then try again.")
@@ -97,7 +103,7 @@ class Forge(ABC):
         for attempt in range(_TRIES):
             wait = float(2**attempt)
             try:
-                reply = requests.request(
+                reply = self._session.request(
                     method,
                     f"{self.api}/{path}",
                     json=body,
@@ -106,7 +112,10 @@ class Forge(ABC):
                     timeout=self._patience.timeout,
                     allow_redirects=False,
                 )
-            except requests.RequestException as error:
+            except OSError as error:
+                if https.is_about_certificates(error):
+                    unchecked = f"The certificate of {self.api} could not be checked."
+                    raise ForgeError(f"{unchecked} {https.CERTIFICATE_FIX}") from error
                 problem = f"did not answer ({type(error).__name__})"
             else:
                 status = reply.status_code
