@@ -6,13 +6,16 @@ that it names still holds its record. A dossier always names the exported commit
 
 import html
 import json
+import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from flask import Flask
 
 from registry.adapters import files
 from registry.format import paths
@@ -33,7 +36,6 @@ from registry.web.site import Site
 STATE = ".registry-export.json"
 _NOT_FOUND = "/404.html"
 _LINK = re.compile(r'<(?:a|link|img|script) [^>]*?(?:href|src)="(/[^"#]*)')
-_SAFE_FILE = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*")
 
 
 @dataclass
@@ -67,31 +69,43 @@ def export(
     config = Config(submissions=False, hosts=(urlsplit(base).hostname or "",))
     site = Site(place, config, commit)
     done, state = Exported(commit, not cite.is_local(base)), dict[str, str]()
-    try:
-        for name, body in _crawl(site, base):
-            state[name] = _fingerprint(name, body, commit)
-            if not force and before.get(name) == state[name] and (folder / name).exists():
-                done.kept += 1
-            else:
-                before[name] = ""
-                files.write(folder / name, body, durable=False)
-                done.written += 1
-            if progress:
-                progress(len(state))
-    except BaseException:
-        with suppress(OSError):
-            _write_state(folder, before)  # so that the next export knows these files as its own
-        raise
-    for name in before.keys() - state.keys():
-        (folder / name).unlink(missing_ok=True)
-        done.removed += 1
-    if state != before:
+    app = app_for(site, Replies(0))
+    for name, body in _crawl(app, site, base):
+        state[name] = _fingerprint(name, body, commit)
+        if not force and before.get(name) == state[name] and (folder / name).exists():
+            done.kept += 1
+        else:
+            if not done.written:  # if this export is killed, the next trusts no file
+                _write_state(folder, dict.fromkeys(before, ""))
+            files.write(folder / name, body, durable=False)
+            done.written += 1
+        if progress:
+            progress(len(state))
+    done.removed = _remove_all_but(state.keys(), folder, app)
+    if done.written or state != before:
         _write_state(folder, state)
     return done
 
 
-def _crawl(site: Site, base: str) -> Iterator[tuple[str, bytes]]:
-    client, prefix = app_for(site, Replies(0)).test_client(), urlsplit(base).path
+def _remove_all_but(names: Collection[str], folder: Path, app: Flask) -> int:
+    """Below the site's own addresses, whichever export wrote it. The user's other files stay."""
+    addresses = {rule.rule.split("/")[1] for rule in app.url_map.iter_rules()} - {""}
+    removed = 0
+    for top in addresses:
+        for parent, _, found in os.walk(folder / top, topdown=False):
+            inside = Path(parent).relative_to(folder).as_posix()
+            for name in (name for name in found if f"{inside}/{name}" not in names):
+                Path(parent, name).unlink()
+                removed += 1
+            with suppress(OSError):
+                Path(parent).rmdir()
+    for partial in folder.glob(".*.partial"):
+        partial.unlink()
+    return removed
+
+
+def _crawl(app: Flask, site: Site, base: str) -> Iterator[tuple[str, bytes]]:
+    client, prefix = app.test_client(), urlsplit(base).path
     pending = ["/", _NOT_FOUND, *site.ask(lambda read: list(_permalinks(read)))]
     seen = set(pending)
     while pending:
@@ -130,7 +144,7 @@ def _fingerprint(name: str, body: bytes, commit: str) -> str:
 
 
 def _read_state(folder: Path) -> dict[str, str]:
-    """What earlier exports wrote. Nothing else in the folder is ever replaced or removed."""
+    """The fingerprint of each file that the last export wrote."""
     if not (folder / STATE).exists():
         if folder.exists() and any(
             not item.name.startswith((".", "CNAME")) for item in folder.iterdir()
@@ -142,7 +156,7 @@ def _read_state(folder: Path) -> dict[str, str]:
         (folder / ".nojekyll").touch()
     try:
         state = json.loads((folder / STATE).read_bytes())
-        return {name: str(mark) for name, mark in state.items() if _SAFE_FILE.fullmatch(name)}
+        return {name: str(mark) for name, mark in state.items()}
     except (ValueError, AttributeError) as error:
         raise BadInput(f"{folder / STATE} is damaged. Export to a new folder.") from error
 
