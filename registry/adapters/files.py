@@ -62,7 +62,7 @@ def write_new(path: Path, data: bytes, *, mode: int = 0o666, durable: bool = Tru
 
 
 @contextmanager
-def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
+def locked(path: Path, patience: float = LOCK_PATIENCE, busy: str | None = None) -> Iterator[None]:
     """Across threads and processes. The system lets go of it when its holder dies."""
     from filelock import FileLock, Timeout
 
@@ -71,7 +71,7 @@ def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
     try:
         lock.acquire(patience, poll_interval=0.01)
     except Timeout as error:
-        raise CannotRun(f"Another process has held {path} too long. Try again.") from error
+        raise CannotRun(busy or f"Another process has held {path} too long. Try again.") from error
     try:
         yield
     finally:

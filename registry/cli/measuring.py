@@ -195,8 +195,10 @@ def _run_and_sign(
         raise CannotRun(
             f"{options.python} is a folder. Give --python the program, as in bin/python."
         )
-    with sigterm_as_interrupt():
-        work = Work.for_job(draft(), options.python, running, options.work, drawn)
+    with (
+        sigterm_as_interrupt(),
+        Work.for_job(draft(), options.python, running, options.work, drawn) as work,
+    ):
         if running.budget:
             left = running.budget * (1 - _FOR_SIGNING) - (time.monotonic() - began)
             running = replace(running, budget=max(left, 0.001))
@@ -212,8 +214,8 @@ def _run_and_sign(
             again = command_line(options, "attest", str(work.result), "--job", str(work.job))
             warn(f"The measurement is kept. Run this command again, or sign it with: {again}")
             raise
-    if not attested.pending:  # otherwise the same command comes back for the rest
-        work.mark_signed()
+        if not attested.pending:  # otherwise the same command comes back for the rest
+            work.mark_signed()
     sent = None
     try:
         sent = send(attested) if send else None

@@ -11,7 +11,7 @@ from registry.runner.failures import DoesNotFit, HostFault, OutOfBudget
 from registry.runner.job import Job, RunnerError, Side
 from registry.runner.lab import Lab
 from registry.runner.options import Options
-from registry.runner.results import Results
+from registry.runner.results import Results, owning
 from registry.runner.status import RunStatus
 from registry.runner.terminal import say, say_indented
 
@@ -26,6 +26,19 @@ def run(
     shard: tuple[int, int] = (1, 1),
 ) -> int:
     """The exit code: 2 if this host could not run a task. Running out of budget is no fault."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with owning(out):
+        return _run(job, out, options, hidden, only_preflight, shard)
+
+
+def _run(
+    job: Job,
+    out: Path,
+    options: Options,
+    hidden: list[Path],
+    only_preflight: bool,
+    shard: tuple[int, int],
+) -> int:
     results = Results(out, job)
     mine = job.shard(*shard)
     pending = [number for number in mine if number not in results.done]
@@ -33,7 +46,6 @@ def run(
         say(f"Resuming: {len(results.done)} of {len(mine)} already done.")
     if not pending:
         return 0
-    out.parent.mkdir(parents=True, exist_ok=True)
     skipped: list[int] = []
     too_large: list[int] = []
     try:
@@ -65,13 +77,10 @@ class _Batch:
 
     def prepare(self, pending: list[int], hidden: list[Path], *, explain_all: bool) -> list[int]:
         """The tasks that this host can run."""
-        preflight, asked = self._lab.preflight, self._options.confine
+        preflight = self._lab.preflight
         tasks = [self._job.tasks[number] for number in pending]
         say(f"Device: {cards.card_name(self._lab.host.environment['hardware'])}")
-        if asked or (asked is None and any(t.original or t.wanted or t.unreviewed for t in tasks)):
-            # Nobody has a reason to trust code that they did not choose, or did not read.
-            required = bool(asked) or any(task.wanted or task.unreviewed for task in tasks)
-            self._lab.confine(tasks, hidden, required=required)
+        self._lab.confine_as_asked(tasks, hidden)
         try:
             preflight.require_free_card()
         except HostFault as fault:

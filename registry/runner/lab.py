@@ -44,6 +44,12 @@ class Lab:
         self.host = self.preflight.host
         self._inputs = Inputs(workers, scratch / "inputs", options.time_limit)
 
+    def confine_as_asked(self, tasks: list[Task], hidden: list[Path]) -> None:
+        """Where the host cannot, only code that the user named goes on."""
+        if (asked := self._options.confine) is not False:
+            required = bool(asked) or any(task.wanted or task.unreviewed for task in tasks)
+            self.confine(tasks, hidden, required=required)
+
     def confine(self, tasks: list[Task], hidden: list[Path], *, required: bool) -> str | None:
         """Why that could not be done, if it could not."""
         problem = self.preflight.confine(tasks, hidden)

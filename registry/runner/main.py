@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import signal
+import threading
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
@@ -25,13 +26,15 @@ def main(argv: list[str] | None = None) -> int:
     for number in _STOPPING:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
+    if parsed.attached:
+        threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         if parsed.self_test:
             return selftest.run(options, parsed.out, parsed.hide)
         if parsed.describe:
             return _describe(options)
         if parsed.inputs_of:
-            print(json.dumps(trying.describe_inputs(parsed.inputs_of, options)))
+            print(json.dumps(trying.describe_inputs(parsed.inputs_of, options, parsed.hide)))
             return 0
         job = jobs.parse(jobs.load(parsed.job), str(parsed.job))
         if parsed.tries:
@@ -63,9 +66,10 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
     what.add_argument(
         "--describe", action="store_true", help="print the device and its software as JSON"
     )
-    # These three are for `registry try` and `registry measure`.
+    # These four are for `registry try` and `registry measure`.
     what.add_argument("--inputs-of", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--try", dest="tries", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--attached", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--fail-under", type=float, help=argparse.SUPPRESS)
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="default: result.json, or self-test.json"
@@ -92,6 +96,12 @@ def _describe(options: Options) -> int:
     with lab.opened(nothing, Options(options.device, fork=False), Path(os.devnull)) as opened:
         print(json.dumps(opened.host.environment))
     return 0
+
+
+def _end_with_parent() -> None:
+    """The parent holds our stdin open, and the system closes it however the parent ends."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _stop(number: int, frame: FrameType | None) -> NoReturn:

@@ -17,7 +17,7 @@ class Options:
     attempts: int = MIN_ATTEMPTS
     time_limit: float = TIME_LIMIT
     budget: float | None = None  # seconds
-    confine: bool | None = None  # None: reruns are, where that works
+    confine: bool | None = None  # None: where that works
     fork: bool = True
     shared_card: bool = False
 
@@ -67,7 +67,7 @@ def add_options(parser: argparse.ArgumentParser, *, for_a_try: bool = False) -> 
         "--confine",
         action=argparse.BooleanOptionalAction,
         help="keep the code from your files and the network, or stop if that cannot be done "
-        "(default: a rerun or a folder is confined where Linux allows)",
+        "(default: confined where Linux allows)",
     )
     parser.add_argument(
         "--no-fork", dest="fork", action="store_false", help="import torch anew for each attempt"

@@ -145,10 +145,10 @@ class Preflight:
             _rule_out_cpu(task, crash)
         for need in needs.suspected(task, clues, on_cpu=on_cpu):
             self._require(need)
-        # Its original may have run unconfined, so being stopped here says nothing against that.
-        if needs.DENIED in clues and self._workers.confinement and (task.original or task.wanted):
+        # Code that the user chose may be right unconfined, so this says nothing against it.
+        if needs.DENIED in clues and self._workers.confinement and not task.unreviewed:
             raise HostFault(
-                f"confinement stopped it ({crash}). If you have read its code and trust it, rerun "
+                f"confinement stopped it ({crash}). If you have read its code and trust it, run "
                 "it with --no-confine"
             )
 

@@ -2,6 +2,9 @@
 
 import json
 import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,10 +14,33 @@ from registry.runner.job import RESULT_FORMAT, Job, RunnerError, load
 from registry.runner.records import Measurement
 
 Json = dict[str, Any]
+_PATIENCE = 5.0  # seconds, for a runner that is clearing up
 
 
 def unfinished_file(result: Path) -> Path:
     return Path(f"{result}.attempts")
+
+
+@contextmanager
+def owning(result: Path) -> Iterator[None]:
+    """Two runners on one result would lose each other's work, and disturb each other's times."""
+    import fcntl  # which Windows lacks; it can still write jobs and sign results
+
+    with Path(f"{result}.log").open("ab") as log:
+        until = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                if time.monotonic() > until:
+                    message = f"Another runner is writing {result}. Wait for it, or stop it."
+                    raise RunnerError(message, exit_code=2) from error
+                time.sleep(0.1)
+                continue
+            except OSError:
+                pass  # some clusters' file systems have no locks
+            break
+        yield
 
 
 class Results:

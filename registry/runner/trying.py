@@ -24,8 +24,7 @@ def run(job: Job, out: Path, options: Options, fail_under: float | None) -> int:
     most = max(options.attempts, MOST_ATTEMPTS if fail_under else MIN_ATTEMPTS)
     with lab.opened(job, replace(options, attempts=most), Path(f"{out}.log").absolute()) as opened:
         opened.workers.requires_pins = False
-        if options.confine or (options.confine is None and any(t.unreviewed for t in job.tasks)):
-            opened.confine(job.tasks, [out.parent], required=True)
+        opened.confine_as_asked(job.tasks, [out.parent])
         outcomes = []
         for number, task in enumerate(job.tasks):
             say(f"[{number + 1}/{len(job.tasks)}] {task.title}")
@@ -77,11 +76,12 @@ def _at_best(attempts: list[Json]) -> int:
     return max(min(int(trials[len(trials) // 10]) for trials in ordered), 1)
 
 
-def describe_inputs(problem: Path, options: Options) -> Json:
+def describe_inputs(problem: Path, options: Options, hidden: list[Path]) -> Json:
     """Runs a problem's get_inputs(), for the shapes that reading it could not tell."""
     nothing = Job(digest="", nonce="", tasks=[], specs={})
     with lab.opened(nothing, replace(options, device="cpu"), Path(f"{problem}.log")) as opened:
         opened.workers.requires_pins = False
+        opened.confine_as_asked([], hidden)
         try:
             reply = opened.workers.call(
                 opened.scratch / "described",

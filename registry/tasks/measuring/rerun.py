@@ -3,6 +3,8 @@
 import json
 import subprocess
 import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -44,6 +46,7 @@ class Work:
         return self.folder / "result.json"
 
     @classmethod
+    @contextmanager
     def for_job(
         cls,
         draft: Draft,
@@ -51,25 +54,27 @@ class Work:
         options: Options,
         parent: Path | None,
         drawn: Drawn | None = None,
-    ) -> "Work":
+    ) -> Iterator["Work"]:
+        """It has one owner, until the block ends."""
         parent = parent or files.user_folder("state")
         if parent is None:
             raise CannotRun("Your home folder cannot be written. Name a folder with --work DIR.")
         asked = drawn.request if drawn else draft.to_json()
         name = short(digest_of(canonical([asked, options.device, python, options.attempts])))
         folders = (parent.absolute() / f"{name}-{number}" for number in count(1))
-        work = cls(next(folder for folder in folders if not (folder / "signed").exists()))
-        if work.result.exists() or unfinished_file(work.result).exists():
-            files.write(work.folder / RUNNER_FILE, zipapp())  # an earlier release may have begun it
-        else:
-            draft.write(work.folder, drawn.nonce if drawn else None)
-        return work
+        busy = f"The same command is already running, in {parent}. Wait for it, or stop it."
+        with files.locked(parent / f".{name}.lock", patience=0, busy=busy):
+            work = cls(next(folder for folder in folders if not (folder / "signed").exists()))
+            if work.result.exists() or unfinished_file(work.result).exists():
+                files.write(work.folder / RUNNER_FILE, zipapp())  # it may be an earlier release's
+            else:
+                draft.write(work.folder, drawn.nonce if drawn else None)
+            yield work
 
     def measure(self, python: str, options: Options, hidden: list[Path]) -> int:
         """The runner's exit code. It has said what went wrong, if anything did."""
         arguments = [str(self.job), "--out", str(self.result), *options.arguments()]
-        arguments += [f"--hide={path.absolute()}" for path in hidden]
-        return _run(python, self.folder / RUNNER_FILE, arguments)[0]
+        return _run(python, self.folder / RUNNER_FILE, arguments, hidden)[0]
 
     def mark_signed(self) -> None:
         (self.folder / "signed").touch()
@@ -85,12 +90,13 @@ def detect_card(python: str, device: str) -> str:
     return card_name(json.loads(printed.splitlines()[-1])["hardware"])
 
 
-def observe_inputs(python: str, problem: SourceFile) -> Json:
+def observe_inputs(python: str, options: Options, hidden: list[Path], problem: SourceFile) -> Json:
     """The tensors and numbers that the problem makes. This executes it."""
     with tempfile.TemporaryDirectory() as folder:
         files.write(runner := Path(folder, RUNNER_FILE), zipapp(), durable=False)
         files.write(source := Path(folder, "problem"), problem.data, durable=False)
-        code, printed = _run(python, runner, ["--inputs-of", str(source)])
+        arguments = ["--inputs-of", str(source), *options.arguments()]
+        code, printed = _run(python, runner, arguments, hidden)
     if code:
         fault = BadInput if code == 1 else CannotRun
         raise fault(f"The inputs of {problem.name} could not be made, for the reason above.")
@@ -112,21 +118,26 @@ def try_out(
         return json.loads(work.result.read_bytes()), printed
 
 
-def _run(python: str, runner: Path, arguments: list[str]) -> tuple[int, bytes]:
+def _run(
+    python: str, runner: Path, arguments: list[str], hidden: Iterable[Path] = ()
+) -> tuple[int, bytes]:
     """The runner's exit code and stdout. Its progress goes to our stderr."""
+    hiding = [f"--hide={path.absolute()}" for path in hidden]
     try:
         child = subprocess.Popen(
-            [python, str(runner), *arguments],
+            [python, str(runner), *arguments, *hiding, "--attached"],
             env=allowed_environment("HOME", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE"),
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
     except OSError as error:
         raise CannotRun(f"Cannot start {python}: {error.strerror}. Check --python.") from error
-    try:
-        printed = child.communicate()[0]
-        return child.returncode, printed
-    finally:
-        if child.poll() is None:  # interrupted: let it stop its worker and say how to resume
-            child.terminate()
-            child.wait()
+    assert child.stdout
+    with child:
+        try:
+            printed = child.stdout.read()
+            return child.wait(), printed
+        finally:
+            if child.poll() is None:  # interrupted: let it stop its worker and say how to resume
+                child.terminate()
+                child.wait()

@@ -33,7 +33,7 @@ def writers(_empty, tmp_path_factory):
     source, measured = _empty.copy(folder / "source"), _empty.copy(folder / "measured")
     (folder / "catalog.jsonl").write_bytes(json_lines(catalog_rows(source, source.run())))
     measure(measured, PROBLEM)
-    (work,) = folder.glob("work/*")
+    (work,) = folder.glob("work/*/")
     signing = ["--job", work / "job.json", "--key", key_in(folder)]
     return {
         "add": ["add", manifests_of(source, folder / "manifests.json")],
