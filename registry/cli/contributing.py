@@ -36,6 +36,13 @@ def submit_options(parser: ArgumentParser) -> None:
         help="or a digest, such as a study's, with all that it needs (default: all new records)",
     )
     parser.add_argument("--dry-run", action="store_true", help="show what would be sent")
+    parser.add_argument(
+        "--not-a-secret",
+        action="append",
+        default=[],
+        metavar="DIGEST",
+        help="send this source, though it seems to hold a key or a token",
+    )
     forge_options(parser)
     json_option(parser)
 
@@ -62,6 +69,7 @@ def submit(options: Namespace) -> None:
         if options.json:
             print_json({"status": "valid", "findings": [], "branch": None, "url": None})
         return
+    submitting.refuse_secrets(submission, options.not_a_secret)
     url = None if options.dry_run else submitting.send(place, forge, submission)
     if options.json:
         print_json(submission.review.to_json() | {"branch": submission.branch, "url": url})

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,9 +10,12 @@ from pathlib import Path
 from registry.cli.options import DIGEST_HELP, whole_number
 from registry.cli.output import warn
 from registry.format.errors import CannotRun
+from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.conventions import MODES
 from registry.rules.kernelbench.names import BaselineFilter
+from registry.rules.secrets import refuse_secrets
+from registry.rules.source_files import SourceFile
 from registry.runner import profiles
 from registry.runner.options import Options, shard
 from registry.tasks.measuring import folders, jobs, sweeps
@@ -86,7 +90,7 @@ def own_code_options(parser: ArgumentParser) -> None:
     parser.add_argument("--study", metavar="TITLE", help="... and write a study of their results")
     parser.add_argument("--profile", choices=_PROFILES, help="the L2 cache (default: cold)")
     parser.add_argument("--license", "--licence", metavar="NAME", help="of the code that is stored")
-    parser.add_argument("--author", metavar="NAME", help="of that code")
+    parser.add_argument("--author", metavar="NAME", help="of that code, and of the study")
 
 
 def require_selection(options: Namespace) -> None:
@@ -150,7 +154,7 @@ def own_code(options: Namespace, place: Place | None, problem: Path) -> Draft:
         profile=_PROFILES[options.profile or "cold"],
         author=options.author,
         backward=options.backward,
-        observe=partial(observe_inputs, python) if python else None,
+        observe=_observer(options, place, python) if python else None,
         rival=read.kernel(rival) if rival else None,
     )
 
@@ -168,8 +172,16 @@ def own_code(options: Namespace, place: Place | None, problem: Path) -> Draft:
     if place is None:
         return ask_nothing_stored(drafted)
     draft = ask(place, drafted)
+    if draft.study and options.author:
+        draft.study["author"] = options.author
     _say_what_is_stored(draft, licence)
     return draft
+
+
+def _observer(options: Namespace, place: Place | None, python: str) -> Callable[[SourceFile], Json]:
+    hidden = filter(None, [place.root if place else None, getattr(options, "key", None)])
+    confine = options.confine if options.confine is not None else bool(options.candidates) or None
+    return partial(observe_inputs, python, Options(confine=confine), list(hidden))
 
 
 def _for_sweep(
@@ -211,6 +223,8 @@ def _require_own_code(options: Namespace, problem: Path) -> None:
 
 def _say_what_is_stored(draft: Draft, licence: str | None) -> None:
     stored = [draft.given[digest] for digest in dict.fromkeys(draft.store) if digest in draft.given]
+    for source in stored:
+        refuse_secrets(source)
     for source in stored:
         pinned = source.tree.packages if source.tree else {}
         packages = "".join(f", with {name} {version}" for name, version in pinned.items())

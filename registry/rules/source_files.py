@@ -1,6 +1,5 @@
 """A file of code, as records pin it."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,6 @@ from registry.runner import source_encoding
 from registry.runner.source_tree import SourceTree
 
 MAX_SOURCE = 1 << 20
-A_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from registry.format.strict_json import Json
 from registry.format.text import shorten, slug
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.naming import named
-from registry.rules.source_files import A_KEY, MAX_SOURCE, SourceFile
+from registry.rules.source_files import MAX_SOURCE, SourceFile
 from registry.runner.definitions import DTYPES, Argument, Definition, token
 from registry.runner.source_tree import SourceTree
 
@@ -45,8 +45,6 @@ def read(fields: Fields) -> Definition:
         input_maker=fields.text(maker) if fields.get(maker, str, "") else None,
     )
     _require_functions(fields, definition)
-    if A_KEY.search(definition.reference):
-        raise fields.error("reference", "holds a private key. Take it out.")
     if len(artifact(definition).data) > MAX_SOURCE:
         raise fields.error("reference", f"is over {MAX_SOURCE >> 20} MiB. Shorten it.")
     return definition

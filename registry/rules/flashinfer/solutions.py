@@ -10,7 +10,7 @@ from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.naming import named
-from registry.rules.source_files import A_KEY, MAX_SOURCE, SourceFile
+from registry.rules.source_files import MAX_SOURCE, SourceFile
 from registry.runner.definitions import token
 from registry.runner.solutions import TORCH_BINDING, Build
 from registry.runner.source_tree import SourceTree
@@ -105,8 +105,6 @@ def _files(sources: Fields) -> dict[str, str]:
         if (path := source.text("path")) in files:
             raise source.error("path", "is that of an earlier source. Remove one.")
         files[path] = source.get("content", str)
-        if A_KEY.search(files[path]):
-            raise source.error("content", "holds a private key. Take it out.")
     return files
 
 

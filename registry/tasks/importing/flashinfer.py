@@ -13,6 +13,7 @@ from registry.format.text import count, shorten
 from registry.rules.flashinfer import definitions, solutions, traces, workloads
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.flashinfer.solutions import Dialect, Solution
+from registry.rules.secrets import refuse_secrets
 from registry.runner.definitions import STORED, Definition
 from registry.tasks import trace_files
 from registry.tasks.importing.items import Artifact, ImportedRun, Item, OwnResults, Remark, Skipped
@@ -68,13 +69,15 @@ class _Importer:
         if not (fields.has("reference") or fields.has("axes")):
             raise BadInput("it is neither a definition nor a solution")
         definition = definitions.read(fields)
+        refuse_secrets(code := definitions.artifact(definition), path)
         operation = definitions.operation(definition)
         self._definitions[definition.name].append(_Found(path, definition, operation))
-        yield from (Artifact(definitions.artifact(definition).data), operation)
+        yield from (Artifact(code.data), operation)
 
     def _solution(self, path: Path) -> Iterator[Item]:
         fields = trace_files.object_in(path)
         solution = solutions.read(fields, self._own.licence)
+        refuse_secrets(solution.code, path)
         operation = self._definition(solution.definition, path).manifest
         made = solutions.implementation(operation.digest, solutions.INTERFACE, solution.code)
         self._solutions[fields.text("name")].append(_Found(path, solution, made))

@@ -18,7 +18,7 @@ from pathlib import Path
 from registry.adapters import files
 from registry.format.errors import BadInput, CannotRun
 from registry.format.paths import MAX_ARTIFACT
-from registry.rules.source_files import A_KEY, MAX_SOURCE, SourceFile, as_text
+from registry.rules.source_files import MAX_SOURCE, SourceFile, as_text
 from registry.runner.source_tree import MAX_FILES, SourceTree
 from registry.tasks.users_code import read_source
 
@@ -100,8 +100,6 @@ def _gathered(
         if (name := file.relative_to(root).as_posix()) in texts:
             continue
         texts[name] = text if file == entry else _text_of(file, root, how)
-        if how.is_stored and A_KEY.search(texts[name]):
-            raise BadInput(f"{file} holds a private key, which would be published. Take it out.")
         if file.suffix == ".py":
             parents = (root / parent / "__init__.py" for parent in Path(name).parents[:-1])
             pending += filter(Path.is_file, parents)

@@ -3,7 +3,7 @@ never touched.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from registry.adapters import files
@@ -15,9 +15,10 @@ from registry.adapters.index.database import Index
 from registry.adapters.tree import MemoryTree
 from registry.format import paths
 from registry.format.canonical import canonical, digest_of
-from registry.format.errors import Invalid
+from registry.format.errors import BadInput, Invalid
 from registry.format.paths import digest_at
 from registry.format.settings import GITHUB, ForgeAddress
+from registry.rules.secrets import first_secret
 from registry.tasks.place import Place
 from registry.tasks.verifying import summary
 from registry.tasks.verifying.review import Review, branch_changes, review
@@ -114,6 +115,21 @@ def prepare(
         raise Invalid(judged.report.errors)
     content = {path: None if data is None else digest_of(data) for path, data in new.items()}
     return Submission(new, judged, _branch_for(identity or canonical(content)))
+
+
+def refuse_secrets(submission: Submission, cleared: Collection[str]) -> None:
+    """A stored source cannot be edited, so the user clears one by its digest."""
+    for code in submission.review.code:
+        name = paths.short(code.digest)
+        if code.source is None or {name, code.digest} & set(cleared):
+            continue
+        for file, data in code.source.files.items():
+            if found := first_secret(data):
+                raise BadInput(
+                    f"{paths.path_of(paths.Blob.ARTIFACT, code.digest)} ({file}), line {found[0]} "
+                    f"seems to hold a secret ({found[1]}), so nothing was sent. Delete it and the "
+                    f"records that pin it; or if it is none, add --not-a-secret {name}."
+                )
 
 
 def sent_before(repository: Repository, identity: bytes) -> Files | None:
