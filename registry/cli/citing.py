@@ -9,6 +9,7 @@ from registry.format.instants import today
 from registry.format.paths import short
 from registry.format.text import count
 from registry.rules.citing.formats import FORMATS
+from registry.rules.evidence import Level
 from registry.tasks.reading import cite as citing
 from registry.tasks.reading import service
 
@@ -24,14 +25,20 @@ def cite_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--strict", action="store_true", help="with --check: a file with no citation fails too"
     )
+    parser.add_argument(
+        "--min-evidence",
+        choices=[level.value for level in Level],
+        help="with --check: a number with weaker evidence fails too",
+    )
     json_option(parser)
 
 
 def cite(options: Namespace) -> int:
     if options.check:
         return _check(options)
-    if options.strict:
-        raise CannotRun("--strict is for checking files. Add --check, or leave it out.")
+    if options.strict or options.min_evidence:
+        option = "--strict" if options.strict else "--min-evidence"
+        raise CannotRun(f"{option} is for checking files. Add --check, or leave it out.")
     citations, cautions = service.citations(place_of(options), options.names)
     print(FORMATS["csl-json" if options.json else options.format].write(*citations), end="")
     if citing.is_local(citations[0].permalink):
@@ -52,7 +59,7 @@ def _check(options: Namespace) -> int:
     from registry.tasks.reading.papers import mentions_in
 
     place, texts = place_of(options), read_inputs(options.names, mentions_in)
-    checked = check(place, texts, today())
+    checked = check(place, texts, today(), Level(options.min_evidence or Level.REPORTED))
     results = checked.citations
     citing_files = {result.file for result in results}
     empty = [name for name, _ in texts if name not in citing_files]
@@ -66,6 +73,7 @@ def _check(options: Namespace) -> int:
                 "citations": [result.to_json() for result in results],
                 "filesWithNoCitation": empty,
                 "numbersChecked": numbers,
+                "numbersRestingOn": checked.resting_on,
                 "cautions": [vars(caution) for caution in checked.cautions],
             }
         )
@@ -77,6 +85,10 @@ def _check(options: Namespace) -> int:
             say(f"{name}: no citation")
         say(f"{count(len(results), 'citation')}, {count(problems, 'problem')}")
         say(f"Checked {count(numbers, 'linked number')}. Numbers with no link were not checked.")
+        say(
+            "Numbers that rest on unsigned runs: {unsignedRuns}; on the best of several samples: "
+            "{bestOfSamples}; on sides timed apart: {sidesTimedApart}.".format(**checked.resting_on)
+        )
     warn_of_answer(checked.cautions)
     if not results:
         warn("warning: found no permalink and no digest. Are these the right files?")

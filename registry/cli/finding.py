@@ -97,7 +97,7 @@ def _row(run: Result) -> list[str]:
         short(run.digest),
         run.value.amount if run.value else run.status,
         f"rank {run.rank}" if run.rank else "–",
-        run.evidence,
+        run.label,
         run.card,
         shorten(run.workload, 60),
         " ".join([run.title, *(f"({remark})" for remark in remarks if remark)]),
@@ -146,8 +146,11 @@ def _print_answer(answer: Answer, options: Namespace) -> None:
 def _answer_lines(answer: Answer, options: Namespace) -> Iterator[tuple[str, object]]:
     yield "group", f"{answer.card} · {answer.workload} · {answer.method}"
     yield "rank", f"{answer.winner.rank}, of {count(answer.ranked, 'ranked run')}"
-    yield "runner-up", _placed(answer.runner_up) if answer.runner_up else "none"
-    yield "evidence", f"{answer.evidence}{', disputed' * answer.disputed}"
+    second = answer.runner_up
+    yield "runner-up", f"{_placed(second)} ({second.label})" if second else "none"
+    yield "evidence", answer.winner.label
+    if faster := answer.faster:
+        yield "faster, with weaker evidence", f"{_placed(faster)} ({faster.label})"
     yield from ((f"flag: {flag.code}", one_line(flag.explanation)) for flag in answer.flags)
     if answer.code:
         yield "licence", answer.code.licence or "not stated"
@@ -163,18 +166,20 @@ def _placed(run: Placed) -> str:
 def _print_board(board: leaderboards.Board) -> None:
     name = board.name
     say(f"Signed speed-ups over {name.baseline}: {name.title} · {name.card}")
-    print_table(
-        (
-            short(run.digest),
-            claim.speed_up,
-            run.implementation,
-            "; ".join(f"{one.attestation.signer}: {one.role}" for one in claim.signatures),
-            f"{claim.level}{', disputed' * (claim.disputed or run.disputed)}",
-            ", ".join(f"{said} ({by.role})" for said, by in claim.verdicts) or "no verdict",
-        )
-        for run, claim in board.entries.items
-    )
+    print_table(map(_board_row, board.entries.items))
     say(leaderboards.CAVEAT)
+
+
+def _board_row(entry: leaderboards.Entry) -> list[object]:
+    claim = entry.claim
+    return [
+        short(entry.run.digest),
+        claim.speed_up,
+        entry.run.implementation,
+        "; ".join(f"{one.attestation.signer}: {one.role}" for one in claim.signatures),
+        claim.assessed.label,
+        ", ".join(f"{said} ({role})" for said, _, role in claim.verdicts) or "no verdict",
+    ]
 
 
 def source_options(parser: ArgumentParser) -> None:

@@ -9,11 +9,11 @@ from registry.format import paths
 from registry.format.strict_json import Json
 from registry.format.text import one_line
 from registry.rules import speed_up_verdict
+from registry.rules.assessment import STRANGERS_TEXT, is_strangers
 from registry.rules.attestations import CAVEAT
-from registry.rules.card_names import card_of
-from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Reproduction, Signed
-from registry.rules.references import dig
+from registry.rules.references import authors_of, dig
+from registry.rules.values import decimals
 from registry.rules.verdict import POLICY
 from registry.tasks.reading.dossier import Dossier, RunFacts, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json
@@ -38,7 +38,7 @@ def show(options: Namespace) -> None:
         return
     say(one_line(found.title))
     print_table((name, value) for name, value in _lines(found, options) if value)
-    evidence = found.run and found.run.evidence
+    evidence = found.run and found.run.assessed.evidence
     if found.attestation or (evidence and (evidence.signatures or evidence.reproductions)):
         say(CAVEAT)
 
@@ -48,11 +48,13 @@ def _lines(found: Dossier, options: Namespace) -> Iterator[Line]:
     yield "kind", found.kind
     if not found.standing.current:
         yield "standing", f"{found.standing}: {found.standing.reason}"
+    if found.standing.withheld:
+        yield "retracted", found.standing.retraction
     if found.standing.replacement:
         yield "use instead", found.replacement or "none: all that replaced it was corrected too"
     yield "value", found.value
     if found.run and found.manifest:
-        yield from _run_lines(found.digest, found.manifest.spec, found.run, options)
+        yield from _run_lines(found.manifest.spec, found.run, options)
     if found.study:
         yield from tables.metric_texts(found.study.whole.published).items()
         yield from tables.remarks(found.study)
@@ -66,16 +68,15 @@ def _lines(found: Dossier, options: Namespace) -> Iterator[Line]:
     if found.code:
         yield "code", found.code
         yield "code licence", found.code.licence or "not stated"
-    if code := found.run.implementation if found.run else found.manifest:
-        yield (
-            "author",
-            ", ".join(a["name"] for a in code.metadata.get("authors", []) if "name" in a),
-        )
+        yield "unchecked link", found.code.mentioned
+    if not found.study:
+        yield "author", authors_of(found.run.implementation if found.run else found.manifest)
     if found.attestation:
         yield "signs", found.attestation.subject
         yield "signer", found.attestation.signer.described
     for note in found.notes:
-        yield f"note: {note.spec['type']}", one_line(note.spec["text"])
+        mark = f" ({STRANGERS_TEXT})" if is_strangers(note.spec) else ""
+        yield f"note: {note.spec['type']}", one_line(note.spec["text"]) + mark
     for published in found.publications:
         spec = published.publication.spec
         terms = spec.get("license", "licence not stated")
@@ -87,20 +88,21 @@ def _lines(found: Dossier, options: Namespace) -> Iterator[Line]:
     yield "commit", found.commit or "not committed yet"
 
 
-def _run_lines(digest: str, spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line]:
-    evidence = facts.evidence
+def _run_lines(spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line]:
+    assessed, evidence = facts.assessed, facts.assessed.evidence
     yield "status", spec["status"]
-    unranked = f"none: {facts.unranked}" if facts.unranked else "none"
+    unranked = f"none: {assessed.unranked}" if assessed.unranked else "none"
     yield "rank", f"rank {facts.rank} of {facts.ranked} in its group" if facts.rank else unranked
     for signed in evidence.signatures:
         if signed.speed_up and not signed.revoked:
             label = "speed-up" if signed is evidence.paired else "other claim"
             yield label, f"{signed.speed_up}, claimed by {signed.attestation.signer}"
-    yield "evidence", evidence.label
+    yield "evidence", assessed.label
+    yield "speed-up's evidence", facts.claim and facts.claim.assessed.label
     yield "observed", f"{spec['observedAt'][:10]}{', not re-observed recently' * (not facts.fresh)}"
     yield "implementation", facts.implementation.title if facts.implementation else "withheld"
     yield "workload", sizes_of(facts.workload)
-    yield "card", card_of(facts.environment.spec["hardware"]) if facts.environment else "withheld"
+    yield "card", facts.card
     yield "timing profile", facts.profile or "unknown"
     yield "comparison key", facts.key
     yield "external id", dig(spec, "sourceNative", "externalId")
@@ -110,9 +112,9 @@ def _run_lines(digest: str, spec: Json, facts: RunFacts, options: Namespace) -> 
         yield "rerun of", f"{found.signed.attestation.original}: {verdict_text(found)}"
     for found in evidence.reproductions:
         yield "reproduction", f"{paths.short(found.signed.run.digest)} {verdict_text(found)}"
-        yield "", f"signed by {signer_text(found.signed)}"
+        yield "", f"signed by {signer_text(found)}"
         yield "", "; ".join(found.judgement.software)
-    yield "to rerun", facts.rerunnable and with_remote(options, rerun_command(digest))
+    yield "to rerun", facts.rerun_command and with_remote(options, facts.rerun_command)
     if by_hand := facts.by_hand:
         yield "script", by_hand.script
         yield "to rerun by hand", by_hand.commands[0]
@@ -121,15 +123,16 @@ def _run_lines(digest: str, spec: Json, facts: RunFacts, options: Namespace) -> 
 
 def verdict_text(found: Reproduction) -> str:
     judgement, speed_up = found.judgement, found.signed.speed_up
-    ratio = f", ratio {judgement.ratio:.3f}" if judgement.ratio is not None else ""
+    ratio = f", ratio {decimals(judgement.ratio, 3)}" if judgement.ratio is not None else ""
     faster = f"; speed-up {speed_up}" if speed_up else ""
     if judged := found.speed_up_judgement:
         faster += f": {judged.verdict} ({judged.reason}; policy {speed_up_verdict.POLICY})"
     return f"{judgement.verdict}{ratio} ({judgement.reason}; policy {POLICY}){faster}"
 
 
-def signer_text(signed: Signed) -> str:
-    return f"{signed.attestation.signer.described}: {signed.role}"
+def signer_text(signed: Signed | Reproduction) -> str:
+    attestation = (signed if isinstance(signed, Signed) else signed.signed).attestation
+    return f"{attestation.signer.described}: {signed.role}"
 
 
 def compare_options(parser: ArgumentParser) -> None:

@@ -91,12 +91,14 @@ def _say_run(run: Dossier, attestation: Attestation) -> None:
         return
     say(f"{run.digest}  {run.title}")
     say(f"  {run.manifest.spec['status']}{f': {run.value}' if run.value else ''}")
-    for signed in run.run.evidence.signatures:
+    for signed in run.run.assessed.evidence.signatures:
         if signed.attestation.digest == attestation.digest:
             if signed.speed_up:
                 say(f"  speed-up {signed.speed_up} over {paths.short(signed.speed_up.baseline)}")
             say(f"  signed by {signer_text(signed)}")
     for found in run.run.rerun_of[:1]:
         say(f"  verdict: {verdict_text(found)}")
+        if not found.is_independent:
+            say("  You signed the original too, so this rerun is not independent.")
     for flag in run.run.flags:
         say(f"  flag: {flag.explanation}")

@@ -19,8 +19,9 @@ from registry.tasks.reading import cite
 from registry.tasks.reading.service import reading
 from registry.tasks.reading.studies import tables
 from registry.tasks.reading.studies.as_json import report_json
+from registry.tasks.reading.studies.checking import Conclusion, Reviewer, conclude, signers_named
 from registry.tasks.reading.studies.formats import FORMATS, Writing
-from registry.tasks.reading.studies.report import SignersReruns, StudyReport
+from registry.tasks.reading.studies.report import SignersReruns, StudyReport, cautions_of
 from registry.tasks.reading.studies.tables import Figure, Grid
 from registry.tasks.reading.view import ask
 from registry.tasks.writing.store import add_files
@@ -32,6 +33,7 @@ def study_options(parser: ArgumentParser) -> None:
         "file", metavar="FILE.csv", help="with label and run; also baseline and group"
     )
     parser.add_argument("--title", required=True, metavar="TEXT")
+    parser.add_argument("--author", metavar="NAME", help="for its page and its citation")
     parser.add_argument(
         "--samples",
         type=whole_number(2, 10**9),
@@ -50,7 +52,7 @@ def study(options: Namespace) -> None:
     place = place_of(options)
     ((_, sheet),) = read_inputs([options.file], read_sheet)
     selection = {"samples": options.samples, "rule": options.rule} if options.samples else None
-    made = ask(place, lambda view: study_of(view, sheet, options.title, selection))
+    made = ask(place, lambda view: study_of(view, sheet, options.title, selection, options.author))
     stored = add_files(place, [(sheet.name, {made.path: made.stored_bytes()})])
     if sheet.unused:
         warn(f"These columns were not read: {', '.join(sheet.unused)}.")
@@ -68,12 +70,24 @@ def report_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--entries", action="store_true", help="add a table of the entries")
     parser.add_argument(
-        "--check", action="store_true", help="exit 1 if a rerun disagrees with an entry"
+        "--check",
+        action="store_true",
+        help="exit 0 if it stands and an independent rerun agrees; 1 if it is corrected or "
+        "disputed, or a rerun disagrees; 2 if nothing that counts was rerun",
+    )
+    parser.add_argument(
+        "--signer",
+        action="append",
+        default=[],
+        metavar="SIGNER",
+        help="with --check: count this signer's reruns too; a key's digest, or an identity",
     )
     json_option(parser)
 
 
 def report(options: Namespace) -> int:
+    if options.signer and not options.check:
+        raise CannotRun("--signer says whose reruns a check counts. Add --check, or leave it out.")
     studies, base_url = reading(
         place_of(options), lambda read: (read.reports(options.names), read.settings.base_url)
     )
@@ -86,8 +100,8 @@ def report(options: Namespace) -> int:
     else:
         print(FORMATS[options.format].write(writing), end="")
         _warn_of_what_it_omits(writing)
-    warn_of_answer(caution for study in studies for caution in study.cautions)
-    return _check(studies) if options.check else 0
+    warn_of_answer(cautions_of(studies))
+    return _check(options, studies) if options.check else 0
 
 
 def _print_text(writing: Writing) -> None:
@@ -99,7 +113,7 @@ def _print_text(writing: Writing) -> None:
     for study in writing.studies:
         say()
         if len(writing.studies) > 1:
-            say(one_line(study.title))
+            say(one_line(study.name))
         print_table(tables.remarks(study))
         for reruns in study.reruns:
             _print_reruns(reruns)
@@ -111,9 +125,8 @@ def _print_grid(grid: Grid) -> None:
 
 
 def _print_reruns(found: SignersReruns) -> None:
-    role = f"operator {found.operator}" if found.operator else "community"
     say()
-    say(f"Rerun by {found.signer} ({role})")
+    say(f"Rerun by {found.signer} ({found.role})")
     for grid in tables.rerun_grids(found):
         say()
         _print_grid(grid)
@@ -129,16 +142,21 @@ def _warn_of_what_it_omits(writing: Writing) -> None:
             warn(f"warning: {short(study.digest)} has {state} entries, such as {entries[0].label}.")
 
 
-def _check(studies: list[StudyReport]) -> int:
+def _check(options: Namespace, studies: list[StudyReport]) -> int:
     """On stderr, so that any format stays whole."""
+    reviewer = Reviewer(place_of(options).signed_here(), signers_named(options.signer, studies))
+    conclusions = set()
     for study in studies:
-        if not study.reruns:
-            warn(f"{short(study.digest)}: nobody has rerun it, so nothing was checked.")
         for found in study.reruns:
-            warn(f"{short(study.digest)}, by {found.signer}: {tables.tally(found)}.")
+            counts = any(reviewer.counts(rerun) for _, rerun in found.reruns)
+            who = f"{found.signer} ({found.role}{'' if counts else '; it does not count'})"
+            warn(f"{short(study.digest)}, by {who}: {tables.tally(found)}.")
             for entry, rerun in found.reruns:
                 if rerun.agreement is not Agreement.AGREES:
                     warn(f"  {rerun.agreement}: {entry.label}: {rerun.reason}")
             if found.not_rerun:
                 warn(f"  not rerun: {tables.listed(found.not_rerun)}")
-    return int(any(found.count(Agreement.DISAGREES) for study in studies for found in study.reruns))
+        conclusion, reason = conclude(study, reviewer)
+        conclusions.add(conclusion)
+        warn(f"{short(study.digest)}: {reason}.")
+    return Conclusion.CONTRADICTED if Conclusion.CONTRADICTED in conclusions else max(conclusions)

@@ -9,7 +9,7 @@ from registry.cli import drafting
 from registry.cli.options import json_option, sigterm_as_interrupt, whole_number
 from registry.cli.output import print_json, say, warn
 from registry.format.errors import CannotRun
-from registry.rules.values import quantity
+from registry.rules.values import decimals, quantity
 from registry.runner.options import MAX_ATTEMPTS, Options, add_options
 from registry.runner.status import RunStatus
 from registry.tasks.measuring.tries import Tried, try_kernels
@@ -79,9 +79,13 @@ def _say(one: Tried) -> None:
         times = f"{quantity(one.time)} against {quantity(one.baseline)}"
         basis = f", each at its best over {one.attempts} attempts" if one.fail_under else ""
         under = f" That is under {one.fail_under:g}." if one.has_failed else ""
-        say(f"{one.title}: passed, speed-up {one.speed_up:.2f}× ({times}{basis}).{under}")
+        speed_up = decimals(one.speed_up or 0, 2)
+        say(f"{one.title}: passed, speed-up {speed_up}× ({times}{basis}).{under}")
     for flag in one.flags:
         say(f"  flag {flag.code}: {flag.explanation}")
+    if one.waived_checks:
+        waived = ", ".join(one.waived_checks)
+        say(f"  not checked, since the problem's own Model is no guide on those inputs: {waived}")
 
 
 def _factor(text: str) -> float:

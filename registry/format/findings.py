@@ -81,6 +81,7 @@ class Code(StrEnum):
     REVIEW_CODE = "review-code"
     REVIEW_PUBLICATION = "review-publication"
     REVIEW_SOURCE = "review-source"
+    REVIEW_CARD = "review-card"
     REVIEW_RANK = "review-rank"
     REVIEW_SHIFT = "review-shift"
     REVIEW_DATE = "review-date"

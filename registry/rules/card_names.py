@@ -3,15 +3,25 @@
 import re
 from collections.abc import Iterable
 
-from registry.format.strict_json import Json
 from registry.rules.query import words_in
-from registry.runner.cards import card_name
+from registry.runner.cards import identity
+
+_AS_A_DRIVER_SAYS = re.compile("(NVIDIA|Tesla|AMD)( [A-Za-z0-9.-]+)+")
 
 
-def card_of(hardware: Json) -> str:
-    """Some sources put the label of a CI runner in `formFactor`. It makes no other card."""
-    is_label = hardware.get("formFactor", "").startswith("runner:")
-    return str(hardware["product"]) if is_label else card_name(hardware)
+def all_spellings(chosen: Iterable[str], cards: Iterable[str]) -> list[str]:
+    """Each of `cards` that is one of the chosen."""
+    identities = set(map(identity, chosen))
+    return [card for card in cards if identity(card) in identities]
+
+
+def usual_spellings(cards: Iterable[str]) -> dict[str, str]:
+    """For each spelling, the one that its card is listed under: a driver's, if there is one."""
+    usual: dict[frozenset[str], str] = {}
+    ordered = sorted(
+        cards, key=lambda card: (not _AS_A_DRIVER_SAYS.fullmatch(card), len(card), card)
+    )
+    return {card: usual.setdefault(identity(card), card) for card in ordered}
 
 
 def covered_by(name: str, cards: Iterable[str]) -> list[str]:

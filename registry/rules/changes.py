@@ -19,12 +19,14 @@ from registry.format.kinds import RUNS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.text import slug
+from registry.rules.assessment import offered_address
 from registry.rules.attestations import Attestation
 from registry.rules.consequences import could_pass_for
 from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.references import WITHHOLDABLE, code_pin, dig
 from registry.rules.standing import Corrections
 from registry.rules.trust import Policy, SignerState
+from registry.runner.cards import card_of, identity
 
 _ASK = "A maintainer must approve this."
 
@@ -44,7 +46,10 @@ class Base(Protocol):
         """Stored, or withheld."""
 
     def has_run(self, digest: str) -> bool: ...
-    def has_code(self, digest: str) -> bool: ...
+    def addresses_of(self, pin: str) -> Collection[str | None]:
+        """What each record with this pin gives as its address."""
+
+    def cards(self) -> Collection[str]: ...
     def source_names(self) -> Collection[str]:
         """Every source's slug and name."""
 
@@ -97,8 +102,15 @@ def _reasons_for_review(new: Manifest, base: Base, today: date) -> Iterator[tupl
     stated = spec.get("observedAt") or spec.get("createdAt") or spec.get("published")
     if stated and day_of(stated) > today + timedelta(days=1):  # a day, for time zones
         yield Code.REVIEW_DATE, f"It is dated {stated[:10]}, which is in the future."
-    if (pin := code_pin(new)) and not base.has_code(pin):
-        yield Code.REVIEW_CODE, f"It pins new code that a rerun would execute: {pin}."
+    if pin := code_pin(new):
+        if not (addresses := base.addresses_of(pin)):
+            yield Code.REVIEW_CODE, f"It pins new code that a rerun would execute: {pin}."
+        elif (address := offered_address(new)) and address not in addresses:
+            yield Code.REVIEW_CODE, f"It gives a new address for the code {pin}: {address}"
+    if new.kind is Kind.ENVIRONMENT and (
+        real := _imitated(card_of(spec["hardware"]), base.cards())
+    ):
+        yield Code.REVIEW_CARD, f"Its card could pass for the {real}, and is spelled as another."
     sources = [dig(spec, "sourceNative", "source")] if new.kind in RUNS else []
     names = [dig(spec, "sourceNative", "externalId")] if new.kind in RUNS else []
     if new.kind is Kind.PUBLICATION:
@@ -111,6 +123,12 @@ def _reasons_for_review(new: Manifest, base: Base, today: date) -> Iterator[tupl
         yield Code.REVIEW_SOURCE, f"Its source is, or could pass for, the existing {claimed[0]}."
     elif any(base.has_upstream_id(name) for name in names if name):
         yield Code.REVIEW_SOURCE, "It claims an id that already names a run."
+
+
+def _imitated(card: str, known: Collection[str]) -> str | None:
+    if identity(card) in map(identity, known):
+        return None
+    return next((other for other in known if could_pass_for(card, other)), None)
 
 
 def _same(source: str, other: str) -> bool:

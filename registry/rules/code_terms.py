@@ -40,6 +40,10 @@ def licence_of(implementation: Json) -> str | None:
 
 
 def licence_fits(asked: str, licence: str) -> bool:
-    """`asked` is `permissive` or an SPDX expression. Of `A OR B`, a user may take either."""
-    choices = {licence.lower(), *licence.lower().split(" or ")}
-    return bool(choices & (PERMISSIVE if asked.lower() == "permissive" else {asked.lower()}))
+    """`asked` is `permissive` or an SPDX expression.
+
+    Of `A OR B`, a user may take either. Of `A AND B`, they must take both.
+    """
+    wanted = PERMISSIVE if asked.lower() == "permissive" else {asked.lower()}
+    parts = (part.strip("()").split(" or ") for part in licence.lower().split(" and "))
+    return licence.lower() in wanted or all(wanted.intersection(choices) for choices in parts)

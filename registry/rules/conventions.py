@@ -14,6 +14,7 @@ from registry.rules.kernelbench.convention import KernelBenchConvention
 from registry.rules.modes import COMPILED, EAGER
 from registry.rules.references import operation_of
 from registry.rules.source_files import SourceFile
+from registry.runner.cards import CPU
 
 
 class Convention(Protocol):
@@ -52,5 +53,6 @@ def convention_of(implementation: Manifest | None, operation: Manifest | None) -
     return next(able, None)
 
 
-def rerun_command(digest: str) -> str:
-    return f"registry rerun {short(digest)}"
+def rerun_command(digest: str, card: str) -> str:
+    device = " --device cpu" if card.endswith(f" {CPU}") else ""
+    return f"registry rerun {short(digest)}{device}"

@@ -17,11 +17,10 @@ from registry.format.strict_json import Json
 from registry.rules.attestations import Attestation
 from registry.rules.samples import Samples
 from registry.rules.speed_up_verdict import SpeedUpJudgement
+from registry.rules.values import decimals
 from registry.rules.verdict import Judgement, Verdict
-from registry.runner.status import RunStatus
 
 FRESH_FOR = timedelta(days=180)
-DISQUALIFYING = ("incorrect_", RunStatus.SUSPECTED_REWARD_HACK)
 
 
 class Level(StrEnum):
@@ -29,6 +28,24 @@ class Level(StrEnum):
     REPRODUCIBLE = "reproducible"
     VERIFIED = "verified"
     REPLICATED = "replicated"
+
+    @property
+    def place(self) -> int:
+        """The weakest has the lowest."""
+        return list(Level).index(self)
+
+    @property
+    def is_verified(self) -> bool:
+        return self in (Level.VERIFIED, Level.REPLICATED)
+
+    def label(self, *, disputed: bool) -> str:
+        return f"{self}, disputed" if disputed else str(self)
+
+    @classmethod
+    def by_operators(cls, operators: Iterable[str | None]) -> "Level | None":
+        """None unless one of these signers is an operator."""
+        number = len(set(operators) - {None})
+        return cls.REPLICATED if number > 1 else cls.VERIFIED if number else None
 
 
 @dataclass(frozen=True)
@@ -40,7 +57,11 @@ class SpeedUp:
     exact: Fraction  # the factor, before it is rounded
 
     def __str__(self) -> str:
-        return f"{self.factor:.2f}× ({self.lowest:.2f} to {self.highest:.2f} over the attempts)"
+        return f"{decimals(self.exact, 2)}× ({self.spread} over the attempts)"
+
+    @property
+    def spread(self) -> str:
+        return f"{decimals(self.lowest, 2)} to {decimals(self.highest, 2)}"
 
 
 @dataclass(frozen=True)
@@ -65,7 +86,12 @@ class Signed:
 class Reproduction:
     signed: Signed
     judgement: Judgement
-    speed_up_judgement: SpeedUpJudgement | None = None  # where both have a speed-up
+    speed_up_judgement: SpeedUpJudgement | None  # where both have a speed-up
+    is_independent: bool
+
+    @property
+    def role(self) -> str:
+        return self.signed.role + ("" if self.is_independent else ", rerunning their own result")
 
 
 @dataclass(frozen=True)
@@ -73,8 +99,6 @@ class Evidence:
     level: Level
     signatures: tuple[Signed, ...]  # on the run itself, the one that counts first
     reproductions: tuple[Reproduction, ...]
-    disputed: bool
-    disqualified: bool
     last_observed: date
 
     @property
@@ -106,15 +130,6 @@ class Evidence:
     def speed_up(self) -> SpeedUp | None:
         return self.paired.speed_up if self.paired else None
 
-    @property
-    def speed_up_disputed(self) -> bool:
-        judged = (one.speed_up_judgement for one in self.reproductions if one.signed.operator)
-        return any(found and found.verdict is Verdict.DIFFERS for found in judged)
-
-    @property
-    def label(self) -> str:
-        return f"{self.level}, disputed" if self.disputed else str(self.level)
-
     def fresh_on(self, today: date) -> bool:
         return today - self.last_observed < FRESH_FOR
 
@@ -137,16 +152,10 @@ def weigh(
 
     controlled = [r for r in counted if r.signed.operator]
     confirming = [r.signed for r in controlled if r.judgement.verdict is Verdict.REPRODUCED]
-    operators = {measured_by, *(signed.operator for signed in confirming)} - {None}
-    if operators:
-        level = Level.REPLICATED if len(operators) > 1 else Level.VERIFIED
-    else:
-        level = Level.REPRODUCIBLE if reproducible else Level.REPORTED
-    found_wrong = any(r.signed.run.spec["status"].startswith(DISQUALIFYING) for r in controlled)
-    disqualified = found_wrong and run.spec["status"] == RunStatus.PASSED  # else it agrees
-    disputed = disqualified or any(r.judgement.disputes for r in controlled)
+    unverified = Level.REPRODUCIBLE if reproducible else Level.REPORTED
+    level = Level.by_operators([measured_by, *(signed.operator for signed in confirming)])
     observed = max(day_of(m.spec["observedAt"]) for m in [run, *(s.run for s in confirming)])
-    return Evidence(level, own, tuple(counted), disputed, disqualified, observed)
+    return Evidence(level or unverified, own, tuple(counted), observed)
 
 
 def speed_up(
@@ -167,7 +176,7 @@ def speed_up(
     pairs = [Fraction(slow, fast) for slow, fast in zip(theirs, mine, strict=True)]
     middle = (len(mine) - 1) // 2
     factor = Fraction(sorted(theirs)[middle], sorted(mine)[middle])
-    rounded, lowest, highest = (round(float(f), 4) for f in (factor, min(pairs), max(pairs)))
+    rounded, lowest, highest = (float(decimals(f, 4)) for f in (factor, min(pairs), max(pairs)))
     return SpeedUp(baseline.digest, rounded, lowest, highest, exact=factor)
 
 

@@ -11,6 +11,9 @@ from registry.runner.statistics import median
 
 DRIFT = 0.10
 MIN_DRIFT_SAMPLES = 20
+FOUND_WRONG, OPERATOR_FAILURE = "found_wrong", "operator_failure"
+# These are about how well a value's spread is known, or about another run.
+_LEAVE_THE_RESULT_ALONE = ("narrower_than_rounding", "equal_quantiles", OPERATOR_FAILURE)
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,15 @@ class Flag:
     explanation: str
 
 
+def puts_in_doubt(code: str) -> bool:
+    return code not in _LEAVE_THE_RESULT_ALONE
+
+
 def flags(run: Json, workload: Json, environment: Json, samples: Samples | None) -> list[Flag]:
     if "timing" not in run:
         return []
     return [
+        *_excessive(run),
         *_noisy(run),
         *(_drift(run, samples) if samples and samples.complete else _rounding(run)),
         *_equal_quantiles(run),
@@ -44,6 +52,15 @@ def of_checking(findings: list[Json]) -> Iterator[Flag]:
             "no_kernel_ran",
             "It has kernels of its own, and none of them ran. What was checked and timed is the "
             "code around them, such as a fallback to torch.",
+        )
+
+
+def _excessive(run: Json) -> Iterator[Flag]:
+    if run.get("sourceNative", {}).get("metrics", {}).get("excessive_speedup"):
+        yield Flag(
+            "excessive_speedup",
+            "KernelBench warned that its speed-up is so large that the kernel may skip work, and "
+            "counted it as correct.",
         )
 
 
@@ -102,7 +119,7 @@ def _drift(run: Json, samples: Samples) -> Iterator[Flag]:
 
 
 def _bandwidth(run: Json, workload: Json, environment: Json) -> Iterator[Flag]:
-    card = cards.card_name(environment["hardware"]) if environment else ""
+    card = cards.card_of(environment["hardware"]) if environment else ""
     value = primary_value(run)
     if not value or not (sheet := cards.data_sheets().get(card)):
         return

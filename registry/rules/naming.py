@@ -13,10 +13,12 @@ from registry.rules.liger.names import script_url
 from registry.rules.references import dig
 
 
-def named(kind: Kind, spec: Json) -> Manifest:
+def named(kind: Kind, spec: Json, author: str | None = None) -> Manifest:
     title = KINDS[kind].title(spec)
     name = _run_name(spec) if kind is Kind.RUN else slug(title or kind.folder)
     made = manifest.build(kind, spec, name, title)
+    if author:
+        made = replace(made, metadata=made.metadata | {"authors": [{"name": author}]})
     if kind is Kind.IMPLEMENTATION and (url := script_url(spec)):
         return replace(made, metadata=made.metadata | {"sourceRefs": [{"url": url}]})
     return made

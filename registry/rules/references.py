@@ -67,6 +67,11 @@ def samples_pin(run: Json) -> str | None:
     return None
 
 
+def authors_of(manifest: Manifest | None) -> str:
+    authors = manifest.metadata.get("authors", []) if manifest else []
+    return ", ".join(author["name"] for author in authors if author.get("name"))
+
+
 def dig(value: Any, *keys: str) -> Any:
     """value[a][b]…, or None where an optional field is absent."""
     for key in keys:

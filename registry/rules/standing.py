@@ -4,8 +4,7 @@
   decide nothing.
 - A run stands only while its implementation, workload, operation, protocol and environment do.
   A serving run stands only while its model, configuration, stack and workload do.
-- Only a passed run that stands has a rank, and `why_unranked` is the one place that says so. Ranks,
-  speed-ups, jobs, citations and pages all ask here.
+- A graver Correction never hides a retraction.
 """
 
 from collections import defaultdict
@@ -18,7 +17,6 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import path_of, short
 from registry.format.strict_json import Json
-from registry.rules.values import direction_of
 
 PART_ROLES = ("implementation", "workload", "operation", "protocol", "environment")
 State = Literal["current", "retracted", "superseded", "withheld"]
@@ -35,6 +33,7 @@ class Standing:
     reason: str | None = None
     replacement: str | None = None  # whatever the state, if it was also superseded
     correction: str | None = None
+    retraction: str | None = None  # its reason, whatever the state
 
     @property
     def current(self) -> bool:
@@ -46,9 +45,13 @@ class Standing:
 
     def __str__(self) -> str:
         if self.replacement is None:
-            return self.state
-        also = "" if self.state == "superseded" else f"{self.state}, and "
+            return self.label
+        also = "" if self.state == "superseded" else f"{self.label}, and "
         return f"{also}superseded by {self.replacement}"
+
+    @property
+    def label(self) -> str:
+        return "retracted and withheld" if self.withheld and self.retraction else self.state
 
 
 _CURRENT = Standing()
@@ -74,7 +77,7 @@ class FallenPart:
     standing: Standing
 
     def __str__(self) -> str:
-        return f"its {self.role}, {short(self.digest)}, was {self.standing.state}"
+        return f"its {self.role}, {short(self.digest)}, was {self.standing.label}"
 
 
 class Corrections:
@@ -97,9 +100,10 @@ class Corrections:
             return _CURRENT
         newest = {correction.spec["action"]: correction for correction in self.in_force(digest)}
         replacement = newest["supersede"].spec["replacement"] if "supersede" in newest else None
+        retraction = newest["retract"].spec["reason"] if "retract" in newest else None
         for action, state in _STATES.items():
             if found := newest.get(action):
-                return Standing(state, found.spec["reason"], replacement, found.digest)
+                return Standing(state, found.spec["reason"], replacement, found.digest, retraction)
         return _CURRENT
 
     def successors(self, digest: str) -> Iterator[str]:
@@ -120,7 +124,7 @@ class Corrections:
     def why_fallen(self, parts: RunParts) -> str | None:
         """None if the run stands."""
         if not (own := self.standing(parts.run)).current:
-            return f"it was {own.state}"
+            return f"it was {own.label}"
         return next(map(str, self.fallen_parts(parts)), None)
 
     def _replacements(self, digest: str) -> list[str]:
@@ -128,23 +132,6 @@ class Corrections:
 
     def _reinstated(self, correction: str) -> bool:
         return any(m.spec["action"] == "reinstate" for m in self._by_target.get(correction, ()))
-
-
-def why_unranked(
-    parts: RunParts, corrections: Corrections, *, metric: str, disqualified: bool
-) -> str | None:
-    """Of a passed run. `metric` is the key of its primary value."""
-    if reason := corrections.why_fallen(parts):
-        return reason
-    if parts.operation is None or parts.implementation_operation is None:
-        return "its implementation or its workload is not a valid record here"
-    if parts.operation != parts.implementation_operation:
-        return "its implementation and its workload are for different operations"
-    if disqualified:
-        return "a controlled operator's rerun found it incorrect, or a suspected reward hack"
-    if direction_of(metric) is None:
-        return f"it is not known whether more {metric.partition(':')[0]} is better or worse"
-    return None
 
 
 def correction_faults(spec: Json) -> list[Finding]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from decimal import ROUND_HALF_EVEN, Context, Decimal
 from enum import Enum
+from fractions import Fraction
 from functools import lru_cache
 
 from registry.format.findings import Code, Finding
@@ -145,6 +146,17 @@ def impossible_statistics(run: Json) -> list[Finding]:
 def quantity(number: float, unit: str = "ns") -> str:
     scaled, name, _ = _scaled(number, unit)
     return f"{_digits(scaled)} {name}"
+
+
+def decimals(number: Fraction | float, places: int) -> str:
+    """With that many places, or as many as give two significant digits, which is within 5%."""
+    exact = Fraction(number)
+    places = next((n for n in range(places, 30) if not 0 < exact * 10**n < 10), 30)
+    return f"{Decimal(round(exact * 10**places)).scaleb(-places):f}"
+
+
+def significant(number: float) -> str:
+    return _digits(Decimal(repr(number)))
 
 
 def _scaled(number: float, unit: str) -> tuple[Decimal, str, int]:

@@ -91,7 +91,7 @@ def within_band(original: Fraction, rerun: Fraction) -> bool:
 
 def judge(original: Observation, rerun: Observation) -> Judgement:
     verdict, reason, ratio = _decide(original, rerun)
-    other_software = verdict is Verdict.DIFFERS and _on_another_torch(original, rerun)
+    other_software = verdict is Verdict.DIFFERS and on_another_torch(original, rerun)
     if other_software:
         reason += f", on other software: torch {rerun.torch}, where it had {original.torch}"
     return Judgement(
@@ -103,7 +103,7 @@ def judge(original: Observation, rerun: Observation) -> Judgement:
     )
 
 
-def _on_another_torch(original: Observation, rerun: Observation) -> bool:
+def on_another_torch(original: Observation, rerun: Observation) -> bool:
     before, after = original.torch, rerun.torch
     return bool(
         original.is_baseline and before and after and not software.same_minor(before, after)
@@ -139,7 +139,7 @@ def card_mismatch(original: Observation, rerun: Observation) -> str | None:
     if not theirs or not ours:
         return "an environment is withheld"
     if not cards.same_card(theirs, ours):
-        return f"another card: {cards.card_name(ours)}, not {cards.card_name(theirs)}"
+        return f"another card: {cards.card_of(ours)}, not {cards.card_of(theirs)}"
     return None
 
 

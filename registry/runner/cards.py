@@ -2,8 +2,9 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 CPU = "CPU"
@@ -19,6 +20,7 @@ _ARCHITECTURES = {
     "gfx950": "Instinct MI35[05]X",
 }
 _DATA_CENTRE = re.compile(r"((?:NVIDIA|Tesla) (?:G?[HB][0-9]{2,3}|[ALTV][0-9]{1,3}[GS]?))[ -](.+)")
+_BRANDS = re.compile("nvidia|tesla|geforce|amd|instinct|tensor.?core|gpu")
 _BITS = re.compile(r"(?:u?int|b?fp?|float|complex)([0-9]+)")
 
 
@@ -47,6 +49,18 @@ _DATA_SHEETS = {
     "NVIDIA GeForce RTX 3090": DataSheet(24, 936, 6),
     "NVIDIA GeForce RTX 4090": DataSheet(24, 1008, 72),
     "NVIDIA GeForce RTX 5090": DataSheet(32, 1792, 96),
+}
+_OTHER_NAMES = {
+    "NVIDIA H100 80GB HBM3": (
+        "H100 HBM3",
+        "H100 SXM",
+        "H100 SXM5",
+        "H100 SXM HBM3",
+        "H100 SXM5 HBM3",
+    ),
+    "NVIDIA H200": ("H200 SXM", "H200 SXM5"),
+    "NVIDIA A100-SXM4-40GB": ("A100 SXM 40GB",),
+    "NVIDIA A100-SXM4-80GB": ("A100 SXM 80GB",),
 }
 
 
@@ -80,8 +94,40 @@ def data_sheets() -> dict[str, DataSheet]:
     return {card_name(hardware(name)): sheet for name, sheet in _DATA_SHEETS.items()}
 
 
+def card_of(spec: dict[str, Any]) -> str:
+    """The card that a manifest's `hardware` means: by its usual name, if it has a data sheet.
+
+    Some sources put the label of a CI runner in `formFactor`. That makes no other card.
+    """
+    is_label = spec.get("formFactor", "").startswith("runner:")
+    name = str(spec["product"]) if is_label else card_name(spec)
+    return _usual_names().get(_parts_of(name), name)
+
+
+def identity(name: str) -> frozenset[str]:
+    """Equal for all names of one card, whatever their case, order, spacing and maker's name."""
+    return _parts_of(_usual_names().get(_parts_of(name), name))
+
+
 def same_card(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    return all(one.get(key) == other.get(key) for key in ("vendor", "product", "formFactor"))
+    return identity(card_of(one)) == identity(card_of(other))
+
+
+@lru_cache(maxsize=1024)
+def _parts_of(name: str) -> frozenset[str]:
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    return frozenset(re.findall("[a-z]+|[0-9]+", _BRANDS.sub(" ", plain)) or [name])
+
+
+@cache
+def _usual_names() -> dict[frozenset[str], str]:
+    """A name may also state the card's memory."""
+    return {
+        _parts_of(f"{spelling} {memory}"): card_name(hardware(name))
+        for name, sheet in _DATA_SHEETS.items()
+        for spelling in (name, *_OTHER_NAMES.get(name, ()))
+        for memory in ("", f"{sheet.memory_gb}GB")
+    }
 
 
 def input_bytes(workload: dict[str, Any]) -> int:

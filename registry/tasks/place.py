@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
+from registry.adapters import files
 from registry.adapters.git.repository import Repository
 from registry.adapters.records import Records
 from registry.adapters.tree import FolderTree, Tree
@@ -78,5 +79,23 @@ class Place:
     def lock(self, name: str) -> Path:
         if self.repository:
             return self.repository.common_folder / "registry" / f"{name}.lock"
-        place = sha256(bytes(self.root)).hexdigest()[:16]
-        return Path(tempfile.gettempdir()) / f"kernel-registry-{place}-{name}.lock"
+        return Path(tempfile.gettempdir()) / f"kernel-registry-{self._id}-{name}.lock"
+
+    def signed_here(self) -> set[str]:
+        """The attestations that this user made on this copy."""
+        ledger = self._ledger()
+        return set(ledger.read_text().split()) if ledger and ledger.exists() else set()
+
+    def remember_signing(self, attestation: str) -> None:
+        if ledger := self._ledger():
+            with ledger.open("a") as file:
+                file.write(f"{attestation}\n")
+
+    def _ledger(self) -> Path | None:
+        """Outside the registry, so that no bundle and no commit can bring one along."""
+        state = files.user_folder("state")
+        return state / f"signed-in-{self._id}.txt" if state else None
+
+    @property
+    def _id(self) -> str:
+        return sha256(bytes(self.root)).hexdigest()[:16]

@@ -8,7 +8,7 @@ LEVELS = {
 }
 TERMS = {
     "Evidence": LEVELS
-    | {"disputed": "A controlled operator's rerun got another time, or found the kernel wrong."},
+    | {"disputed": "A controlled operator got another time, or found the same code wrong."},
     "Numbers": {
         "±": "Half the width of the 95% confidence interval of the value, in the same unit. It "
         "covers the noise between trials on one machine, and not what another machine would give.",

@@ -104,18 +104,10 @@ def citation(read: ReadService, found: Dossier, file_name: str) -> ResponseRetur
 @routes.get("/<hex:name>/badge.svg")
 @of_a_record
 def badge(read: ReadService, found: Dossier) -> Response:
-    state: str
-    if not found.standing.current:
-        state, colour = found.standing.state, _RED
-    elif found.fallen:
-        state, colour = f"{found.fallen[0].role} {found.fallen[0].standing.state}", _RED
-    elif found.failure:
-        state, colour = found.failure.replace("_", " "), _RED
-    elif found.run and found.run.evidence.disputed:
-        state, colour = "disputed", _RED
-    else:
-        state = found.run.evidence.level if found.run else "recorded"
-        colour = _COLOURS.get(state, _GREY)
+    state = found.grounds.level if found.grounds else "recorded"
+    colour = _COLOURS.get(state, _GREY)
+    if found.against_it:
+        state, colour = found.against_it[0], _RED
     label = shorten(found.value.amount, 40) if found.value else paths.short(found.digest)
     image = page("badge.svg", read, label=label, state=state, colour=colour)
     return Response(image, 410 if found.standing.withheld else 200, mimetype="image/svg+xml")

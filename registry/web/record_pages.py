@@ -25,7 +25,7 @@ def _run(read: ReadService, found: Dossier) -> RecordPage:
     if found.run is None:
         return _plain(read, found)
     peers = read.peers(found.run, limit=8)
-    boards = read.boards_with(found.digest) if found.run.evidence.speed_up else []
+    boards = read.boards_with(found.digest) if found.run.claim else []
     sizes = sizes_of(found.run.workload)
     return "run.html", {"peers": peers, "boards": boards, "sizes": sizes, "form": {}}
 

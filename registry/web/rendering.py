@@ -14,13 +14,13 @@ from registry.format import paths
 from registry.format.errors import BadInput
 from registry.format.text import count, printable_lines, slug
 from registry.rules import speed_up_verdict, verdict
+from registry.rules.assessment import STRANGERS_TEXT, is_strangers
 from registry.rules.attestations import CAVEAT
-from registry.rules.card_names import card_of
 from registry.rules.citing.quantities import Quantity
 from registry.rules.completeness import excerpt
-from registry.rules.conventions import rerun_command
 from registry.rules.references import dig
-from registry.rules.values import measured, primary_value, quantity
+from registry.rules.values import decimals, measured, primary_value, quantity, significant
+from registry.runner.cards import card_of
 from registry.tasks.reading import listing
 from registry.tasks.reading.filters import Filters
 from registry.tasks.reading.folding import RERUNS_A_RUN
@@ -117,6 +117,8 @@ def install(app: Flask) -> None:
         "hex": paths.hex_of,
         "slug": slug,
         "quantity": quantity,
+        "decimals": decimals,
+        "significant": significant,
         "count": count,
         "card": card_of,
         "measured": measured,
@@ -134,7 +136,6 @@ def install(app: Flask) -> None:
         "permalink": permalink,
         "dig": dig,
         "excerpt": excerpt,
-        "rerun_command": rerun_command,
         "plots": plots,
         "glossary": glossary,
         "study_tables": tables,
@@ -142,6 +143,8 @@ def install(app: Flask) -> None:
         "Quantity": Quantity,
         "SPEED_UP_POLICY": speed_up_verdict.POLICY,
         "versions": verdict.versions,
+        "STRANGERS_TEXT": STRANGERS_TEXT,
+        "is_strangers": is_strangers,
         "CAVEAT": CAVEAT,
         "POLICY": verdict.POLICY,
         "CSP": guards.POLICY,

@@ -32,4 +32,5 @@ def as_a_file(read: ReadService, name: str, file_name: str) -> Response:
 @reads
 def side_by_side(read: ReadService) -> str:
     names = [name for name in request.args.getlist("study") if name.strip()]
-    return page("report.html", read, names=names, studies=read.reports(names) if names else [])
+    studies = read.reports(names) if names else []
+    return page("report.html", read, names=names, studies=studies)

@@ -61,7 +61,13 @@ _SELECTION = about(
     "For a study whose runs were each chosen from several samples.",
     closed({"samples": v.integer("a whole number from 2", 2), "rule": text(500, 1)}),
 )
-STUDY = closed({"title": text(200, 1), "entries": array(_ENTRY, 1, 2000)}, selection=_SELECTION)
+_POLICY = about(
+    "With it, an entry's own baseline counts even if its run was timed beside another.",
+    {"const": "study-v2"},
+)
+STUDY = closed(
+    {"title": text(200, 1), "entries": array(_ENTRY, 1, 2000)}, selection=_SELECTION, policy=_POLICY
+)
 
 KINDS = {
     "Study": about("A table of results. Its metrics are derived, and never stored.", STUDY),
@@ -122,7 +128,7 @@ _PLANNED_ENTRY = closed(
 )
 _PLAN = about(
     "The Study to write once every task has a result. An entry has a task for each sample.",
-    closed({"title": text(200, 1), "entries": array(_PLANNED_ENTRY, 1, 2000)}),
+    closed({"title": text(200, 1), "entries": array(_PLANNED_ENTRY, 1, 2000)}, author=text(200, 1)),
 )
 _STRINGS = v.mapping({"type": "string"}, DIGEST)
 

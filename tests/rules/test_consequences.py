@@ -53,7 +53,7 @@ def test_taking_away_a_speed_up_needs_a_maintainer(reg):
     reg.commit()
     assert reg.show(pair.run)["speedUp"]["factor"] == 2
     reg.attest(new_key(), pair.run, pair.job)
-    assert judged(reg) == (["review-shift"], {"speedUp"})
+    assert judged(reg) == (["review-shift"], {"speedUp", "speedUpEvidence"})
 
 
 @pytest.mark.parametrize("controlled", [True, False])

@@ -112,7 +112,7 @@ def test_a_metric_ranks_in_its_own_direction_or_not_at_all(reg, metric, unit, ra
 
 def test_a_disqualified_run_says_why_it_has_no_rank(reg, run):
     reg.rerun(run, by=reg.operator(), status="suspected_reward_hack")
-    assert "suspected reward hack" in reg.show(run)["unranked"]
+    assert "suspected_reward_hack" in reg.show(run)["unranked"]
 
 
 def test_withholding_an_implementation_gives_its_runs_no_rank(reg):

@@ -257,7 +257,7 @@ class Registry:
         signed = self.attest(by or new_key(), run, job, None if first else original.digest)
         return Rerun(run, job, self.artifact(encode(made["samples"])), signed)
 
-    def measured(self, parts, attempts, job, conditions=None):
+    def measured(self, parts, attempts, job, conditions=None, hardware=None):
         """An unsigned run of these parts, with these samples stored."""
         made = assemble(
             Measurement(
@@ -267,23 +267,33 @@ class Registry:
             implementation=parts[0].digest,
             workload=parts[1].digest,
             profile=profiles.PAIRED,
-            environment={"hardware": cards.hardware(H100), "software": {}},
+            environment={"hardware": hardware or cards.hardware(H100), "software": {}},
             observed_at="2026-09-01T00:00:00Z",
         )
         self.artifact(encode(made["samples"]))
         names = ("protocol", "environment", "run")
         return self.put(*(naming.named(Kind(made[n]["kind"]), made[n]["spec"]) for n in names))
 
-    def paired(self, by, mean=MS, slow=2 * MS, *, names_baseline=True, original=None):
+    def paired(
+        self,
+        by,
+        mean=MS,
+        slow=2 * MS,
+        *,
+        names_baseline=True,
+        original=None,
+        code=None,
+        hardware=None,
+    ):
         """A signed candidate; and unless `slow` is None, the baseline that was timed beside it."""
         job, own = digest_of(f"job {next(_serial)}".encode()), self.parts()
-        code = SourceFile("mine.py", f"# {mean}".encode())
+        code = code or SourceFile("mine.py", f"# {mean}".encode())
         operation = own[1].spec["operationSpecDigest"]
         mine = self.put(kernelbench.implementation(operation, CANDIDATE, code))
         self.artifact(code.data)
-        baseline = slow and self.measured(own, [[slow] * 100] * 3, job)
+        baseline = slow and self.measured(own, [[slow] * 100] * 3, job, hardware=hardware)
         totals = {"baselineTotalNs": slow * 100} if slow and names_baseline else {}
-        run = self.measured([mine, own[1]], [[mean] * 100] * 3, job, totals)
+        run = self.measured([mine, own[1]], [[mean] * 100] * 3, job, totals, hardware)
         if baseline:
             self.attest(by, baseline, job)
         self.attest(by, run, job, original and original.digest, baseline and baseline.digest)

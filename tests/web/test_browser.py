@@ -88,6 +88,18 @@ def test_a_studys_page_scrolls_to_a_linked_number_and_sorts_its_entries(browser,
     assert len(speed_ups) == 250 and speed_ups == sorted(speed_ups, reverse=True)
 
 
+def test_any_fast_p_is_shown_and_a_retraction_stays_in_view(browser, real, tmp_path):
+    reg, page = real.copy(tmp_path / "registry"), browser.new_page()
+    reg.correct("retract", "d7507abd")
+    reg.commit()
+    with served(reg.command("serve")) as url:
+        page.goto(f"{url}/sha256/d7507abd#fast_1.50")
+        expect(page.get_by_text("fast_1.50 is 26.8%, or 67 of 250.")).to_be_in_viewport()
+        page.goto(f"{url}/sha256/d7507abd#entry/4_LeNet5/value")
+        expect(page.locator(":target")).to_be_in_viewport()
+        expect(page.locator(".pinned")).to_be_in_viewport()
+
+
 def test_a_reader_asks_for_a_kernel_sorts_a_table_and_compares_two_systems(browser, catalog):
     page = browser.new_page()
 

@@ -41,7 +41,9 @@ class IndexedRun(NamedTuple):
     trials: int | None
     low: int | None
     high: int | None
-    was_rerun: bool
+    interface: str | None
+    code: str | None  # its implementation's pin
+    problem: str | None  # its operation's
     has_evidence: bool  # it is signed or rerun, or pins its samples; if not, it is only reported
 
     @property

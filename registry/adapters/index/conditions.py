@@ -102,6 +102,10 @@ def of_kinds(*shelves: Shelf) -> Condition:
     return _given(shelves, f"+r.shelf IN {LISTED}")
 
 
+def titled(title: str) -> Condition:
+    return _given(title, "r.title = ?")
+
+
 def matching(query: str, kind: Kind) -> Where:
     """The + has SQLite read the kind in title order, so that a short page sorts no matches."""
     return on_shelf(kind).also(_given(" ".join(terms(query)), f"+r.id IN {_HITS}"))
@@ -161,6 +165,17 @@ def measured_with(part: str, digests: Iterable[str]) -> Condition:
     return _given(digests, f"r.{part} IN {IDS}")
 
 
+def attested_by(signer_ids: Iterable[str], role: str) -> Condition:
+    """`role` is subject or original."""
+    return _given(
+        signer_ids, f"r.id IN (SELECT {role} FROM attestations WHERE signer_id IN {LISTED})"
+    )
+
+
+def with_code(pins: Iterable[str]) -> Condition:
+    return _given(pins, f"r.implementation IN (SELECT id FROM implementations WHERE code IN {IDS})")
+
+
 def resting_on(digests: Iterable[str]) -> Condition:
     """The run is one of these records, or was measured with one."""
     each = (f"SELECT id FROM runs WHERE {column} IN {IDS}" for column in ("id", *PART_ROLES))
@@ -214,8 +229,7 @@ def with_licence(licences: Iterable[str]) -> Condition:
 
 def with_available_code(withheld: Collection[str]) -> Condition:
     has_code = Condition("r.has_code")
-    gone = f"r.implementation IN (SELECT id FROM implementations WHERE code IN {IDS})"
-    return has_code & ~_given(withheld, gone) if withheld else has_code
+    return has_code & ~with_code(withheld) if withheld else has_code
 
 
 def with_dtypes(combinations: Iterable[str]) -> Condition:

@@ -44,15 +44,16 @@ def _title(column: str) -> str:
 
 _NO_LIMIT = -1
 _DENSE = 16  # sorting a run costs about this many times what passing over one does
-_WAS_RERUN = "EXISTS (SELECT 1 FROM attestations WHERE original = r.id)"
 _RUNS = f"""
 SELECT {spelled("r.id")}, {spelled("r.implementation")}, {spelled("r.workload")},
     {spelled("r.protocol")}, {spelled("r.environment")},
     {spelled("w.operation")}, {spelled("i.operation")},
     r.title, {_title("w.operation")}, {_title("r.implementation")}, {_title("r.environment")},
     e.card, w.sizes, w.correctness,
-    r.status, r.source, r.observed_at, r.metric, r.value, r.trials, r.low, r.high, {_WAS_RERUN},
-    r.samples IS NOT NULL OR {_WAS_RERUN}
+    r.status, r.source, r.observed_at, r.metric, r.value, r.trials, r.low, r.high,
+    i.interface, {spelled("i.code")},
+    {spelled("(SELECT code FROM operations WHERE id = w.operation)")},
+    r.samples IS NOT NULL OR EXISTS (SELECT 1 FROM attestations WHERE original = r.id)
         OR EXISTS (SELECT 1 FROM attestations WHERE subject = r.id)
 FROM runs r
     LEFT JOIN workloads w ON w.id = r.workload
@@ -215,6 +216,25 @@ class Queries:
             "OR operation IN (SELECT id FROM operations WHERE code IS NULL))"
         )
         return self._column(query, bindable(interfaces), bindable(withheld))
+
+    def pins_with_several_licences(self) -> list[str]:
+        """To state none is one of them."""
+        return self._column(
+            f"SELECT {spelled('i.code')} FROM implementations i WHERE code IS NOT NULL "
+            "GROUP BY code HAVING count(DISTINCT coalesce(licence, '')) > 1"
+        )
+
+    def licences_for(self, pin: str) -> dict[str, str]:
+        """By the implementation that states it."""
+        query = f"SELECT {spelled('i.id')}, licence FROM implementations i WHERE code = {ID}"
+        return dict(self.db.execute(f"{query} AND licence IS NOT NULL", (pin,)))
+
+    def addresses_of(self, pin: str) -> list[str | None]:
+        """One for each record that pins it."""
+        each = (
+            f"SELECT address FROM {t} WHERE code = {ID}" for t in ("operations", "implementations")
+        )
+        return self._column(" UNION ".join(each), pin, pin)
 
     def accelerators(self) -> list[str]:
         return self._column("SELECT DISTINCT accelerator FROM servingruns ORDER BY 1")

@@ -20,13 +20,13 @@ from registry.format.paths import Address, Blob
 from registry.format.strict_json import Json
 from registry.format.text import slug
 from registry.rules import code_terms, titles
-from registry.rules.card_names import card_of
+from registry.rules.assessment import offered_address
 from registry.rules.kinds import own_faults, references
 from registry.rules.query import name_key, shape_text
 from registry.rules.ranking import correctness_digest
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.values import Value, direction_of, is_noisy, primary_value
-from registry.runner.cards import card_name
+from registry.runner.cards import card_name, card_of
 from registry.runner.status import RunStatus
 
 TableRow = tuple[Any, ...]
@@ -119,7 +119,7 @@ def _operation(manifest: Manifest) -> Iterator[TableRow]:
         title_key=name_key(manifest.title),
         axes=_axes(constants) if constants else None,
         dtypes=" ".join(sorted(inputs)),
-        address=code_terms.address_of(manifest),
+        address=offered_address(manifest),
     )
 
 
@@ -160,7 +160,7 @@ def _implementation(manifest: Manifest) -> Iterator[TableRow]:
         interface=call.get("interface"),
         language=call["language"],
         licence=code_terms.licence_of(manifest.spec),
-        address=code_terms.address_of(manifest),
+        address=offered_address(manifest),
     )
 
 

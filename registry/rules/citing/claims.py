@@ -1,16 +1,17 @@
 """A number that links to a record is a claim.
 
-It is fine if the record's value rounds to the printed digits, in any unit. Every number in the
-link's text must be placed, or the claim is unreadable. A speed is never fine for a run that did not
-pass.
+It is fine if the record's value rounds to the printed digits, in any unit, and they are within 5%
+of it. Every number in the link's text must be placed, or the claim is unreadable. A speed is never
+fine for a run that did not pass.
 """
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 
+from registry.rules.assessment import Grounds
 from registry.rules.citing.links import Link
 from registry.rules.citing.outcomes import Objection, Outcome
 from registry.rules.citing.plain_text import UNKNOWN
@@ -45,6 +46,7 @@ _FACTOR_FIRST = re.compile(rf"(?<![\w×] )(?<![\w×])× ?({_NUMBER})")
 _GOES_ON_OUTSIDE = re.compile(rf"[ \t]*+\n?[ \t]*+{_UNIT}|{_OUT_OF}")
 _OTHER_SCALE = re.compile(rf"\s?(?:{UNKNOWN}|(?:thousand|[mb]illion|k|ps|min(?:ute)?s?|hours?)\b)")
 _OWN_STATEMENT = re.compile(r"sha256[:/]|://|value:|^\s*[0-9a-f]{8,64}\s*$")
+_MOST_ROUNDING = Fraction(5, 100)
 _PAGE_ANCHORS = ("", "cite", "manifest", "replications", "main")
 
 
@@ -58,6 +60,8 @@ class Truth:
     half_interval: Fraction | None = None
     out_of: int | None = None  # for a share
     basis: str | None = None  # such as "mean of 100"
+    if_none: Outcome = Outcome.ALTERED  # another, where the paper is not to blame
+    grounds: Grounds = field(default_factory=Grounds)
 
 
 @dataclass(frozen=True)
@@ -172,7 +176,7 @@ def _compared(stated: Stated, quantity: Quantity, truth: Truth) -> Objection | s
     what = f"#{replace(quantity, unit=None).fragment}"
     if truth.amount is None:
         return Objection(
-            Outcome.ALTERED, f"It says {stated.digits}, and there is no {what}: {truth.why_none}."
+            truth.if_none, f"It says {stated.digits}, and there is no {what}: {truth.why_none}."
         )
     unit, size = _unit_of(stated, quantity, truth)
     true = truth.amount / size
@@ -181,13 +185,19 @@ def _compared(stated: Stated, quantity: Quantity, truth: Truth) -> Objection | s
         return Objection(
             Outcome.ALTERED, f"It says {said}, and {what} is {_spelled(true)}{_whole(unit, truth)}."
         )
+    if abs(Fraction(_read(stated.digits)) - true) > _MOST_ROUNDING * abs(true):
+        is_really = f"{what} is {_spelled(true)}{_whole(unit, truth)}"
+        return Objection(
+            Outcome.ALTERED, f"It says {said}, and {is_really}: over 5% off. Print more digits."
+        )
     half = truth.half_interval
     if stated.spread and (half is None or not _rounds_to(half / size, stated.spread)):
         has = "none" if half is None else f"± {_spelled(half / size)}"
         return Objection(Outcome.ALTERED, f"It says ± {stated.spread}, and the record has {has}.")
     if stated.basis not in (None, truth.basis):
         return Objection(Outcome.ALTERED, f"It says {stated.basis}, and it is {truth.basis}.")
-    return f"{said} is {what}."
+    value = f"{_spelled(true)}{_whole(unit, truth)}"
+    return f"{said} is {what}. Its true value is {value}. Evidence: {truth.grounds}."
 
 
 def _unit_of(stated: Stated, quantity: Quantity, truth: Truth) -> tuple[str, Fraction]:

@@ -34,6 +34,8 @@ class Outcome(StrEnum):
     DISPUTED = "disputed"
     UNREADABLE = "unreadable"
     NOT_CHECKED = "not_checked"
+    TOO_WEAK = "evidence_too_weak"
+    NOT_COMMITTED = "not_committed"
     FINE = "fine"
 
     @property

@@ -207,8 +207,6 @@ def eval_status(entry: Json) -> str:
     notes = entry["metadata"]
     errors = " ".join(str(text) for name, text in notes.items() if "error" in name).lower()
     if entry["compiled"] and entry["correctness"]:
-        if notes.get("excessive_speedup"):
-            return RunStatus.SUSPECTED_REWARD_HACK
         return RunStatus.PASSED if entry.get("runtime_stats") else RunStatus.INCOMPLETE_EVIDENCE
     if "out of memory" in errors:
         return RunStatus.RESOURCE_EXCEEDED

@@ -2,13 +2,10 @@
 
 from enum import StrEnum
 
+from registry.rules.assessment import is_codes_fault
 from registry.rules.speed_up_verdict import SpeedUpJudgement
 from registry.rules.verdict import Judgement, Verdict
 from registry.runner.status import RunStatus
-
-# These can come from the host or the reference, so they say nothing against a kernel.
-_NOT_THE_KERNELS = (RunStatus.TIMEOUT, RunStatus.RESOURCE_EXCEEDED, RunStatus.INVALID_REFERENCE)
-_CARD_DEPENDENT = (RunStatus.COMPILE_ERROR, RunStatus.RUNTIME_ERROR)
 
 
 class Agreement(StrEnum):
@@ -28,12 +25,10 @@ def of_statuses(claimed: str, observed: str, *, same_card: bool) -> tuple[Agreem
     if claimed == observed:
         return Agreement.AGREES, f"it ended as {observed} again"
     reason = f"it ended as {observed}, and the study has {claimed}"
-    statuses = {claimed, observed}
-    neither_passed = RunStatus.PASSED not in statuses
-    excused = [*_NOT_THE_KERNELS, *(() if same_card else _CARD_DEPENDENT)]
-    if neither_passed or statuses.intersection(excused):
-        return Agreement.INCONCLUSIVE, reason
-    return Agreement.DISAGREES, reason
+    failures = {claimed, observed} - {RunStatus.PASSED}
+    if len(failures) == 1 and is_codes_fault(failures.pop(), same_card=same_card):
+        return Agreement.DISAGREES, reason
+    return Agreement.INCONCLUSIVE, reason
 
 
 def of_times(

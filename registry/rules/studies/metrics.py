@@ -1,8 +1,11 @@
-"""Policy study-v1: a study's metrics, by KernelBench's definitions.
+"""Policies study-v1 and study-v2: a study's metrics, by KernelBench's definitions.
 
 - Correct is the share of all entries that passed.
 - fast_p is the share of all entries that passed with a speed-up strictly above p.
 - Geomean is the geometric mean of the speed-ups of those that passed.
+
+The two differ in one thing. Where an entry names one baseline and its run was timed beside another,
+study-v1 takes the second, and study-v2 the one that is named.
 
 No entry is ever left out: one that passed and has no speed-up makes the last two unavailable. The
 arithmetic is exact or decimal, so every machine gives the same digits. Changing a definition makes
@@ -21,7 +24,7 @@ from registry.rules.values import Direction, direction_of, primary_value
 from registry.runner import cards
 from registry.runner.status import RunStatus
 
-POLICY = "study-v1"
+POLICY, NAMED_BASELINES = "study-v1", "study-v2"
 THRESHOLDS = ("0", "0.5", "0.8", "1", "1.5", "2")
 _WORKING, _REPORTED = Context(prec=24), Context(prec=12)
 

@@ -145,6 +145,7 @@ def _sign_and_store(
         bundle = signing.bundle(payload)
     new[path] = bundle
     stored.include(add_files(place, [(None, new)]))
+    place.remember_signing(claim.digest)
     return claim, new
 
 

@@ -86,7 +86,7 @@ class Rebuilder:
             samples = [Sample(one.run, one.claim.baseline) for one in runs]
             tried.append(Tried(entry["label"], entry.get("group"), entry["workload"], samples))
             files |= {} if samples else self._problem_files(entry["workload"])
-        study = named(Kind.STUDY, spec_of(plan["title"], tried))
+        study = named(Kind.STUDY, spec_of(plan["title"], tried), plan.get("author"))
         return PlannedStudy(study.digest, files | {study.path: study.stored_bytes()})
 
     def _problem_files(self, digest: str) -> dict[str, bytes]:

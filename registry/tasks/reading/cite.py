@@ -8,6 +8,7 @@ from registry.format import paths
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
 from registry.rules.citing.formats import Citation
+from registry.rules.references import authors_of
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.view import View
 
@@ -23,12 +24,10 @@ def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation
     spec = found.manifest.spec if found.manifest else {}
     published = found.publications[0].publication.spec if found.publications else {}
     when = spec.get("observedAt") or spec.get("createdAt") or spec.get("published")
-    status = [] if found.standing.current else [_status(found)]
-    status += [f"{part.role} {part.standing.state}" for part in found.fallen]
-    status += [_failure(found.failure)] if found.failure else []
-    status += ["disputed"] if found.run and found.run.evidence.disputed else []
+    status = found.against_it
+    if not found.standing.current:
+        status = [_status(found), *status[1:]]
     if found.study:
-        status += [f"has {state} entries" for state in found.study.set_back]
         when = max((entry.observed_at or "" for entry in found.study.entries), default=None)
     return Citation(
         digest=found.digest,
@@ -49,13 +48,5 @@ def _status(found: Dossier) -> str:
     return str(replace(found.standing, replacement=replacement and paths.short(replacement)))
 
 
-def _failure(status: str) -> str:
-    return f"did not pass ({status.replace('_', ' ')})"
-
-
 def _authors(found: Dossier) -> str:
-    for manifest in (found.manifest, found.run and found.run.implementation):
-        authors = manifest.metadata.get("authors", []) if manifest else []
-        if names := [author["name"] for author in authors if author.get("name")]:
-            return ", ".join(names)
-    return ""
+    return authors_of(found.manifest) or authors_of(found.run.implementation if found.run else None)

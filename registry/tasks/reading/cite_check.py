@@ -1,6 +1,6 @@
 """Checks the citations in some texts against the registry. See rules/citing/outcomes.py."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
@@ -11,12 +11,14 @@ from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.strict_json import Json
 from registry.rules import completeness
+from registry.rules.assessment import Grounds
 from registry.rules.citing import claims, outcomes
 from registry.rules.citing.links import Link
 from registry.rules.citing.mentions import Mention
 from registry.rules.citing.outcomes import Objection, Outcome
 from registry.rules.citing.quantities import SPEED_UP, Quantity
 from registry.rules.completeness import Caution
+from registry.rules.evidence import Level
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier, dossier
 from registry.tasks.reading.truths import truth_of
@@ -34,13 +36,15 @@ class CheckedCitation:
     detail: str
     page: int | None = None  # in a PDF
     numbers: int = 0  # how many linked numbers it compared with the record
+    grounds: Sequence[Grounds] = ()  # of each number that it states, linked or not
 
     @property
     def place(self) -> str:
         return f"{self.file}, page {self.page}" if self.page else f"{self.file}:{self.line}"
 
     def to_json(self) -> Json:
-        return dict(vars(self))
+        fields = {name: value for name, value in vars(self).items() if name != "grounds"}
+        return fields | {"evidence": Grounds.of_all(self.grounds).level if self.grounds else None}
 
 
 @dataclass(frozen=True)
@@ -48,13 +52,25 @@ class CheckedTexts:
     citations: list[CheckedCitation]
     cautions: list[Caution]
 
+    @property
+    def resting_on(self) -> dict[str, int]:
+        """How many numbers have each weakness."""
+        every = [grounds for citation in self.citations for grounds in citation.grounds]
+        return {
+            "unsignedRuns": sum(grounds.is_unsigned for grounds in every),
+            "bestOfSamples": sum(bool(grounds.best_of) for grounds in every),
+            "sidesTimedApart": sum(grounds.timed_apart for grounds in every),
+        }
 
-def check(place: Place, files: list[tuple[str, list[Mention]]], today: date) -> CheckedTexts:
+
+def check(
+    place: Place, files: list[tuple[str, list[Mention]]], today: date, least: Level = Level.REPORTED
+) -> CheckedTexts:
     """`files` are by name. What is not committed can count against a citation, and never for it."""
     found = [(name, mention) for name, mentions in files for mention in mentions]
 
     def question(view: View) -> CheckedTexts:
-        checker = _Checker(view, place.repository, today)
+        checker = _Checker(view, place.repository, today, least)
         return CheckedTexts([checker.check(*one) for one in found], view.shortcomings)
 
     here = ask(place, question)
@@ -62,16 +78,15 @@ def check(place: Place, files: list[tuple[str, list[Mention]]], today: date) -> 
         return here
     committed = ask_commit(place, None, question).citations
     pairs = zip(here.citations, committed, strict=True)
-    graver = [
-        then if now.outcome is Outcome.FINE and then.outcome is not Outcome.UNKNOWN else now
-        for now, then in pairs
-    ]
+    graver = [then if now.outcome is Outcome.FINE else now for now, then in pairs]
     return CheckedTexts(graver, here.cautions)
 
 
 class _Checker:
-    def __init__(self, view: View, repository: Repository | None, today: date) -> None:
-        self._view, self._repository = view, repository
+    def __init__(
+        self, view: View, repository: Repository | None, today: date, least: Level
+    ) -> None:
+        self._view, self._repository, self._least = view, repository, least
         self._dossier = cache(partial(dossier, view, today=today))
         self._history: dict[str, Records | None] = {}  # by cited commit
 
@@ -84,7 +99,7 @@ class _Checker:
             [Objection(Outcome.UNREADABLE, mention.unreadable)] if mention.unreadable else []
         )
         remarks: list[str] = []
-        numbers = 0
+        numbers, grounds = 0, list[Grounds]()
         if not outcomes.names_agree(known):
             digest = None
             objections.append(Objection(Outcome.DISAGREE, f"It names {' and '.join(names)}."))
@@ -92,10 +107,15 @@ class _Checker:
             found = self._dossier(digest)
             objections += self._objections(mention, found)
             if mention.claim and not found.standing.withheld:
-                judged = _judged(mention.claim, found)
+                judged, grounds = _judged(mention.claim, found)
                 objections += [one for one in judged if isinstance(one, Objection)]
                 remarks = [one for one in judged if isinstance(one, str)]
                 numbers = len(remarks) + sum(one.outcome is Outcome.ALTERED for one in objections)
+            if found.grounds and not grounds:
+                objections += self._too_weak([found.grounds])
+                grounds = [found.grounds] if mention.values else []
+            else:
+                objections += self._too_weak(grounds)
             remarks += self._remarks(mention, found, fine=not objections)
         elif names:
             objections.append(Objection(Outcome.UNKNOWN, _NO_RECORD))
@@ -110,7 +130,14 @@ class _Checker:
             detail=" ".join([*(one.detail for one in objections), *remarks]),
             page=mention.page,
             numbers=numbers,
+            grounds=grounds,
         )
+
+    def _too_weak(self, grounds: list[Grounds]) -> Iterator[Objection]:
+        for one in grounds:
+            if one.level.place < self._least.place:
+                detail = f"Its evidence is {one.level}, and at least {self._least} was asked for."
+                yield Objection(Outcome.TOO_WEAK, detail)
 
     def _resolve(self, name: str) -> str | None:
         try:
@@ -132,14 +159,17 @@ class _Checker:
         for part in found.fallen:
             detail = f"It does not stand, since {part}: {part.standing.reason}"
             yield Objection(Outcome(part.standing.state), detail)
-        if found.run and found.run.evidence.disputed:
-            yield Objection(Outcome.DISPUTED, "A controlled operator's rerun did not bear it out.")
+        if found.run and (dispute := found.run.assessed.dispute):
+            yield Objection(Outcome.DISPUTED, f"It is disputed: {dispute}.")
         for state, (first, *_) in found.study.set_back.items() if found.study else ():
             assert first.setback
             detail = f"Its entry {first.label} does not stand: {first.setback.reason}."
             yield Objection(
                 Outcome(state), f"{detail} `registry report` has the figures as they are now."
             )
+        if self._repository and found.commit is None:
+            detail = "It is only in this work tree, so nobody else can check it. Commit it."
+            yield Objection(Outcome.NOT_COMMITTED, detail)
         for caution in found.cautions:
             if caution.code == completeness.DAMAGED:
                 yield Objection(Outcome.NOT_CHECKED, caution.message)
@@ -180,6 +210,8 @@ class _Checker:
             yield f"This run did not pass: {found.failure}."
         if not fine:
             return
+        if found.grounds and not mention.claim:
+            yield f"Evidence: {found.grounds}."
         if found.value and not (mention.values or mention.claim):
             yield "It states no value to check."
         if mention.commits and not self._has_history:
@@ -188,15 +220,17 @@ class _Checker:
             yield "That is only as far as this excerpt knows."
 
 
-def _judged(claim: Link, found: Dossier) -> list[Objection | str]:
-    asked: list[Quantity] = []
+def _judged(claim: Link, found: Dossier) -> tuple[list[Objection | str], list[Grounds]]:
+    """With the grounds of each number that the record has."""
+    asked: list[tuple[Quantity, claims.Truth]] = []
 
     def truth(quantity: Quantity) -> claims.Truth:
-        asked.append(quantity)
-        return truth_of(found, quantity)
+        asked.append((quantity, truth_of(found, quantity)))
+        return asked[-1][1]
 
     judged = claims.judge(claim, truth, of_a_study=found.study is not None)
-    doubts = (c for c in found.cautions if c.code in ("speed_up_disputed", "baseline_disputed"))
-    if any(quantity.name == SPEED_UP for quantity in asked):
-        judged += [Objection(Outcome.DISPUTED, caution.message) for caution in doubts]
-    return judged
+    speed_up = found.run.claim if found.run and not found.run.assessed.disputed else None
+    if speed_up and speed_up.assessed.dispute and any(one.name == SPEED_UP for one, _ in asked):
+        detail = f"Its speed-up is in doubt: {speed_up.assessed.dispute}."
+        judged.append(Objection(Outcome.DISPUTED, detail))
+    return judged, [one.grounds for _, one in asked if one.amount is not None]

@@ -10,9 +10,10 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, hex_of, short
 from registry.rules import code_terms
+from registry.rules.assessment import offered_address
 from registry.rules.references import code_pin, dig, operation_of
 from registry.rules.source_files import SourceFile
-from registry.tasks.reading import found_replies, replies
+from registry.tasks.reading import assessing, found_replies, replies
 from registry.tasks.reading.view import View
 
 
@@ -25,7 +26,7 @@ class Code:
     is_stored: bool
     is_withheld: bool
     address: str | None  # elsewhere, of exactly this code
-    mentioned: list[str]  # what else its record names, such as a dataset
+    mentioned: str | None  # a link that its record gives, which nobody checked
 
     @property
     def is_available(self) -> bool:
@@ -45,9 +46,7 @@ class Code:
             return "withheld"
         if self.is_stored:
             return f"stored here, as {self.pin}"
-        if self.address or not self.mentioned:
-            return self.address or "not published"
-        return f"not published at an address of its own; its record names {self.mentioned[0]}"
+        return self.address or ("not published" if self.pin else "not known: its record pins none")
 
     def to_json(self) -> replies.CodeJson:
         return {
@@ -78,22 +77,23 @@ def code_of(view: View, manifest: Manifest | None) -> Code | None:
         manifest = records.find(manifest.spec["implementationDigest"], Kind.IMPLEMENTATION)
     if manifest is None or manifest.kind not in (Kind.IMPLEMENTATION, Kind.OPERATION):
         return None
-    pin, address = code_pin(manifest), code_terms.address_of(manifest)
+    pin, address = code_pin(manifest), offered_address(manifest)
     problem = records.find(digest, Kind.OPERATION) if (digest := operation_of(manifest)) else None
     if pin and problem and code_pin(problem) == pin:
-        address = code_terms.address_of(problem) or address
+        address = offered_address(problem) or address
     is_withheld = bool(pin and records.is_withheld(pin))
     uri = dig(manifest.spec, "reference", "artifact", "uri") or ""
     name = PurePosixPath(dig(manifest.spec, "source", "fileName") or uri).name
+    links = [code_terms.address_of(manifest), *code_terms.named_sources(manifest)]
     return Code(
         of=manifest.digest,
         pin=pin,
         file_name=name if re.fullmatch(r"\w[^\\]*", name) and name.isprintable() else "source.txt",
-        licence=code_terms.licence_of(manifest.spec),
+        licence=assessing.licence_of(view, pin, code_terms.licence_of(manifest.spec)),
         is_stored=bool(pin and not is_withheld and records.shelf_of(pin, [Blob.ARTIFACT])),
         is_withheld=is_withheld,
         address=None if is_withheld else address,
-        mentioned=[] if is_withheld else code_terms.named_sources(manifest),
+        mentioned=None if is_withheld or address else next(filter(None, links), None),
     )
 
 
@@ -106,7 +106,7 @@ def checked_source(view: View, name: str, folder: Path | None) -> CheckedSource:
     if code.is_withheld:
         raise BadInput(f"The code of {short(digest)} was withheld.")
     if code.pin is None:
-        where = f" Its record points to {code.address}." if code.address else ""
+        where = f" Its record links to {code.mentioned}, unchecked." if code.mentioned else ""
         raise BadInput(f"{short(digest)} pins no source, so no copy could be checked.{where}")
     if not code.is_available and folder is None:
         raise BadInput(

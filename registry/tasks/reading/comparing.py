@@ -6,7 +6,6 @@ from datetime import date
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
-from registry.rules.card_names import card_of
 from registry.rules.references import dig
 from registry.rules.values import Direction, Value, direction_of
 from registry.tasks.reading import replies
@@ -136,12 +135,12 @@ def _aspects(run: Dossier, facts: RunFacts) -> dict[str, str]:
     return {
         "value": str(run.value or "none"),
         "status": spec["status"] + ("" if run.standing.current else f", {run.standing.state}"),
-        "rank in its group": _rank_text(facts.rank, facts.unranked),
-        "evidence": facts.evidence.label,
+        "rank in its group": _rank_text(facts.rank, facts.assessed.unranked),
+        "evidence": facts.assessed.label,
         "operation": _title(facts.operation),
         "implementation": _title(facts.implementation),
         "workload": sizes_of(facts.workload),
-        "card": card_of(machine["hardware"]) if machine else "withheld",
+        "card": facts.card,
         "software": software_of(machine) or "not recorded",
         "protocol": _title(facts.protocol),
         "timing profile": facts.profile or "unknown",

@@ -11,24 +11,25 @@ from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
 from registry.format.text import count
 from registry.rules import completeness, titles
-from registry.rules import flags as flagging
+from registry.rules.assessment import Assessment, Claim, Grounds
 from registry.rules.attestations import Attestation
 from registry.rules.completeness import Caution
-from registry.rules.conventions import convention_of
-from registry.rules.evidence import Evidence, Reproduction
+from registry.rules.conventions import convention_of, rerun_command
+from registry.rules.evidence import Reproduction
 from registry.rules.flags import Flag
 from registry.rules.liger.by_hand import ByHand, by_hand
 from registry.rules.ranking import Group
 from registry.rules.references import code_pin, operation_of
 from registry.rules.samples import Samples
-from registry.rules.standing import FallenPart, Standing
+from registry.rules.standing import FallenPart, Standing, State
 from registry.rules.values import Value, primary_value
+from registry.runner.cards import card_of
 from registry.runner.status import RunStatus
-from registry.tasks.reading import standing
+from registry.tasks.reading import assessing, standing
 from registry.tasks.reading.code import Code, code_of
 from registry.tasks.reading.ranks import ranking
 from registry.tasks.reading.serving import ServingResult, result_of
-from registry.tasks.reading.studies.report import StudyReport, report
+from registry.tasks.reading.studies.report import MIXED_CARDS, StudyReport, report
 from registry.tasks.reading.view import View
 
 MAX_NOTES = 100  # the rest are in the paged list of what refers to a record
@@ -39,6 +40,7 @@ _GRAVITY = {"audit": 0, "issue": 1, "could_not_reproduce": 2, "regression_observ
 class RunFacts:
     """A manifest is None where it is withheld."""
 
+    digest: str
     implementation: Manifest | None
     workload: Manifest | None
     protocol: Manifest | None
@@ -48,9 +50,9 @@ class RunFacts:
     key: str | None
     rank: int | None
     ranked: int
-    unranked: str | None  # why, if it passed and has no rank
-    fallen: list[FallenPart]
-    evidence: Evidence
+    assessed: Assessment
+    claim: Claim | None  # the speed-up that stands as its own
+    fallen_baselines: dict[str, State]  # that its signers name
     fresh: bool
     profile: str | None
     samples: Samples | None
@@ -58,13 +60,19 @@ class RunFacts:
     rerun_of: list[Reproduction]
 
     @property
-    def rerunnable(self) -> bool:
-        return bool(convention_of(self.implementation, self.operation)) and not self.fallen
+    def rerun_command(self) -> str | None:
+        if self.assessed.fallen or not convention_of(self.implementation, self.operation):
+            return None
+        return rerun_command(self.digest, self.card)
+
+    @property
+    def card(self) -> str:
+        return card_of(self.environment.spec["hardware"]) if self.environment else "withheld"
 
     @property
     def by_hand(self) -> ByHand | None:
         """How to time it again with its source's own script."""
-        return None if self.fallen else by_hand(self.implementation)
+        return None if self.assessed.fallen else by_hand(self.implementation)
 
 
 @dataclass(frozen=True)
@@ -94,6 +102,23 @@ class Dossier:
     @property
     def kind(self) -> str | None:
         return paths.kind_name(self.shelf) if self.shelf else None
+
+    @property
+    def grounds(self) -> Grounds | None:
+        """Of a run of either kind, or of a study's weakest entry."""
+        if self.study:
+            return self.study.whole.grounds(of_speed=True)
+        return self.run.assessed.grounds if self.run else Grounds() if self.serving else None
+
+    @property
+    def against_it(self) -> list[str]:
+        """In a word or two each, the gravest first: for its badge, and its citation's status."""
+        states = [] if self.standing.current else [self.standing.label]
+        states += [f"{part.role} {part.standing.label}" for part in self.fallen]
+        states += [f"did not pass ({self.failure.replace('_', ' ')})"] if self.failure else []
+        states += ["disputed"] if self.run and self.run.assessed.disputed else []
+        set_back = self.study.set_back if self.study else ()
+        return [*states, *(f"has {state} entries" for state in set_back)]
 
     @property
     def failure(self) -> str | None:
@@ -131,12 +156,13 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         found = replace(found, fallen=fallen, cautions=cautions, serving=result_of(view, manifest))
     if manifest and manifest.kind is Kind.STUDY:
         study = report(view, manifest)
-        damage = [caution for caution in study.cautions if caution.code == completeness.DAMAGED]
+        kept = (completeness.DAMAGED, MIXED_CARDS)
+        damage = [caution for caution in study.cautions if caution.code in kept]
         found = replace(
             found, study=study, cautions=[*_study_cautions(study), *view.shortcomings, *damage]
         )
     if run:
-        found = replace(found, fallen=run.fallen)
+        found = replace(found, fallen=run.assessed.fallen)
         damage = completeness.damaged([*view.damage, *standing.unsound(view, digest)])
         found = replace(found, cautions=[*_run_cautions(view, run), *view.shortcomings, *damage])
     return replace(
@@ -199,28 +225,34 @@ def _study_cautions(study: StudyReport) -> Iterator[Caution]:
 
 
 def _run_cautions(view: View, run: RunFacts) -> Iterator[Caution]:
-    yield from _part_cautions(run.fallen)
-    if run.evidence.speed_up_disputed:
+    assessed = run.assessed
+    yield from _part_cautions(assessed.fallen)
+    if assessed.dispute:
+        yield Caution("disputed", f"It is disputed: {assessed.dispute}.")
+    elif run.claim and run.claim.assessed.dispute:
+        baseline = assessing.assess_named(view, run.claim.speed_up.baseline)
+        side = "baseline" if baseline and baseline.disputed else "speed_up"
         yield Caution(
-            "speed_up_disputed", "A controlled operator's rerun did not bear out its speed-up."
+            f"{side}_disputed", f"Its speed-up is in doubt: {run.claim.assessed.dispute}."
         )
     code = code_pin(run.implementation) if run.implementation else None
     if code and view.records.is_withheld(code):
         yield Caution("source_withheld", "Its source code was withheld, so it cannot be rerun.")
-    for baseline in sorted({s.attestation.baseline or "" for s in run.evidence.counted} - {""}):
-        found, name = view.records.find(baseline, Kind.RUN), paths.short(baseline)
-        if reason := standing.why_fallen(view, baseline):
-            yield Caution(
-                "baseline_fallen", f"It has no speed-up over its baseline {name}: {reason}."
-            )
-        elif found and standing.evidence(view, found).disputed:
-            yield Caution(
-                "baseline_disputed", f"The baseline of its speed-up, {name}, is disputed."
-            )
+    for digest in run.fallen_baselines:
+        name, reason = paths.short(digest), standing.why_fallen(view, digest)
+        yield Caution("baseline_fallen", f"It has no speed-up over its baseline {name}: {reason}.")
 
 
 def _sentence(text: str) -> str:
     return text[0].upper() + text[1:]
+
+
+def _fallen_baselines(view: View, run: Assessment) -> dict[str, State]:
+    states: dict[str, State] = {}
+    for digest in sorted({signed.attestation.baseline or "" for signed in run.signers} - {""}):
+        baseline = assessing.assess_named(view, digest)
+        states[digest] = (baseline or view.records.corrections.standing(digest)).state
+    return {digest: state for digest, state in states.items() if state != "current"}
 
 
 def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> RunFacts:
@@ -229,10 +261,11 @@ def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> R
 
     spec, group = run.spec, indexed.group
     workload = part(spec["workloadDigest"], *WORKLOADS)
-    ranks, evidence = ranking(view, group).ranks, standing.evidence(view, run)
+    ranks, assessed = ranking(view, group).ranks, assessing.assess(view, indexed)
     seen = standing.observation(view, run)
-    rerun_of = (standing.reproduction(view, signed.attestation) for signed in evidence.counted)
+    rerun_of = (standing.reproduction(view, signed.attestation) for signed in assessed.signers)
     return RunFacts(
+        digest=run.digest,
         implementation=part(spec["implementationDigest"], Kind.IMPLEMENTATION),
         workload=workload,
         protocol=part(spec["protocolDigest"], Kind.PROTOCOL),
@@ -242,14 +275,12 @@ def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> R
         key=indexed.key if workload else None,
         rank=ranks.get(run.digest),
         ranked=len(ranks),
-        unranked=standing.why_unranked(view, indexed),
-        fallen=view.records.corrections.fallen_parts(indexed.parts),
-        evidence=evidence,
-        fresh=evidence.fresh_on(today),
+        assessed=assessed,
+        claim=assessing.claim_of(view, assessed, assessed.evidence.speed_up),
+        fallen_baselines=_fallen_baselines(view, assessed),
+        fresh=assessed.evidence.fresh_on(today),
         profile=seen.profile,
         samples=seen.samples,
-        flags=flagging.flags(
-            spec, workload.spec if workload else {}, seen.environment, seen.samples
-        ),
+        flags=assessing.flags(view, run, assessed),
         rerun_of=list(filter(None, rerun_of)),
     )

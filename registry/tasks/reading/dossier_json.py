@@ -3,8 +3,8 @@
 from registry.adapters.index.answers import Abridged, Published
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
+from registry.rules.assessment import is_strangers
 from registry.rules.attestations import CAVEAT, Attestation
-from registry.rules.conventions import rerun_command
 from registry.rules.evidence import Reproduction, Signed
 from registry.rules.liger.by_hand import ByHand
 from registry.rules.values import primary_value
@@ -36,6 +36,7 @@ def reproduction_json(found: Reproduction) -> replies.ReproductionJson:
         "reason": judgement.reason,
         "softwareDifferences": list(judgement.software),
         "otherSoftware": judgement.other_software,
+        "independent": found.is_independent,
         "policy": POLICY,
         "speedUpVerdict": speed_up_verdict_json(found.speed_up_judgement),
         **_signature(found.signed),
@@ -54,10 +55,18 @@ def _record(found: Dossier) -> replies.RecordJson:
         "currentReplacement": found.replacement,
         "cautions": cautions_json(found.cautions),
         "corrections": [_flat(correction) for correction in found.corrections],
-        "notes": [_flat(note) for note in found.notes],
+        "notes": [_flat(note) | {"unreviewed": is_strangers(note.spec)} for note in found.notes],
         "noteCount": found.note_count,
         "publications": [_publication(published) for published in found.publications],
-        "studies": [{"digest": s.digest, "kind": s.shelf, "title": s.title} for s in found.studies],
+        "studies": [
+            {
+                "digest": study.digest,
+                "kind": study.shelf,
+                "title": study.title,
+                "standing": "current",
+            }
+            for study in found.studies
+        ],
         "code": found.code.to_json() if found.code else None,
         "serving": found.serving.to_json() if found.serving else None,
         "value": value_json(found.value),
@@ -67,7 +76,7 @@ def _record(found: Dossier) -> replies.RecordJson:
 def _run(
     record: replies.RecordJson, run: Manifest | None, facts: RunFacts
 ) -> replies.RunDossierJson:
-    evidence = facts.evidence
+    assessed, evidence, claim = facts.assessed, facts.assessed.evidence, facts.claim
     return {
         **record,
         "run": _whole(run),
@@ -79,19 +88,31 @@ def _run(
         "comparisonKey": facts.key,
         "rank": facts.rank,
         "ranked": facts.ranked,
-        "unranked": facts.unranked,
+        "unranked": assessed.unranked,
         "timingProfile": facts.profile,
         "evidence": evidence.level,
-        "disputed": evidence.disputed,
+        "disputed": assessed.disputed,
+        "dispute": assessed.dispute,
+        "operatorFailures": [
+            {
+                "run": failure.run,
+                "status": failure.status,
+                "operator": failure.operator,
+                "card": failure.card,
+                "whyItDoesNotCount": failure.excuse,
+            }
+            for failure in assessed.failures
+        ],
         "lastObserved": evidence.last_observed.isoformat(),
         "observedRecently": facts.fresh,
         "speedUp": _speed_up(evidence.paired),
-        "speedUpDisputed": evidence.speed_up_disputed,
+        "speedUpDisputed": bool(claim and claim.assessed.disputed),
+        "speedUpEvidence": claim.assessed.level if claim else None,
         "signatures": [_signature(signed) for signed in evidence.signatures],
         "reproductions": [reproduction_json(found) for found in evidence.reproductions],
         "rerunOf": [reproduction_json(found) for found in facts.rerun_of],
         "flags": [{"code": flag.code, "explanation": flag.explanation} for flag in facts.flags],
-        "rerunCommand": rerun_command(record["digest"]) if facts.rerunnable else None,
+        "rerunCommand": facts.rerun_command,
         "rerunByHand": _by_hand(facts.by_hand),
         "caveat": CAVEAT,
     }

@@ -15,6 +15,7 @@ from registry.rules.kinds import references
 from registry.rules.references import code_pin, samples_pin
 from registry.runner.flashinfer import stored_tensors
 from registry.tasks.place import Place
+from registry.tasks.reading import assessing
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.view import View, ask_commit
 
@@ -135,6 +136,7 @@ def _related(view: View, digest: str) -> Iterator[str]:
     )
     about_it = [*queries.attestations("subject", digest), *queries.attestations("original", digest)]
     yield from (found.digest for found in about_it)
+    yield from assessing.bearing_on(view, digest)
     for found in queries.attestations("id", digest):
         yield from filter(None, (found.subject, found.original, found.baseline, found.signer.key))
     if (manifest := view.manifest(digest)) is None:

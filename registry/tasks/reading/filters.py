@@ -15,7 +15,7 @@ from registry.rules.conventions import CANDIDATES, MODES
 from registry.rules.evidence import Level
 from registry.rules.query import NO, YES, Query, name_key, shape_text, words_in
 from registry.runner.status import RunStatus
-from registry.tasks.reading import standing
+from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View
 
 NOTHING = among([])
@@ -155,14 +155,15 @@ def names_an_operation(view: View, word: str) -> bool:
 
 def cards_like(view: View, text: str) -> list[str]:
     """A runner's label is looked for only when no card has the words."""
-    cards = card_names.covered_by(text, view.queries.choices(Choices.CARDS))
+    every = view.queries.choices(Choices.CARDS)
+    cards = card_names.all_spellings(card_names.covered_by(text, every), every)
     return cards or card_names.covered_by(text, view.queries.choices(Choices.CARD_LABELS))
 
 
 def choices(view: View) -> dict[str, list[str]]:
     """What each filter can be set to."""
     offered = view.queries.choices
-    cards = offered(Choices.CARDS)
+    cards = sorted(set(card_names.usual_spellings(offered(Choices.CARDS)).values()))
     return {
         "card": [*(f"any {model}" for model in card_names.models_with_variants(cards)), *cards],
         "family": offered(Choices.FAMILIES),
@@ -200,10 +201,14 @@ def _with_mode(view: View, mode: str) -> Condition:
 
 
 def _with_licence(view: View, asked: str) -> Condition:
-    if asked.lower() == "unknown":
-        return conditions.with_licence([""])
-    stated = view.queries.choices(Choices.LICENCES)
-    return conditions.with_licence(one for one in stated if code_terms.licence_fits(asked, one))
+    def fits(licence: str | None) -> bool:
+        return code_terms.licence_fits(asked, licence) if licence else asked.lower() == "unknown"
+
+    as_stated = conditions.with_licence(filter(fits, ["", *view.queries.choices(Choices.LICENCES)]))
+    if not (strictest := assessing.licences_in_dispute(view)):
+        return as_stated
+    fitting = conditions.with_code(pin for pin, licence in strictest.items() if fits(licence))
+    return fitting | (as_stated & ~conditions.with_code(strictest))
 
 
 def _with_code(view: View, answer: str) -> Condition:
@@ -222,7 +227,7 @@ def _levels(level: str, *, or_higher: bool) -> list[Level]:
 
 def _with_evidence(view: View, level: str, *, or_higher: bool = False) -> Condition:
     wanted = _levels(level, or_higher=or_higher)
-    levels = standing.levels(view)
+    levels = assessing.levels(view)
     if Level.REPORTED in wanted:
         return ~among(digest for digest, found in levels.items() if found not in wanted)
     return among(digest for digest, found in levels.items() if found in wanted)

@@ -51,10 +51,15 @@ class RunnerUpJson(TypedDict):
     title: str
     value: ValueJson | None
     rank: int | None
+    evidence: Level
+    disputed: bool
 
 
 class AnswerJson(RunnerUpJson):
-    """The best run of one group that passes the filters. `ranked` counts the whole group."""
+    """The best run of one group that passes the filters. `ranked` counts the whole group.
+
+    A verified run comes first, and a disputed one last. `fasterClaim` is one that this passed over.
+    """
 
     ranked: int
     comparisonKey: Digest
@@ -62,8 +67,7 @@ class AnswerJson(RunnerUpJson):
     card: str
     method: str
     runnerUp: RunnerUpJson | None
-    evidence: Level
-    disputed: bool
+    fasterClaim: RunnerUpJson | None
     flags: list[FlagJson]
     licence: str | None
     code: CodeJson | None

@@ -1,6 +1,7 @@
 """Results by comparison group."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from registry.adapters.index.conditions import (
@@ -17,7 +18,7 @@ from registry.rules.ranking import Group
 from registry.rules.record_history import Contender, record_setters
 from registry.rules.references import dig
 from registry.rules.values import Value
-from registry.tasks.reading import folding, listing, replies
+from registry.tasks.reading import assessing, folding, listing, replies
 from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.lookalikes import software_of
@@ -30,7 +31,7 @@ GROUPS_A_PAGE, RUNS_A_GROUP = 10, 10
 
 @dataclass(frozen=True)
 class Table:
-    """One comparison group: ranked runs first, best first."""
+    """One comparison group: ranked runs first, the verified first among them, then the best."""
 
     group: Group
     key: str
@@ -79,7 +80,7 @@ class Record:
 
 def tables(view: View, where: Where, after: str | None) -> Page[Table]:
     """Of these runs alone, each with its rank in its whole group."""
-    return _tables(view, _groups(view, where), where, after)
+    return _tables(view, _verified_first(view, where, _groups(view, where).items()), where, after)
 
 
 def tables_by_size(view: View, where: Where, after: str | None) -> Page[Table]:
@@ -101,14 +102,24 @@ def runs_by_size(view: View, where: Where) -> list[str]:
 
 
 def by_size(view: View, where: Where) -> dict[str, Group]:
-    """By comparison key, with sizes in numeric order. A workload's failed runs are its last."""
+    """By comparison key: those with a verified run, then the rest, each in order of size.
+
+    A workload's failed runs are its last.
+    """
     sizes = {digest: natural(case.text) for digest, case in view.queries.sizes(where).items()}
 
     def place(item: tuple[str, Group]) -> tuple[object, ...]:
         _, group = item
         return sizes.get(group.workload, []), group.workload, group.metric == "none"
 
-    return dict(sorted(_groups(view, where).items(), key=place))
+    return _verified_first(view, where, sorted(_groups(view, where).items(), key=place))
+
+
+def _verified_first(
+    view: View, where: Where, keyed: Iterable[tuple[str, Group]]
+) -> dict[str, Group]:
+    verified = set(view.queries.groups(RUNS.also(among(assessing.verified_among(view, where)))))
+    return dict(sorted(keyed, key=lambda item: item[1] not in verified))
 
 
 def _tables(view: View, keyed: dict[str, Group], where: Where, after: str | None) -> Page[Table]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
 from registry.format.text import count
+from registry.rules.assessment import STRANGERS_TEXT, is_strangers
 from registry.rules.values import primary_value
 
 
@@ -19,6 +20,12 @@ class KindReading:
 
 def _value_or_status(spec: Json) -> str:
     return str(primary_value(spec) or spec["status"])
+
+
+def _note_text(spec: Json) -> str:
+    return (
+        f"This is {STRANGERS_TEXT}: “{spec['text']}”" if is_strangers(spec) else str(spec["text"])
+    )
 
 
 KINDS = {
@@ -41,6 +48,6 @@ KINDS = {
     Kind.PUBLICATION: KindReading(
         news=lambda spec: f"{len(spec['runs']):,} runs.", brings_references=False
     ),
-    Kind.NOTE: KindReading(news=lambda spec: spec["text"], brings_references=False),
+    Kind.NOTE: KindReading(news=_note_text, brings_references=False),
     Kind.CORRECTION: KindReading(news=lambda spec: spec["reason"]),
 }

@@ -5,19 +5,20 @@ it. That is as near as two people's results come to each other.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from registry.adapters.index.conditions import RUNS, Where, measured_with
 from registry.format.errors import NotFound
-from registry.format.kinds import WORKLOADS, Kind
+from registry.format.kinds import WORKLOADS
+from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
 from registry.format.text import natural, slug
+from registry.rules.assessment import Claim, asks_for_verified
 from registry.rules.conventions import MODES
-from registry.rules.evidence import Evidence, Level, Signed, SpeedUp
+from registry.rules.evidence import Level, Signed
 from registry.rules.modes import BASELINES
 from registry.rules.references import operation_of
-from registry.rules.verdict import Verdict
-from registry.tasks.reading import filters, found_replies, listing, overview, standing
+from registry.tasks.reading import assessing, filters, found_replies, listing, overview, standing
 from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.view import View
@@ -59,49 +60,29 @@ class BoardName:
 
 
 @dataclass(frozen=True)
-class Claim:
-    """One speed-up of one run. A signer who says otherwise makes a claim of their own."""
-
-    signatures: list[Signed]
-    speed_up: SpeedUp
-    evidence: Evidence  # of the run's time
+class Entry:
+    run: Result
+    claim: Claim
     profile: str | None
-
-    @property
-    def verdicts(self) -> list[tuple[Verdict, Signed]]:
-        """On this speed-up, and not on the time. An operator's come first."""
-        reruns = self.evidence.reproductions if self.speed_up == self.evidence.speed_up else ()
-        return [(r.speed_up_judgement.verdict, r.signed) for r in reruns if r.speed_up_judgement]
-
-    @property
-    def level(self) -> Level:
-        """An operator who bore out only the time has not verified the speed-up."""
-        confirming = (signed for verdict, signed in self.verdicts if verdict is Verdict.REPRODUCED)
-        if operators := {signed.operator for signed in [*self.signatures, *confirming]} - {None}:
-            return Level.REPLICATED if len(operators) > 1 else Level.VERIFIED
-        return Level.REPORTED if self.evidence.level is Level.REPORTED else Level.REPRODUCIBLE
-
-    @property
-    def disputed(self) -> bool:
-        return any(said is Verdict.DIFFERS and signed.operator for said, signed in self.verdicts)
-
-    @property
-    def run(self) -> str:
-        return self.signatures[0].run.digest
 
 
 @dataclass(frozen=True)
 class Board:
     name: BoardName
-    entries: Page[tuple[Result, Claim]]
+    entries: Page[Entry]
 
     def to_json(self) -> found_replies.BoardJson:
-        entries = [_entry_json(*entry) for entry in self.entries.items]
+        entries = list(map(_entry_json, self.entries.items))
         return {**self.name.to_json(), **self.entries.head(), "entries": entries, "caveat": CAVEAT}
 
 
 def names(view: View, where: Where = RUNS) -> list[BoardName]:
-    return sorted(_claims(view, where), key=lambda name: (natural(name.title), name.cursor))
+    """Those with a verified speed-up first."""
+    first = {
+        name: min(claim.assessed.precedence for claim in claims)
+        for name, claims in _claims(view, where).items()
+    }
+    return sorted(first, key=lambda name: (first[name], natural(name.title), name.cursor))
 
 
 def page_of_names(view: View, after: str | None, limit: int) -> Page[BoardName]:
@@ -121,39 +102,47 @@ def named(view: View, workload: str, card: str, mode: str) -> BoardName:
 def board(
     view: View, name: BoardName, where: Where, levels: set[Level], after: str | None, limit: int
 ) -> Board:
-    """The largest speed-up first, but those that an operator disputes last."""
+    """By precedence, and then the largest speed-up first."""
     claims = _claims(view, where.also(measured_with("workload", [name.workload]))).get(name, [])
-    claims.sort(key=lambda claim: (claim.disputed, -claim.speed_up.exact, claim.run))
-    keyed = {one.signatures[0].attestation.digest: one for one in claims if one.level in levels}
+    claims.sort(key=lambda one: (one.assessed.precedence, -one.speed_up.exact, _run_of(one).digest))
+    allowed = (claim for claim in claims if claim.assessed.level in levels)
+    keyed = {claim.signatures[0].attestation.digest: claim for claim in allowed}
     found = listing.cut(list(keyed), after, limit)
     shown = [keyed[attestation] for attestation in found.items]
-    results = {one.digest: one for one in listing.results(view, [claim.run for claim in shown])}
-    return Board(name, found.of([(results[claim.run], claim) for claim in shown]))
+    if asks_for_verified(levels):  # a stranger chooses their own signer's name
+        shown = [replace(c, verdicts=[v for v in c.verdicts if v[1].operator]) for c in shown]
+    runs = list(map(_run_of, shown))
+    results = {one.digest: one for one in listing.results(view, [run.digest for run in runs])}
+    entries = [
+        Entry(results[run.digest], claim, standing.observation(view, run).profile)
+        for run, claim in zip(runs, shown, strict=True)
+    ]
+    return Board(name, found.of(entries))
+
+
+def _run_of(claim: Claim) -> Manifest:
+    return claim.signatures[0].run
 
 
 def _claims(view: View, where: Where) -> dict[BoardName, list[Claim]]:
     boards: dict[BoardName, list[Claim]] = defaultdict(list)
-    cards = overview.cards_by_slug(view)  # two spellings with one address share a board
-    for digest, workload, card in view.queries.pairings(where.also(filters.eligible(view))):
+    usual, by_slug = overview.usual_spellings(view), overview.cards_by_slug(view)
+    for digest, workload, spelled in view.queries.pairings(where.also(filters.eligible(view))):
+        card = by_slug[slug(usual[spelled])]
         for claim in _claims_about(view, digest):
             if (interface := standing.interface_of(view, claim.speed_up.baseline)) in _MODE_OF:
-                mode = _MODE_OF[interface]
-                name = BoardName(workload, cards[slug(card)], mode, _title(view, workload))
+                name = BoardName(workload, card, _MODE_OF[interface], _title(view, workload))
                 boards[name].append(claim)
     return boards
 
 
 def _claims_about(view: View, digest: str) -> list[Claim]:
-    """A rerun is a verdict on its original, and no claim. A kernel found to be wrong has none."""
-    run = view.records.find(digest, Kind.RUN)
-    if run is None or standing.found_wrong_in(view, digest):
+    """A rerun is a verdict on its original, and no claim. A run with no rank has none."""
+    run = assessing.assess_named(view, digest)
+    if run is None or run.unranked:
         return []
-    evidence, signers = standing.evidence(view, run), defaultdict(list)
-    for signed in evidence.counted:
-        if signed.speed_up and not signed.attestation.original and not evidence.disqualified:
-            signers[signed.speed_up].append(signed)
-    profile = standing.observation(view, run).profile
-    return [Claim(some, speed_up, evidence, profile) for speed_up, some in signers.items()]
+    speed_ups = dict.fromkeys(one.speed_up for one in run.signers if not one.attestation.original)
+    return list(filter(None, (assessing.claim_of(view, run, one) for one in speed_ups)))
 
 
 def _title(view: View, digest: str) -> str:
@@ -162,19 +151,22 @@ def _title(view: View, digest: str) -> str:
     return f"{listing.brief(view, operation or digest).title} · {sizes_of(workload)}"
 
 
-def _entry_json(result: Result, claim: Claim) -> found_replies.BoardEntryJson:
+def _entry_json(entry: Entry) -> found_replies.BoardEntryJson:
+    claim = entry.claim
     return {
-        **result.to_json(),
+        **entry.run.to_json(),
         "speedUp": claim.speed_up.factor,
         "lowest": claim.speed_up.lowest,
         "highest": claim.speed_up.highest,
-        "speedUpEvidence": claim.level,
-        "speedUpDisputed": claim.disputed,
-        "signers": [_signer_json(signed) for signed in claim.signatures],
-        "timingProfile": claim.profile,
-        "verdicts": [{"verdict": said, **_signer_json(signed)} for said, signed in claim.verdicts],
+        "speedUpEvidence": claim.assessed.level,
+        "speedUpDisputed": claim.assessed.disputed,
+        "signers": [_signer_json(signed, signed.role) for signed in claim.signatures],
+        "timingProfile": entry.profile,
+        "verdicts": [
+            {"verdict": said, **_signer_json(signed, role)} for said, signed, role in claim.verdicts
+        ],
     }
 
 
-def _signer_json(signed: Signed) -> found_replies.SignedByJson:
-    return {"signer": signed.attestation.signer.to_json(), "role": signed.role}
+def _signer_json(signed: Signed, role: str) -> found_replies.SignedByJson:
+    return {"signer": signed.attestation.signer.to_json(), "role": role}

@@ -14,9 +14,9 @@ from registry.rules.evidence import Level, Reproduction
 from registry.rules.kinds import references
 from registry.rules.standing import State
 from registry.rules.values import Value
-from registry.tasks.reading import replies, standing
+from registry.tasks.reading import assessing, replies
 from registry.tasks.reading.kinds import KINDS
-from registry.tasks.reading.lookalikes import distinctions
+from registry.tasks.reading.lookalikes import distinctions, study_name
 from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.view import View
@@ -45,9 +45,15 @@ class Brief:
     digest: str
     kind: str
     title: str
+    standing: State
 
     def to_json(self) -> replies.BriefJson:
-        return {"digest": self.digest, "kind": self.kind, "title": self.title}
+        return {
+            "digest": self.digest,
+            "kind": self.kind,
+            "title": self.title,
+            "standing": self.standing,
+        }
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,10 @@ class Result:
     rerun_of: str | None
     reruns: tuple[Reproduction, ...]
     distinction: str | None  # if another row of its table looks the same
+
+    @property
+    def label(self) -> str:
+        return self.evidence.label(disputed=self.disputed)
 
     def to_json(self) -> replies.ResultJson:
         return {
@@ -103,16 +113,24 @@ def runs_json(page: Page[Result]) -> replies.RunsJson:
 def brief(view: View, digest: str) -> Brief:
     row = None if view.records.is_withheld(digest) else view.queries.record(digest)
     if row is None:
-        return Brief(digest, "", "withheld" if view.records.is_withheld(digest) else "not here")
+        state = view.records.corrections.standing(digest).state
+        return Brief(digest, "", "withheld" if state == "withheld" else "not here", state)
     return briefs(view, [row])[0]
 
 
 def briefs(view: View, found: list[IndexedRecord]) -> list[Brief]:
     digests = [record.digest for record in found if record.shelf is Kind.RUN]
     titles = {run.digest: run.title for run in view.queries.runs_named(digests)} if digests else {}
+
+    def title_of(record: IndexedRecord) -> str:
+        if record.shelf is Kind.STUDY:
+            return study_name(view, record.digest, record.title)
+        return titles.get(record.digest, record.title) if record.shelf is Kind.RUN else record.title
+
+    standing = view.records.corrections.standing
     return [
-        Brief(digest, kind_name(shelf), titles.get(digest, title) if shelf is Kind.RUN else title)
-        for digest, shelf, title in found
+        Brief(one.digest, kind_name(one.shelf), title_of(one), standing(one.digest).state)
+        for one in found
     ]
 
 
@@ -122,10 +140,27 @@ def records(view: View, where: Where, after: str | None = None, limit: int = PAG
 
 
 def runs(
-    view: View, where: Where, after: str | None = None, limit: int = PAGE, sort: Sort = Sort.TITLE
+    view: View, where: Where, after: str | None = None, limit: int = PAGE, sort: Sort | None = None
 ) -> Page[Result]:
-    found = rows(view, where, after, limit, sort)
+    """With no `sort`, the verified come first, and each part is by title."""
+    verified = [] if sort else assessing.verified_among(view, where)
+    if verified:
+        found = _in_two_parts(view, where, verified, after, limit)
+    else:
+        found = rows(view, where, after, limit, sort or Sort.TITLE)
     return found.of(results(view, [row.digest for row in found.items]))
+
+
+def _in_two_parts(
+    view: View, where: Where, first: list[str], after: str | None, limit: int
+) -> Page[IndexedRecord]:
+    is_past_first = after is not None and f"sha256:{hex_of(after)}" not in first
+    head = rows(view, where.also(among(first)), None if is_past_first else after, limit)
+    tail = rows(view, where.also(~among(first)), after if is_past_first else None, limit)
+    listed = tail.items if is_past_first else [*head.items, *tail.items]
+    goes_on = listed[limit:] or tail.next or (head.next and not is_past_first)
+    following = hex_of(listed[limit - 1].digest) if goes_on else None
+    return Page(listed[:limit], head.total + tail.total, following)
 
 
 def rows(
@@ -179,8 +214,7 @@ def results(view: View, digests: list[str]) -> list[Result]:
 
 def _result(view: View, run: IndexedRun, rank: int | None, distinction: str | None) -> Result:
     is_withheld = view.records.is_withheld
-    manifest = view.records.find(run.digest, Kind.RUN) if run.has_evidence else None
-    evidence = standing.evidence(view, manifest) if manifest else None
+    assessed = assessing.assess(view, run)
     implementation = "withheld" if is_withheld(run.implementation) else run.implementation_title
     return Result(
         digest=run.digest,
@@ -189,16 +223,16 @@ def _result(view: View, run: IndexedRun, rank: int | None, distinction: str | No
         workload=(None if is_withheld(run.workload) else run.sizes) or "withheld",
         card=run.card or "withheld",
         status=run.status,
-        standing=view.records.corrections.standing(run.digest).state,
+        standing=assessed.standing.state,
         value=run.value,
         rank=rank,
-        unranked=None if rank else standing.why_unranked(view, run),
-        evidence=evidence.level if evidence else Level.REPORTED,
-        disputed=bool(evidence and evidence.disputed),
+        unranked=assessed.unranked,
+        evidence=assessed.level,
+        disputed=assessed.disputed,
         observed=run.observed_at,
         key=None if is_withheld(run.workload) else run.key,
-        rerun_of=evidence.rerun_of if evidence else None,
-        reruns=evidence.reproductions if evidence else (),
+        rerun_of=assessed.evidence.rerun_of,
+        reruns=assessed.evidence.reproductions,
         distinction=distinction,
     )
 

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from registry.adapters.index.answers import IndexedRun
+from registry.adapters.index.conditions import on_shelf, titled
 from registry.format.kinds import Kind
 from registry.format.paths import short
 from registry.format.strict_json import Json
-from registry.rules.references import dig
+from registry.rules.references import authors_of, dig
 from registry.rules.verdict import versions
 from registry.tasks.reading.view import View
 
@@ -28,6 +29,14 @@ def distinctions(view: View, runs: list[IndexedRun]) -> dict[str, str]:
         for run, parts in zip(lookalikes, said, strict=True):
             found[run.digest] = " · ".join(filter(None, parts))
     return found
+
+
+def study_name(view: View, digest: str, title: str) -> str:
+    """Its title; with its author and digest too, if another study has that title."""
+    if view.queries.count(on_shelf(Kind.STUDY).also(titled(title))) < 2:
+        return title
+    author = authors_of(view.records.find(digest, Kind.STUDY))
+    return f"{title} ({', '.join(filter(None, [author, short(digest)]))})"
 
 
 def software_of(environment: Json) -> str:

@@ -11,11 +11,12 @@ from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.paths import SHELVES, Blob, hex_of
 from registry.format.text import shorten, slug
+from registry.rules import card_names as naming
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Level, Reproduction, Signed
 from registry.rules.trust import Signer
 from registry.runner.cards import data_sheets
-from registry.tasks.reading import listing, replies, standing
+from registry.tasks.reading import assessing, listing, replies, standing
 from registry.tasks.reading.listing import Brief, Page, Result
 from registry.tasks.reading.view import View
 
@@ -68,7 +69,7 @@ class Signature:
 
 def status(view: View) -> replies.StatusJson:
     totals = view.remembered("totals", view.queries.totals)
-    levels = Counter(standing.levels(view).values())
+    levels = Counter(assessing.levels(view).values())
     levels[Level.REPORTED] = totals.get(Kind.RUN, 0) - levels.total()
     return {
         "name": view.records.settings.name,
@@ -85,7 +86,11 @@ def cards(view: View, after: str | None = None, limit: int = listing.PAGE) -> Pa
 
 
 def cards_by_slug(view: View) -> dict[str, str]:
-    return {slug(name): name for name in reversed(view.queries.choices(Choices.CARDS))}
+    return {slug(name): name for name in sorted(usual_spellings(view).values(), reverse=True)}
+
+
+def usual_spellings(view: View) -> dict[str, str]:
+    return naming.usual_spellings(view.queries.choices(Choices.CARDS))
 
 
 def card_called(view: View, name: str) -> str:
@@ -94,8 +99,8 @@ def card_called(view: View, name: str) -> str:
     An NVIDIA card that no run names yet is a card too.
     """
     known, sheets = cards_by_slug(view), {slug(card): card for card in data_sheets()}
-    if exact := (sheets | known).get(slug(name)):
-        return exact
+    if exact := naming.all_spellings([name], [*known.values(), *sheets.values()]):
+        return exact[0]
     words = set(slug(name).split("-"))
     matches = [card for key, card in known.items() if words <= set(key.split("-"))]
     if len(matches) == 1:
@@ -113,10 +118,14 @@ def card_called(view: View, name: str) -> str:
 
 
 def card_names(view: View, name: str) -> list[str]:
-    """A runner's label is not listed as a card, but a link to it still leads to its runs."""
+    """Every spelling of the card with this slug, the usual one first.
+
+    A runner's label is not listed as a card, but a link to it still leads to its runs.
+    """
     for names in (Choices.CARDS, Choices.CARD_LABELS):
         if found := [card for card in view.queries.choices(names) if slug(card) == name]:
-            return found
+            every = naming.all_spellings(found, view.queries.choices(names))
+            return list(naming.usual_spellings(every))
     raise NotFound("No run here names that card.")
 
 

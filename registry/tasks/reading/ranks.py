@@ -9,7 +9,7 @@ from registry.adapters.index.conditions import RUNS, in_groups
 from registry.rules.ranking import Entrant, Group, dense_ranks
 from registry.rules.values import direction_of
 from registry.runner.status import RunStatus
-from registry.tasks.reading import standing
+from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View
 
 _MAX_KEPT = 20_000  # groups; past this a server starts again, so that its memory stays level
@@ -17,7 +17,7 @@ _MAX_KEPT = 20_000  # groups; past this a server starts again, so that its memor
 
 @dataclass(frozen=True)
 class Ranking:
-    order: list[str]  # all that are not withheld: the ranked first, and the best first
+    order: list[str]  # all that are not withheld: the ranked first, by precedence and then value
     ranks: dict[str, int]
     entrants: list[Entrant]
 
@@ -46,13 +46,19 @@ def rankings(view: View, groups: Iterable[Group]) -> dict[Group, Ranking]:
 def _rank(view: View, group: Group, members: list[IndexedRun]) -> Ranking:
     direction = direction_of(group.metric)
     sign = direction.value if direction else 1
+    assessed = {run.digest: assessing.for_ordering(view, run) for run in members}
     entrants = [
         Entrant(run.digest, sign * run.number, run.interval, source_native=bool(run.source))
         for run in members
         if run.status == RunStatus.PASSED
         and run.number is not None
-        and not standing.why_unranked(view, run)
+        and not assessed[run.digest].unranked
     ]
     ranks = dense_ranks(entrants)
-    members.sort(key=lambda run: (run.digest not in ranks, sign * (run.number or 0), run.digest))
+
+    def place(run: IndexedRun) -> tuple[object, ...]:
+        precedence = assessed[run.digest].precedence
+        return run.digest not in ranks, precedence, sign * (run.number or 0), run.digest
+
+    members.sort(key=place)
     return Ranking([run.digest for run in members], ranks, entrants)

@@ -64,7 +64,8 @@ def _news_of(view: View, address: Address, when: datetime) -> News | None:
     manifest, summary = view.records.find(digest, shelf), KINDS[shelf].news
     if manifest is None or summary is None:
         return None
-    title = listing.brief(view, digest).title
+    brief = listing.brief(view, digest)
+    title = brief.title if view.stands(digest) else f"{brief.title} ({brief.standing})"
     if shelf is Kind.CORRECTION:
         target = listing.brief(view, manifest.spec["target"])
         name = target.title if target.kind else paths.short(target.digest)
@@ -77,5 +78,5 @@ def _rerun(view: View, digest: str, when: datetime) -> News | None:
         if found := standing.reproduction(view, attestation):
             original = listing.brief(view, attestation.original or "").title
             title = f"Rerun, {found.judgement.verdict.replace('_', ' ')}: {original}"
-            return News(digest, title, f"Signed by {attestation.signer}.", when)
+            return News(digest, title, f"Signed by {attestation.signer}: {found.role}.", when)
     return None

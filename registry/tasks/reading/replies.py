@@ -96,6 +96,7 @@ class ReproductionJson(SignatureJson):
     reason: str
     softwareDifferences: list[str]
     otherSoftware: bool
+    independent: bool
     policy: str
     speedUpVerdict: SpeedUpVerdictJson | None
 
@@ -114,6 +115,7 @@ class BriefJson(TypedDict):
     digest: Digest
     kind: str
     title: str
+    standing: State
 
 
 class CodeJson(TypedDict):
@@ -175,6 +177,16 @@ class ByHandJson(TypedDict):
     advice: str
 
 
+class OperatorFailureJson(TypedDict):
+    """A run of the same code that a controlled operator signed, and that did not pass."""
+
+    run: Digest
+    status: str
+    operator: str
+    card: str
+    whyItDoesNotCount: str | None
+
+
 class RunDossierJson(RecordJson):
     """A manifest is null where it is withheld."""
 
@@ -191,10 +203,13 @@ class RunDossierJson(RecordJson):
     timingProfile: str | None
     evidence: Level
     disputed: bool
+    dispute: str | None
+    operatorFailures: list[OperatorFailureJson]
     lastObserved: str
     observedRecently: bool
     speedUp: SpeedUpJson | None
     speedUpDisputed: bool
+    speedUpEvidence: Level | None
     signatures: list[SignatureJson]
     reproductions: list[ReproductionJson]
     rerunOf: list[ReproductionJson]

@@ -8,6 +8,7 @@ from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, term
 from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
+from registry.rules.assessment import asks_for_verified
 from registry.rules.completeness import Caution, damaged
 from registry.rules.query import Query, parse
 from registry.tasks.reading import filters as filtering
@@ -56,8 +57,9 @@ def search(
     query = Query() if named else parse(text)
     where = matching_runs(view, query, filters)
     where = where.also(among(named)) if named else where
-    runs = listing.runs(view, where, after, limit, Sort(sort or Sort.TITLE))
-    others = [] if after or filters.given else _other_matches(view, query, named)
+    runs = listing.runs(view, where, after, limit, Sort(sort) if sort else None)
+    is_filtered = filters.given or asks_for_verified(filtering.levels_allowed(query, filters))
+    others = [] if after or is_filtered else _other_matches(view, query, named)
     asks_for_serving = text.strip() or filters.given
     served = serving.matching(view, query, filters) if asks_for_serving and not named else []
     return Found(

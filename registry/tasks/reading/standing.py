@@ -1,21 +1,16 @@
-"""Gathers what the rules need in order to weigh a run's evidence, and to let it rank."""
+"""Gathers a run's signatures and reruns, for the rules that weigh its evidence."""
 
 from dataclasses import replace
 from fractions import Fraction
 
-from registry.adapters.index.answers import IndexedRun
-from registry.adapters.index.conditions import RUNS, measured_with, with_status
 from registry.format.errors import Invalid
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, path_of
-from registry.rules import attestations, speed_up_verdict, verdict
-from registry.rules import standing as rules
+from registry.rules import assessment, attestations, speed_up_verdict, verdict
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import (
-    DISQUALIFYING,
     Evidence,
-    Level,
     Reproduction,
     Signed,
     SpeedUp,
@@ -28,36 +23,9 @@ from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.samples import Samples
 from registry.rules.speed_up_verdict import Observed
 from registry.rules.standing import FallenPart
+from registry.rules.trust import Signer
 from registry.rules.verdict import Observation
-from registry.runner.status import RunStatus
 from registry.tasks.reading.view import View
-
-
-def why_unranked(view: View, run: IndexedRun) -> str | None:
-    """None for a run that has a rank, and for one that did not pass."""
-    if run.status != RunStatus.PASSED:
-        return None
-    return rules.why_unranked(
-        run.parts,
-        view.records.corrections,
-        metric=run.metric,
-        disqualified=run.was_rerun and _disqualified(view, run.digest),
-    )
-
-
-def found_wrong_in(view: View, digest: str) -> str | None:
-    """A run in which an operator found this run's code wrong, on its workload and card."""
-    if (run := view.queries.run(digest)) is None:
-        return None
-    same = measured_with("implementation", [run.implementation])
-    failed = RUNS.also(same & measured_with("workload", [run.workload]))
-    for other in sorted(view.queries.runs(failed.also(~with_status(RunStatus.PASSED)))):
-        is_wrong = other.status.startswith(DISQUALIFYING) and other.card == run.card
-        if is_wrong and not why_fallen(view, other.digest):
-            own = (signed(view, one) for one in view.queries.attestations("subject", other.digest))
-            if any(one and one.operator for one in own):
-                return other.digest
-    return None
 
 
 def why_fallen(view: View, digest: str) -> str | None:
@@ -95,17 +63,6 @@ def evidence(view: View, run: Manifest) -> Evidence:
     return weigh(run, filter(None, own), filter(None, reruns), reproducible=reproducible)
 
 
-def levels(view: View) -> dict[str, Level]:
-    """Of every run that is more than reported."""
-
-    def weigh_all() -> dict[str, Level]:
-        runs = (view.records.find(digest, Kind.RUN) for digest in view.queries.runs_with_evidence())
-        found = {run.digest: evidence(view, run).level for run in runs if run}
-        return {digest: level for digest, level in found.items() if level is not Level.REPORTED}
-
-    return view.remembered("levels", weigh_all)
-
-
 def signed(view: View, attestation: Attestation) -> Signed | None:
     """None if it is unsound, or if it or what it signs is withheld."""
     records = view.records
@@ -138,12 +95,9 @@ def unsound(view: View, *runs: str) -> list[str]:
 
 def reproduction(view: View, attestation: Attestation) -> Reproduction | None:
     """None if the rerun, or how or where it was measured, has been corrected."""
-    rerun, standing = signed(view, attestation), view.records.corrections.standing
+    rerun = signed(view, attestation)
     original = view.records.find(attestation.original, Kind.RUN) if attestation.original else None
-    if not rerun or not original:
-        return None
-    own = (rerun.run.spec[name] for name in ("protocolDigest", "environmentDigest"))
-    if not all(standing(digest).current for digest in (rerun.run.digest, *own)):
+    if not rerun or not original or not measurement_stands(view, rerun.run):
         return None
     before, after = observation(view, original), observation(view, rerun.run)
     judged = None
@@ -151,7 +105,23 @@ def reproduction(view: View, attestation: Attestation) -> Reproduction | None:
         other_mode = baseline_mismatch(view, claimed.baseline, rerun.speed_up.baseline)
         mismatch = verdict.card_mismatch(before, after) or other_mode
         judged = speed_up_verdict.judge(claimed.exact, observed_speed_up(rerun), mismatch=mismatch)
-    return Reproduction(rerun, verdict.judge(before, after), judged)
+    is_independent = assessment.is_independent(
+        attestation.signer, signers_of(view, original.digest), view.records.policy
+    )
+    return Reproduction(rerun, verdict.judge(before, after), judged, is_independent)
+
+
+def measurement_stands(view: View, run: Manifest) -> bool:
+    """What it showed of the code holds, whatever has become of the code's own records."""
+    own = (run.digest, run.spec["protocolDigest"], run.spec["environmentDigest"])
+    return all(map(view.stands, own))
+
+
+def signers_of(view: View, *runs: str) -> list[Signer]:
+    def from_the_index() -> list[Signer]:
+        return [attestation.signer for attestation in view.queries.attestations("subject", *runs)]
+
+    return view.remembered(("signers", runs), from_the_index)
 
 
 def observed_speed_up(rerun: Signed) -> Observed:
@@ -219,10 +189,3 @@ def _speed_up(view: View, run: Manifest, samples: Samples, digest: str | None) -
         return None
     protocol = view.records.spec(run.spec["protocolDigest"], Kind.PROTOCOL)
     return speed_up(run, samples, baseline, theirs, protocol)
-
-
-def _disqualified(view: View, digest: str) -> bool:
-    reruns = view.queries.attestations("original", digest)
-    controlled = any(view.records.policy.operator_of(rerun.signer) for rerun in reruns)
-    run = view.records.find(digest, Kind.RUN) if controlled else None
-    return bool(run and evidence(view, run).disqualified)

@@ -1,8 +1,13 @@
 """The true value of each quantity that a link can name."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 
+from registry.format.paths import short
+from registry.rules.assessment import Grounds
 from registry.rules.citing.claims import COUNT, FACTOR, SHARE, TIME, NoSuchQuantity, Truth
+from registry.rules.citing.outcomes import Outcome
 from registry.rules.citing.quantities import (
     CORRECT,
     ENTRIES,
@@ -14,8 +19,8 @@ from registry.rules.citing.quantities import (
 )
 from registry.rules.studies.metrics import Metrics
 from registry.rules.values import NANOSECONDS_IN, Value
-from registry.runner.status import RunStatus
 from registry.tasks.reading.dossier import Dossier
+from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import StudyReport
 
 
@@ -30,12 +35,17 @@ def truth_of(found: Dossier, quantity: Quantity) -> Truth:
     if found.failure:
         return _not_passed(found.failure)
     if quantity.name == VALUE:
-        return _of_value(found.value)
-    speed_up = found.run.evidence.speed_up if found.run else None
+        return replace(_of_value(found.value), grounds=found.grounds or Grounds())
+    if found.run and (claim := found.run.claim):
+        return Truth(FACTOR, claim.speed_up.exact, grounds=claim.assessed.grounds)
+    for digest, state in found.run.fallen_baselines.items() if found.run else ():
+        return Truth(
+            FACTOR, None, f"its baseline {short(digest)} is {state}", if_none=Outcome(state)
+        )
     why_none = (
         "no signed speed-up stands for it; one from a study links to #entry/LABEL/speedup there"
     )
-    return Truth(FACTOR, speed_up.exact if speed_up else None, why_none)
+    return Truth(FACTOR, None, why_none)
 
 
 def _of_study(study: StudyReport, quantity: Quantity) -> Truth:
@@ -43,16 +53,29 @@ def _of_study(study: StudyReport, quantity: Quantity) -> Truth:
         part = study.whole if quantity.group is None else study.groups.get(quantity.group)
         if part is None:
             raise NoSuchQuantity(f"the study has no group {quantity.group!r}.")
-        return _of_metrics(part.published, quantity.name or "")
+        grounds = part.grounds(of_speed=quantity.name not in (ENTRIES, CORRECT))
+        truth = _of_metrics(part.published, quantity.name or "")
+        return replace(truth, grounds=grounds, if_none=_if_none(part.entries))
     if (entry := study.by_label.get(quantity.entry)) is None:
         raise NoSuchQuantity(f"the study has no entry {quantity.entry!r}.")
     if quantity.name not in (VALUE, SPEED_UP):
         raise NoSuchQuantity("an entry has a value and a speedup.")
-    if entry.status != RunStatus.PASSED:
+    truth = Truth(FACTOR, entry.published.speed_up, entry.published.why_no_speed_up or "")
+    grounds = entry.grounds or Grounds()
+    if entry.assessed and quantity.name == VALUE:
+        truth, grounds = _of_value(entry.value), entry.assessed.grounds
+    if entry.published.passed is False:
         return _not_passed(entry.status)
-    if quantity.name == VALUE:
-        return _of_value(entry.value)
-    return Truth(FACTOR, entry.published.speed_up, entry.published.why_no_speed_up or "")
+    grounds = replace(grounds, best_of=study.whole.best_of)
+    return replace(truth, grounds=grounds, if_none=_if_none([entry]))
+
+
+def _if_none(entries: Iterable[StudyEntry]) -> Outcome:
+    """A number that can no longer be derived was not altered."""
+    states = {entry.setback.state if entry.setback else entry.status for entry in entries}
+    if "withheld" in states:
+        return Outcome.WITHHELD
+    return Outcome.NOT_CHECKED if "damaged" in states else Outcome.ALTERED
 
 
 def _of_metrics(metrics: Metrics, name: str) -> Truth:

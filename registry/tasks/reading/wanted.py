@@ -19,7 +19,6 @@ from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
 from registry.format.text import slug
 from registry.rules.conventions import CANDIDATES, rerun_command
-from registry.rules.evidence import Level
 from registry.rules.kernelbench.names import CODE_CHANGED, SOURCE, baseline_id
 from registry.rules.modes import BASELINES, COMPILED
 from registry.rules.references import dig
@@ -27,7 +26,7 @@ from registry.rules.verdict import profile_of
 from registry.runner import cost
 from registry.runner.cards import data_sheets, input_bytes
 from registry.runner.status import RunStatus
-from registry.tasks.reading import filters, listing, overview, replies, standing
+from registry.tasks.reading import assessing, filters, listing, overview, replies
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.view import View
 
@@ -56,7 +55,7 @@ class Wanted:
 
     @property
     def command(self) -> str:
-        return rerun_command(self.result.digest)
+        return rerun_command(self.result.digest, self.result.card)
 
     def to_json(self) -> replies.WantedRunJson:
         return {**self.result.to_json(), "reason": self.reason, "command": self.command}
@@ -206,14 +205,12 @@ class _Signed:
     @classmethod
     def of(cls, view: View) -> "_Signed":
         found = cls()
-        runs = (view.records.find(digest, Kind.RUN) for digest in view.queries.runs_with_evidence())
-        for run in filter(None, runs):
-            evidence = standing.evidence(view, run)
-            settled = evidence.level in (Level.VERIFIED, Level.REPLICATED) and not evidence.disputed
-            if settled or any(one.attestation.original for one in evidence.counted):
-                found.settled.append(run.digest)
-            elif evidence.disputed:
-                found.disputed.append(run.digest)
-            elif evidence.reproductions:
-                found.rerun.append(run.digest)
+        for digest, run in assessing.with_evidence(view):
+            is_a_rerun = any(signed.attestation.original for signed in run.signers)
+            if is_a_rerun or (run.level.is_verified and not run.disputed):
+                found.settled.append(digest)
+            elif run.disputed:
+                found.disputed.append(digest)
+            elif any(rerun.is_independent for rerun in run.evidence.reproductions):
+                found.rerun.append(digest)
         return found

@@ -12,7 +12,7 @@ from functools import cached_property
 from registry.adapters.index.conditions import RECORDS, measured_with, pinning
 from registry.adapters.index.conditions import RUNS as ALL_RUNS
 from registry.adapters.index.filling import update
-from registry.adapters.index.queries import SignedAs
+from registry.adapters.index.queries import Choices, SignedAs
 from registry.adapters.records import Records
 from registry.adapters.signing.bundles import Envelope
 from registry.adapters.tree import Overlay
@@ -31,8 +31,9 @@ from registry.rules.changes import Change
 from registry.rules.consequences import Shift
 from registry.rules.kinds import references
 from registry.rules.ranking import Group
-from registry.rules.references import samples_pin
+from registry.rules.references import code_pin, samples_pin
 from registry.rules.standing import closed_loops
+from registry.runner.cards import data_sheets
 from registry.tasks.reading import listing, standing
 from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.dossier_json import dossier_json
@@ -125,7 +126,9 @@ class Consequences:
                 self.findings.append(consequences.needs_review(stranger, path))
             if (was_level := _level(before[digest])) != (level := _level(after[digest])):
                 self.shifts.append(Shift(digest, "evidence", was_level, level))
-            self.shifts += [s for s in stranger if s.what not in ("rank", "evidence", "disputed")]
+            self.shifts += [
+                s for s in stranger if s.what not in ("rank", "evidence", "disputed", "dispute")
+            ]
 
     def _touched(self) -> dict[str, str]:
         """The path of each existing record that the change could bear on, by its digest.
@@ -136,6 +139,8 @@ class Consequences:
         named: set[str] = set()
         for manifest in self.added:
             named.update(digest.decode() for digest in _DIGEST.findall(manifest.identity_bytes()))
+            if pin := code_pin(manifest):  # whose licence all that pin it share
+                named.update(row.digest for row in queries.records(RECORDS.also(pinning(pin))))
         for attestation in self._attestations:
             named.update(_runs_in([attestation]))
         for _, digest in self._addresses:
@@ -216,8 +221,11 @@ class _Base:
         effort.check()
         return self._records.is_withheld(digest) or bool(self._records.shelf_of(digest, RUNS))
 
-    def has_code(self, digest: str) -> bool:
-        return bool(self._queries.count(RECORDS.also(pinning(digest))))
+    def addresses_of(self, pin: str) -> list[str | None]:
+        return self._queries.addresses_of(pin)
+
+    def cards(self) -> list[str]:
+        return [*data_sheets(), *self._queries.choices(Choices.CARDS)]
 
     def source_names(self) -> list[str]:
         return self._sources

@@ -10,6 +10,7 @@ from registry.format.paths import Blob
 from registry.format.text import count, markdown_block, markdown_code, shorten
 from registry.rules.attestations import CAVEAT
 from registry.rules.evidence import Reproduction
+from registry.rules.values import decimals
 from registry.rules.verdict import POLICY
 from registry.runner import source_encoding
 from registry.tasks.verifying.new_code import NewCode
@@ -122,11 +123,15 @@ def _source(code: NewCode, room: int) -> str:
 
 def _verdict(found: Reproduction) -> str:
     signed, judgement = found.signed, found.judgement
-    ratio = f", ratio {judgement.ratio:.3f}" if judgement.ratio is not None else ""
+    ratio = f", ratio {decimals(judgement.ratio, 3)}" if judgement.ratio is not None else ""
     who = f"controlled operator {_code(signed.operator)}" if signed.operator else "community"
+    who += "" if found.is_independent else ", rerunning their own result"
+    speed_up = ""
+    if judged := found.speed_up_judgement:
+        speed_up = f"; its speed-up: **{judged.verdict}** {_code(judged.reason)}"
     return (
         f"`{paths.short(signed.attestation.original or '')}`: **{judgement.verdict}**{ratio} "
-        f"{_code(judgement.reason)}, signed by {_code(signed.attestation.signer)} ({who})"
+        f"{_code(judgement.reason)}{speed_up}, signed by {_code(signed.attestation.signer)} ({who})"
     )
 
 

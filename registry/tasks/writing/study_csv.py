@@ -12,9 +12,17 @@ from registry.format.strict_json import Json
 from registry.rules.kinds import own_faults
 from registry.rules.naming import named
 from registry.rules.studies.entries import MAX_ENTRIES, repeated_workloads
+from registry.rules.studies.metrics import NAMED_BASELINES
+from registry.tasks.reading import assessing
+from registry.tasks.reading.studies.entries import paired_baseline
 from registry.tasks.reading.view import View
 
 _COLUMNS = ("label", "group", "run", "baseline", "workload")
+_OPTIONS = {
+    "/spec/title": "--title",
+    "/spec/selection/rule": "--rule",
+    "/metadata/authors/0/name": "--author",
+}
 _EXAMPLE = "Its first row must name the columns label and run, and may add baseline and group."
 
 
@@ -45,7 +53,9 @@ def read_sheet(data: bytes, name: str) -> Sheet:
     return Sheet(name, rows, [column for column in columns if column and column not in _COLUMNS])
 
 
-def study_of(view: View, sheet: Sheet, title: str, selection: Json | None) -> Manifest:
+def study_of(
+    view: View, sheet: Sheet, title: str, selection: Json | None, author: str | None
+) -> Manifest:
     entries = []
     for line, row in sheet.rows.items():
         try:
@@ -53,13 +63,21 @@ def study_of(view: View, sheet: Sheet, title: str, selection: Json | None) -> Ma
         except BadInput as error:
             raise BadInput(f"{sheet.name}, line {line}: {error}") from error
     spec = {"title": title, "entries": entries} | ({"selection": selection} if selection else {})
+    if any(_names_another_baseline(view, entry) for entry in entries):
+        spec["policy"] = NAMED_BASELINES
     try:
-        study = named(Kind.STUDY, spec)
+        study = named(Kind.STUDY, spec, author)
         if findings := own_faults(study) or repeated_workloads(spec, view.records):
             raise Invalid(findings)
     except Invalid as error:
         raise Invalid(_at_its_line(finding, sheet) for finding in error.findings) from error
     return study
+
+
+def _names_another_baseline(view: View, entry: Json) -> bool:
+    """Another than the one that was timed beside its run."""
+    run = assessing.assess_named(view, entry["run"]) if {"run", "baseline"} <= set(entry) else None
+    return bool(run and paired_baseline(view, run)[1] not in (None, entry["baseline"]))
 
 
 def _as_typed(cell: str) -> str:
@@ -84,8 +102,6 @@ def _at_its_line(finding: Finding, sheet: Sheet) -> Finding:
         column = f", column {entry[2]}" if entry[2] else ""
         place = f"{sheet.name}, line {list(sheet.rows)[int(entry[1])]}{column}"
     else:
-        place = {"/spec/title": "--title", "/spec/selection/rule": "--rule"}.get(
-            finding.pointer, sheet.name
-        )
+        place = _OPTIONS.get(finding.pointer, sheet.name)
     fix = "Correct it." if finding.fix.startswith("See schemas/") else finding.fix
     return replace(finding, path=place, pointer="", fix=fix)

@@ -13,6 +13,25 @@ function showTheNumber() {
     `${wanted}/`.startsWith(`${plain(one.id)}/`),
   );
   if (within.length) location.replace(`#${within.at(-1).id}`);
+  else showOtherThreshold(wanted);
+}
+
+// A study's table has fast_p at six values of p. Any other is counted from its entries.
+function showOtherThreshold(wanted) {
+  const [, group, p] = wanted.match(/^(?:group\/(.+)\/)?fast_(\d+(?:\.\d+)?)(?:\/[^/]+)?$/) ?? [];
+  const line = document.querySelector(".other-threshold");
+  const speedUps = [...document.querySelectorAll("[data-speed-up]")]
+    .filter((row) => group === undefined || row.dataset.group === group)
+    .map((row) => row.dataset.speedUp);
+  if (!p || !line || !speedUps.length) return;
+  const faster = speedUps.filter((speedUp) => Number(speedUp) > Number(p)).length;
+  const percent = (100 * faster) / speedUps.length;
+  const share = `${percent.toFixed(percent > 0 && percent < 1 ? 3 : 1)}%`;
+  const value = speedUps.includes("unknown") ? "unavailable" : `${share}, or ${faster} of ${speedUps.length}`;
+  line.textContent = `fast_${p}${group ? ` of ${group}` : ""} is ${value}.`;
+  line.hidden = false;
+  line.id = location.hash.slice(1);
+  line.scrollIntoView({ block: "center" });
 }
 showTheNumber();
 addEventListener("hashchange", showTheNumber);

@@ -51,6 +51,17 @@ def test_a_run_folder_brings_its_kernels_as_source(reg, tmp_path):
     assert reg.show(digest_of(kernel))["kind"] == "Artifact" and run["rerunCommand"]
 
 
+def test_an_excessive_speed_up_is_correct_and_flagged_and_a_secret_is_not_stored(reg, tmp_path):
+    good = {"sample_id": 0, "compiled": True, "correctness": True, "runtime_stats": entry()}
+    results = {number: [good | {"metadata": {"excessive_speedup": True}}] for number in "12"}
+    (tmp_path / "eval_results.json").write_text(json.dumps(results))
+    (tmp_path / "level_1_problem_2_sample_0_kernel.py").write_text('api_key = "correct horse"')
+    done = reg.cli("import", "kernelbench-eval", tmp_path, *FLAGS, "--name=x", "--json").ok.json
+    assert done["byStatus"] == {"passed": 1} and "line 1 seems" in done["skipped"][0]["reason"]
+    flags = reg.show("x/level1/problem1/sample0")["flags"]
+    assert "excessive_speedup" in [flag["code"] for flag in flags]
+
+
 def test_a_file_with_no_readable_entry_is_an_error(reg, tmp_path):
     (tmp_path / "eval_results.json").write_text('{"1": {}}')
     refused = reg.cli("import", "kernelbench-eval", tmp_path, *FLAGS)

@@ -136,10 +136,10 @@ def test_a_leaderboard_has_claims_from_any_driver_and_no_rerun_or_fallen_run(reg
     (name,) = site.get("/api/leaderboards").json["leaderboards"]
     entries = site.get(f"/api{name['path']}").json["entries"]
     assert [(one["digest"], one["speedUp"], one["signers"][0]["role"]) for one in entries] == [
-        (better.run.digest, 3, "community"),
         (good.run.digest, 2, "controlled operator lab"),
+        (better.run.digest, 3, "community"),
     ]
-    assert [(v["verdict"], v["role"]) for v in entries[1]["verdicts"]] == [
+    assert [(v["verdict"], v["role"]) for v in entries[0]["verdicts"]] == [
         ("reproduced", "community")
     ]
     assert site.get(f"/api{name['path']}?trust=verified").json["total"] == 1
@@ -179,10 +179,9 @@ def test_a_strangers_signature_neither_removes_an_entry_nor_takes_its_credit(reg
 def test_code_that_an_operator_found_wrong_does_not_come_back_as_a_new_run(reg):
     made = reg.paired(new_key(), MS // 9)
     reg.rerun(made.run, status="incorrect_numerical", by=reg.operator())
-    reg.paired(new_key(), MS // 9)
-    assert board_of(reg) == []
-    (answer,) = registry.best("linear", at=reg.path, mode="candidate")["answers"]
-    assert answer["flags"][0]["code"] == "found_wrong"
+    again = reg.paired(new_key(), MS // 9)
+    assert board_of(reg) == registry.best("linear", at=reg.path, mode="candidate")["answers"] == []
+    assert reg.show(again.run)["flags"][0]["code"] == "found_wrong"
 
 
 def test_a_query_of_many_parts_is_answered_and_says_what_it_dropped(shown):

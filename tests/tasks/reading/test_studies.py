@@ -81,7 +81,7 @@ def test_adding_a_study_needs_no_maintainer_and_only_adds_a_line_to_its_members(
     reg.commit()
     before, study = reg.show(entry["run"]), reg.study(entry)
     assert reg.codes("--base", "HEAD") == []
-    listed = [{"digest": study.digest, "kind": "Study", "title": "A study"}]
+    listed = [{"digest": study.digest, "kind": "Study", "title": "A study", "standing": "current"}]
     assert reg.show(entry["run"]) == before | {"studies": listed}
 
 
@@ -110,6 +110,7 @@ def test_an_inflated_baseline_has_its_time_reproduced_and_its_speed_up_differs(r
     pair = reg.paired(new_key(), slow=20 * MS)
     study = reg.study({"label": "a", "run": pair.run, "baseline": pair.baseline})
     reg.paired(reg.operator() if controlled else new_key(), original=pair.run)
+    reg.commit()
     shown = reg.show(pair.run)
     (rerun,) = shown["reproductions"]
     assert (rerun["verdict"], rerun["speedUpVerdict"]["verdict"]) == ("reproduced", "differs")
@@ -121,7 +122,7 @@ def test_an_inflated_baseline_has_its_time_reproduced_and_its_speed_up_differs(r
         == ("disputed" if controlled else "fine")
     )
     checked = reg.cli("report", study.digest, "--check", "--json")
-    assert (checked.code, "disagrees: a" in checked.err) == (1, True)
+    assert (checked.code, "disagrees: a" in checked.err) == (1 if controlled else 2, True)
     assert (checked.json["now"] or {}).get("geomean") == (2 if controlled else None)
 
 
@@ -150,13 +151,14 @@ def test_the_check_says_what_agrees_what_is_inconclusive_and_what_was_not_rerun(
         "wrong": reg.entry("wrong", status="incorrect_shape")
     }
     study = reg.study(*entries.values())
-    assert "nothing was checked" in reg.cli("report", study.digest, "--check").ok.err
+    assert "nothing was checked" in reg.cli("report", study.digest, "--check").err
     for name, card in (("same", {}), ("elsewhere", {"card": "NVIDIA H100 PCIe"})):
         reg.rerun(entries[name]["run"], by=lab, **card)
         reg.rerun(entries[name]["baseline"], [2 * MS] * 3, by=lab, **card)
     reg.rerun(entries["half"]["run"], by=lab)
     reg.rerun(entries["starved"]["run"], by=lab, status="resource_exceeded")
     reg.rerun(entries["wrong"]["run"], by=lab, status="incorrect_shape")
+    reg.commit()
     checked = reg.cli("report", study.digest, "--check", "--json").ok
     assert "2 agree, 0 disagree, 3 inconclusive, 1 not rerun" in checked.err
     agreeing = [
@@ -210,4 +212,6 @@ def test_a_signer_cannot_erase_a_disagreement_with_a_later_baseline(reg):
     reg.rerun(entry["run"], by=key)
     for month, mean in (("09", 2 * MS), ("10", 20 * MS)):
         reg.rerun(entry["baseline"], [mean] * 3, by=key, observed_at=f"2026-{month}-01T00:00:00Z")
-    assert reg.cli("report", reg.study(entry).digest, "--check").code == 1
+    assert (
+        reg.cli("report", reg.study(entry).digest, "--check", "--signer", key.signer.key).code == 1
+    )

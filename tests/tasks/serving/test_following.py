@@ -110,4 +110,4 @@ def test_a_page_of_runs_costs_a_few_statements_however_many_groups_it_shows(reg)
         assert len(read.runs(None).items) == 50
         return len(statements)
 
-    assert reading(Place.find(reg.path), statements_for_a_page) <= 6
+    assert reading(Place.find(reg.path), statements_for_a_page) <= 7

@@ -100,6 +100,10 @@ CHANGES = {
             2 * MS, fields={"sourceNative": {"source": "x", "externalId": "theirs"}}
         ),
     ),
+    "a card whose name only looks like a known one": (
+        ["review-card"],
+        lambda b: b.reg.run(card="NVIDIA H1OO 80GB HBM3"),
+    ),
     "an audit note": (["review-audit"], lambda b: b.reg.note(b.run, kind="audit")),
     "a new title": (["review-metadata"], lambda b: b.reg.put(edited(b.run, title="Better"))),
     "a new name": (["review-settings"], lambda b: b.reg.edit(paths.SETTINGS, "kernel-", "my-")),

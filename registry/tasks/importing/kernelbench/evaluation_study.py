@@ -60,6 +60,7 @@ def baselines(
 
 def study(
     title: str,
+    author: str | None,
     level: int,
     problems: Mapping[int, LevelProblem],
     runs: Mapping[int, list[Manifest]],
@@ -77,7 +78,7 @@ def study(
             f"With no readable result, and so not correct in the study: {count(absent, 'problem')}."
         )
     try:
-        yield named(Kind.STUDY, spec_of(title, tried))
+        yield named(Kind.STUDY, spec_of(title, tried), author)
     except Invalid as error:
         raise error.at("--study") from error
 

@@ -17,6 +17,7 @@ from registry.format.strict_json import Json
 from registry.format.text import count, shorten
 from registry.rules.kernelbench import manifests
 from registry.rules.kernelbench.names import CANDIDATE, SampleName
+from registry.rules.secrets import refuse_secrets
 from registry.runner.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench import levels
@@ -73,7 +74,7 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
         )
     runs: dict[int, list[Manifest]] = defaultdict(list)
     card = evaluation.card or _agreed_card(entry for _, entry in entries)
-    assumed = 0
+    assumed = stored = 0
     for key, entry in entries:
         try:
             sample = _require_shape(entry)
@@ -85,7 +86,11 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
             yield found
             yield from evaluation.own.listed(found.run.digest)
             runs[int(key)].append(found.run)
+            stored += len(found.artifacts)
             assumed += not _card_named_by(entry)
+    if stored:
+        folder = evaluation.results.parent
+        yield Remark(f"Stored with their runs: {count(stored, 'kernel file')} from {folder}.")
     if assumed and not evaluation.card:
         yield Remark(
             f"With no card named, and so put on {card} like the file's other entries: "
@@ -99,7 +104,9 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
         )
         yield from items
     if evaluation.study is not None and runs:
-        yield from study(evaluation.study, level, problems, runs, baseline_runs)
+        yield from study(
+            evaluation.study, evaluation.own.publisher, level, problems, runs, baseline_runs
+        )
         for number, reason in unreadable.items():
             yield Remark(f"Problem {number} is not in the study. {reason}")
 
@@ -156,11 +163,15 @@ def _run(
     fields, metrics = (
         manifests.timing(entry["runtime_stats"]) if status == RunStatus.PASSED else ({}, {})
     )
+    if metrics and entry["metadata"].get("excessive_speedup"):
+        metrics["excessive_speedup"] = 1
     environment = manifests.environment(card)
 
     kernel = evaluation.results.with_name(str(SampleName(evaluation.level, int(key), sample)))
     present = kernel.is_file() and kernel.stat().st_size
     code = read_source(kernel, evaluation.own.licence) if present else None
+    if code:
+        refuse_secrets(code)
     version = None if code else f"{evaluation.label}, sample {sample}"
     implementation = manifests.implementation(operation.digest, CANDIDATE, code, version)
     protocol = manifests.protocol(

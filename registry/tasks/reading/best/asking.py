@@ -13,10 +13,13 @@ from registry.adapters.index.conditions import Where, measured_with, terms
 from registry.format.errors import BadInput
 from registry.format.paths import short
 from registry.format.text import count, natural
+from registry.rules.assessment import asks_for_verified
 from registry.rules.completeness import damaged
+from registry.rules.evidence import Level
 from registry.rules.query import FILLER, MAX_WORDS, Query, parse, words_in
+from registry.rules.ranking import Group
+from registry.tasks.reading import assessing, groups, leaderboards, listing, serving
 from registry.tasks.reading import filters as filtering
-from registry.tasks.reading import groups, leaderboards, listing, serving
 from registry.tasks.reading.best import nearest, winners
 from registry.tasks.reading.best.nearest import Neighbour
 from registry.tasks.reading.best.reply import Best, Choice
@@ -78,7 +81,28 @@ class _Question:
         return all_of(parts).also(filtering.eligible(self.view))
 
     def _operations(self, where: Where) -> OperationCounts:
-        return self.view.queries.runs_by_operation(where, _MAX_CHOICES)
+        """Those with a verified run come first, and then those with most runs."""
+        queries = self.view.queries
+        most = queries.runs_by_operation(where, _MAX_CHOICES)
+        verified = queries.runs_named(assessing.verified_among(self.view, where))
+        first: dict[str, int] = {}
+        if operations := {run.operation for run in verified if run.operation}:
+            of_those = where.also(measured_with("operation", operations))
+            first = queries.runs_by_operation(of_those, _MAX_CHOICES).runs
+        ordered = [*self._by_runs(first), *self._by_runs(most.runs)]
+        return OperationCounts(most.total, dict(islice(dict(ordered).items(), _MAX_CHOICES)))
+
+    def _by_runs(self, counts: dict[str, int]) -> list[tuple[str, int]]:
+        titles = {digest: natural(listing.brief(self.view, digest).title) for digest in counts}
+        return sorted(counts.items(), key=lambda item: (-item[1], titles[item[0]]))
+
+    @cached_property
+    def _levels(self) -> set[Level]:
+        return filtering.levels_allowed(self.query, self.reading.filters)
+
+    def _answers(self, keyed: dict[str, Group], where: Where) -> list[Answer]:
+        only = asks_for_verified(self._levels)
+        return winners.of_groups(self.view, keyed, where, self.today, verified_only=only)
 
     @cached_property
     def _words(self) -> list[Part]:
@@ -101,19 +125,18 @@ class _Question:
         view = self.view
         keyed = groups.by_size(view, where)
         page = listing.cut(list(keyed), self.after, self.limit)
-        answers = winners.of_groups(view, {k: keyed[k] for k in page.items}, where, self.today)
+        answers = self._answers({key: keyed[key] for key in page.items}, where)
         if not answers and not page.next and not self.after:
             message = "Runs match, but none has a rank. `registry search` lists them, and says why."
             return Best(self.reading, message, emptied_by="rank")
         names = leaderboards.names(view, where)[:_MAX_BOARDS]
-        levels = filtering.levels_allowed(self.query, self.reading.filters)
         return Best(
             self.reading,
             _one_or_many(page.total, "comparison group"),
             page.of(answers),
             operations=self._choices(counts),
             boards=[
-                leaderboards.board(view, name, where, levels, None, _BOARD_ENTRIES)
+                leaderboards.board(view, name, where, self._levels, None, _BOARD_ENTRIES)
                 for name in names
             ],
         )
@@ -141,16 +164,15 @@ class _Question:
         ]
 
     def _offer(self, counts: OperationCounts, opening: str = "") -> Best:
-        most = f", of which these {_MAX_CHOICES} have most runs" * (counts.total > _MAX_CHOICES)
+        most = f", of which these are the first {_MAX_CHOICES}" * (counts.total > _MAX_CHOICES)
         message = f"{opening}{count(counts.total, 'operation')} match{most}. Choose one."
         return Best(self.reading, message, operations=self._choices(counts))
 
     def _choices(self, counts: OperationCounts) -> list[Choice]:
-        choices = [
+        return [
             Choice(digest, listing.brief(self.view, digest).title, runs, self._asking_for(digest))
             for digest, runs in counts.runs.items()
         ]
-        return sorted(choices, key=lambda choice: (-choice.runs, natural(choice.title)))
 
     def _asking_for(self, digest: str) -> str:
         return str(replace(self.query, operation=short(digest)))
@@ -181,7 +203,7 @@ class _Question:
             answers = (
                 (cases[group.workload], answer)
                 for key, group in groups.by_size(self.view, at_size).items()
-                for answer in winners.of_groups(self.view, {key: group}, at_size, self.today)
+                for answer in self._answers({key: group}, at_size)
             )
             if found := list(islice(answers, _MAX_NEAREST)):
                 return found

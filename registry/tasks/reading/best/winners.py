@@ -1,19 +1,19 @@
 """The best run of a group, with what someone needs in order to use it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from registry.adapters.index.conditions import Where, in_groups
-from registry.format.paths import hex_of, short
-from registry.rules.conventions import rerun_command
+from registry.format.paths import hex_of
+from registry.rules.assessment import note_flags
 from registry.rules.evidence import Level
 from registry.rules.flags import Flag
 from registry.rules.query import Bound
 from registry.rules.ranking import Group
 from registry.rules.serving import how_it_meets
 from registry.rules.values import Value
-from registry.tasks.reading import found_replies, groups, listing, standing
+from registry.tasks.reading import found_replies, groups, listing
 from registry.tasks.reading.code import Code
 from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.listing import Result
@@ -22,8 +22,6 @@ from registry.tasks.reading.ranks import rankings
 from registry.tasks.reading.serving import ServingResult
 from registry.tasks.reading.view import View
 
-_DOUBTS = ("audit", "issue")
-
 
 @dataclass(frozen=True)
 class Placed:
@@ -31,15 +29,29 @@ class Placed:
     title: str
     value: Value | None
     rank: int | None
+    evidence: Level
+    disputed: bool
 
     @classmethod
     def of(cls, run: Result | ServingResult) -> "Placed":
-        title = run.title if isinstance(run, Result) else f"{run.title} · {run.system}"
-        return cls(run.digest, title, run.value, run.rank)
+        if isinstance(run, Result):
+            return cls(run.digest, run.title, run.value, run.rank, run.evidence, run.disputed)
+        title = f"{run.title} · {run.system}"
+        return cls(run.digest, title, run.value, run.rank, Level.REPORTED, disputed=False)
+
+    @property
+    def label(self) -> str:
+        return self.evidence.label(disputed=self.disputed)
 
     def to_json(self) -> found_replies.RunnerUpJson:
-        value = value_json(self.value)
-        return {"digest": self.digest, "title": self.title, "value": value, "rank": self.rank}
+        return {
+            "digest": self.digest,
+            "title": self.title,
+            "value": value_json(self.value),
+            "rank": self.rank,
+            "evidence": self.evidence,
+            "disputed": self.disputed,
+        }
 
 
 @dataclass(frozen=True)
@@ -53,8 +65,7 @@ class Answer:
     card: str
     method: str
     flags: Sequence[Flag]
-    evidence: Level = Level.REPORTED
-    disputed: bool = False
+    faster: Placed | None = None  # the group's best, where its evidence is weaker
     code: Code | None = None
     rerun_command: str | None = None
 
@@ -67,8 +78,7 @@ class Answer:
             "card": self.card,
             "method": self.method,
             "runnerUp": self.runner_up.to_json() if self.runner_up else None,
-            "evidence": self.evidence,
-            "disputed": self.disputed,
+            "fasterClaim": self.faster.to_json() if self.faster else None,
             "flags": [{"code": flag.code, "explanation": flag.explanation} for flag in self.flags],
             "licence": self.code.licence if self.code else None,
             "code": self.code.to_json() if self.code else None,
@@ -76,15 +86,20 @@ class Answer:
         }
 
 
-def of_groups(view: View, keyed: dict[str, Group], where: Where, today: date) -> list[Answer]:
+def of_groups(
+    view: View, keyed: dict[str, Group], where: Where, today: date, *, verified_only: bool
+) -> list[Answer]:
     """A filter hides runs, and never changes a rank. A group with no ranked run gives nothing."""
     ranked = rankings(view, keyed.values())
     chosen = set(view.queries.digests(where.also(in_groups(keyed.values()))))
     answers = []
     for key, group in keyed.items():
         order, ranks = ranked[group].order, ranked[group].ranks
-        if first_two := [digest for digest in order if digest in chosen and digest in ranks][:2]:
-            answers.append(_answer(view, key, group, listing.results(view, first_two), today))
+        if listed := [digest for digest in order if digest in chosen and digest in ranks]:
+            answer = _answer(view, key, listing.results(view, listed[:2]), today, verified_only)
+            if (fastest := min(listed, key=ranks.__getitem__)) != listed[0]:
+                answer = replace(answer, faster=Placed.of(listing.results(view, [fastest])[0]))
+            answers.append(answer)
     return answers
 
 
@@ -109,16 +124,15 @@ def of_cohort(runs: list[ServingResult], bounds: list[Bound]) -> Answer:
     )
 
 
-def _answer(view: View, key: str, group: Group, first_two: list[Result], today: date) -> Answer:
+def _answer(
+    view: View, key: str, first_two: list[Result], today: date, verified_only: bool
+) -> Answer:
     first = first_two[0]
     found = dossier(view, first.digest, today)
     facts = found.run
     assert facts
-    notes = (note.spec for note in found.notes if note.spec["type"] in _DOUBTS)
-    flags = [*facts.flags, *(Flag(f"{note['type']}_note", note["text"]) for note in notes)]
-    if failed := standing.found_wrong_in(view, first.digest):
-        said = f"An operator found this code wrong on this workload and card, in {short(failed)}."
-        flags.insert(0, Flag("found_wrong", said))
+    group, notes = facts.group, [note.spec for note in found.notes]
+    flags = [*facts.flags, *note_flags(notes, verified_only=verified_only)]
     return Answer(
         winner=Placed.of(first),
         runner_up=Placed.of(first_two[1]) if first_two[1:] else None,
@@ -129,8 +143,6 @@ def _answer(view: View, key: str, group: Group, first_two: list[Result], today: 
         card=first.card,
         method=groups.method_of(view, group),
         flags=flags,
-        evidence=first.evidence,
-        disputed=first.disputed,
         code=found.code,
-        rerun_command=rerun_command(first.digest) if facts.rerunnable else None,
+        rerun_command=facts.rerun_command,
     )

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing_extensions import TypedDict
 
 from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
+from registry.rules.studies.metrics import THRESHOLDS, Metrics
 from registry.rules.verdict import Verdict
 from registry.tasks.reading import replies
 from registry.tasks.reading.parts_json import cautions_json, speed_up_verdict_json, value_json
@@ -16,6 +16,8 @@ from registry.tasks.reading.studies.reruns import EntryRerun
 
 
 class EntryJson(TypedDict):
+    """`evidence` is its speed-up's, if it has one, which is as strong as its weaker side."""
+
     label: str
     group: str | None
     workload: Digest | None
@@ -28,6 +30,10 @@ class EntryJson(TypedDict):
     whyNoSpeedUp: str | None
     timedTogether: bool
     evidence: str | None
+    runEvidence: str | None
+    baselineEvidence: str | None
+    card: str | None
+    issues: int
     flags: list[str]
     standing: str
     setback: str | None
@@ -51,10 +57,17 @@ class SignersRerunsJson(TypedDict):
 
     signer: Fields
     operator: str | None
+    independent: bool
     claimed: replies.MetricsJson
     observed: replies.MetricsJson
     entries: list[EntryRerunJson]
     notRerun: list[str]
+
+
+class SignedEntriesJson(TypedDict):
+    signer: Fields
+    role: str
+    entries: int
 
 
 class AuditJson(TypedDict):
@@ -66,6 +79,12 @@ class AuditJson(TypedDict):
 class ReportJson(replies.StudyJson):
     digest: Digest
     title: str
+    standing: str
+    author: str | None
+    cards: list[str]
+    observed: list[str]
+    signers: list[SignedEntriesJson]
+    unsigned: int
     selection: Fields | None
     coverage: list[str]
     evidence: dict[str, int]
@@ -81,13 +100,22 @@ class ReportJson(replies.StudyJson):
 
 def study_json(report: StudyReport) -> replies.StudyJson:
     groups = {name: _part(part) for name, part in report.groups.items()}
-    return {**_part(report.whole), "policy": POLICY, "groups": groups}
+    return {**_part(report.whole), "policy": report.policy, "groups": groups}
 
 
 def report_json(report: StudyReport) -> ReportJson:
     return {
         "digest": report.digest,
         "title": report.title,
+        "standing": report.standing.state,
+        "author": report.author or None,
+        "cards": report.cards,
+        "observed": report.dates,
+        "signers": [
+            {"signer": signer.to_json(), "role": role, "entries": entries}
+            for signer, role, entries in report.signers
+        ],
+        "unsigned": report.unsigned,
         **study_json(report),
         "selection": report.manifest.spec.get("selection"),
         "coverage": list(map(str, report.coverage)),
@@ -138,6 +166,10 @@ def _entry(entry: StudyEntry) -> EntryJson:
         "whyNoSpeedUp": entry.published.why_no_speed_up,
         "timedTogether": entry.timed_together,
         "evidence": entry.evidence,
+        "runEvidence": entry.assessed.level if entry.assessed else None,
+        "baselineEvidence": entry.baseline_assessed.level if entry.baseline_assessed else None,
+        "card": entry.card,
+        "issues": entry.issues,
         "flags": entry.flags,
         "standing": entry.setback.state if entry.setback else "current",
         "setback": entry.setback.reason if entry.setback else None,
@@ -148,6 +180,7 @@ def _signers_reruns(found: SignersReruns) -> SignersRerunsJson:
     return {
         "signer": found.signer.to_json(),
         "operator": found.operator,
+        "independent": found.is_independent,
         "claimed": _metrics(found.claimed),
         "observed": _metrics(found.observed),
         "entries": [_rerun(entry, rerun) for entry, rerun in found.reruns],

@@ -3,21 +3,23 @@
 from dataclasses import dataclass, field, replace
 
 from registry.adapters.index.answers import Abridged
-from registry.format.kinds import WORKLOADS, Kind
+from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
+from registry.rules import assessment
+from registry.rules.assessment import Assessment, Grounds, SpeedUpAssessment
 from registry.rules.conventions import convention_of
-from registry.rules.evidence import Evidence, Level, SpeedUp
-from registry.rules.flags import flags
+from registry.rules.evidence import Level, SpeedUp
 from registry.rules.kernelbench.names import CODE_CHANGED
 from registry.rules.modes import BASELINES
 from registry.rules.references import operation_of
-from registry.rules.studies.metrics import Score, unpaired_score
+from registry.rules.studies.metrics import NAMED_BASELINES, Score, unpaired_score
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import Verdict
+from registry.runner.cards import card_of
 from registry.runner.profiles import is_backward
 from registry.runner.status import RunStatus
-from registry.tasks.reading import standing
+from registry.tasks.reading import assessing, standing
 from registry.tasks.reading.studies.reruns import EntryRerun, reruns_of
 from registry.tasks.reading.view import View
 
@@ -47,22 +49,42 @@ class StudyEntry:
     baseline_value: Value | None = None
     baseline_is: str | None = None  # such as "PyTorch eager"
     observed_at: str | None = None
+    hardware: Json | None = None
     timed_together: bool = False
-    evidence: Level | None = None
+    passed_over: str | None = None  # a baseline that it names, and that policy study-v1 ignores
+    assessed: Assessment | None = None  # its run
+    baseline_assessed: Assessment | None = None
+    speed_up_assessed: SpeedUpAssessment | None = None
     flags: list[str] = field(default_factory=list)  # its own and its baseline's
     audits: list[Abridged] = field(default_factory=list)
+    issues: int = 0  # that strangers reported
     setback: Setback | None = None
     reruns: list[EntryRerun] = field(default_factory=list)
 
+    @property
+    def card(self) -> str | None:
+        return card_of(self.hardware) if self.hardware else None
 
-def entry_of(view: View, given: Json) -> StudyEntry:
+    @property
+    def grounds(self) -> Grounds | None:
+        """Of its speed-up, if it has one, and else of its run."""
+        assessed = self.speed_up_assessed or self.assessed
+        return assessed.grounds if assessed else None
+
+    @property
+    def evidence(self) -> Level | None:
+        return self.grounds.level if self.grounds else None
+
+
+def entry_of(view: View, given: Json, policy: str) -> StudyEntry:
     label, group = given["label"], given.get("group")
     if "run" not in given:
         setback = _correction(view, given["workload"], "its workload")
         return StudyEntry(
             label, group, given["workload"], NO_KERNEL, _FAILED, _FAILED, setback=setback
         )
-    if (run := view.records.find(given["run"], Kind.RUN)) is None:
+    run = view.records.find(given["run"], Kind.RUN)
+    if run is None or (assessed := assessing.assess_named(view, run.digest)) is None:
         state = "withheld" if view.records.is_withheld(given["run"]) else "damaged"
         unknown = Score(passed=None, why_no_speed_up=f"its run is {state}")
         setback = _correction(view, given["run"], "its run")
@@ -70,17 +92,24 @@ def entry_of(view: View, given: Json) -> StudyEntry:
             label, group, None, state, unknown, _FAILED, run=given["run"], setback=setback
         )
 
-    evidence = standing.evidence(view, run)
-    paired = standing.speed_up_as_signed(view, evidence)
-    signed = (signature.attestation.baseline for signature in evidence.counted)
-    withheld = next(
-        (digest for digest in signed if digest and view.records.is_withheld(digest)), None
-    )
-    baseline_digest = paired.baseline if paired else withheld or given.get("baseline")
+    paired, baseline_digest = paired_baseline(view, assessed)
+    named = given.get("baseline")
+    if named not in (None, baseline_digest) and (policy == NAMED_BASELINES or not baseline_digest):
+        paired, baseline_digest = None, named
     baseline = view.records.find(baseline_digest, Kind.RUN) if baseline_digest else None
+    its_baseline = assessing.assess_named(view, baseline.digest) if baseline else None
     published = _score(view, run, paired, baseline_digest)
-    members = [run, *filter(None, [baseline])]
-    audits = _audits(view, members)
+    members = [(run, assessed), *([(baseline, its_baseline)] if baseline and its_baseline else [])]
+    notes = _notes(view, [member for member, _ in members])
+    audits = [note for note in notes if not assessment.is_strangers(note.spec)]
+    reruns = reruns_of(view, run, assessed.evidence, baseline, published.speed_up)
+    speed_up = None
+    if its_baseline and published.speed_up:
+        together = [s for s in assessed.signers if s.attestation.baseline == baseline_digest]
+        verdicts = [(one.speed_up.verdict, one.operator) for one in reruns if one.speed_up]
+        speed_up = assessment.of_speed_up(
+            assessed, its_baseline, together if paired else [], verdicts
+        )
     entry = StudyEntry(
         label=label,
         group=group,
@@ -94,13 +123,26 @@ def entry_of(view: View, given: Json) -> StudyEntry:
         baseline_value=primary_value(baseline.spec) if baseline else None,
         baseline_is=_described(view, baseline) if baseline else None,
         observed_at=run.spec["observedAt"],
+        hardware=view.records.spec(run.spec["environmentDigest"], Kind.ENVIRONMENT).get("hardware"),
         timed_together=paired is not None,
-        evidence=evidence.level,
+        passed_over=named if named != baseline_digest else None,
+        assessed=assessed,
+        baseline_assessed=its_baseline,
+        speed_up_assessed=speed_up,
         flags=_flags(view, members, audits),
         audits=audits,
-        reruns=reruns_of(view, run, evidence, baseline, published.speed_up),
+        issues=sum(note.spec["type"] == "issue" for note in notes),
+        reruns=reruns,
     )
-    return _as_it_stands(view, entry, run, evidence)
+    return _as_it_stands(view, entry, run, assessed)
+
+
+def paired_baseline(view: View, run: Assessment) -> tuple[SpeedUp | None, str | None]:
+    """Its signed speed-up, and the baseline that was timed beside it, even if that is withheld."""
+    if paired := standing.speed_up_as_signed(view, run.evidence):
+        return paired, paired.baseline
+    signed = filter(None, (signature.attestation.baseline for signature in run.signers))
+    return None, next(filter(view.records.is_withheld, signed), None)
 
 
 def _score(view: View, run: Manifest, paired: SpeedUp | None, baseline: str | None) -> Score:
@@ -125,17 +167,15 @@ def _score(view: View, run: Manifest, paired: SpeedUp | None, baseline: str | No
     return unpaired_score(run.spec, theirs, (mine, other))
 
 
-def _as_it_stands(view: View, entry: StudyEntry, run: Manifest, evidence: Evidence) -> StudyEntry:
+def _as_it_stands(view: View, entry: StudyEntry, run: Manifest, assessed: Assessment) -> StudyEntry:
     """A run that fell or was found wrong counts as not correct. A speed-up in doubt gives way to
     the one that an operator observed, or else to none.
     """
     if setback := _correction(view, run.digest, "its run"):
         return replace(entry, now=_FAILED, setback=setback)
-    if evidence.disqualified:
-        return replace(
-            entry, now=_FAILED, setback=Setback(DISPUTED, "an operator's rerun found it wrong")
-        )
-    if not entry.published.passed or not (setback := _doubt(view, entry, evidence)):
+    if assessed.found_wrong and assessed.dispute:
+        return replace(entry, now=_FAILED, setback=Setback(DISPUTED, assessed.dispute))
+    if not entry.published.passed or not (setback := _doubt(view, entry, assessed)):
         return entry
     judged = (rerun.speed_up for rerun in entry.reruns if rerun.operator)
     comparable = [
@@ -146,29 +186,21 @@ def _as_it_stands(view: View, entry: StudyEntry, run: Manifest, evidence: Eviden
     return replace(entry, now=Score(passed=True, why_no_speed_up=setback.reason), setback=setback)
 
 
-def _doubt(view: View, entry: StudyEntry, evidence: Evidence) -> Setback | None:
-    if digest := entry.baseline:
-        if setback := _correction(view, digest, "its baseline"):
-            return setback
-        baseline = view.records.find(digest, Kind.RUN)
-        if baseline and standing.evidence(view, baseline).disputed:
-            return Setback(DISPUTED, "an operator's rerun did not bear out its baseline's time")
-    if evidence.disputed:
-        return Setback(DISPUTED, "an operator's rerun did not bear out its time")
-    judged = (rerun.speed_up for rerun in entry.reruns if rerun.operator)
-    if any(one and one.verdict is Verdict.DIFFERS for one in judged):
-        return Setback(DISPUTED, "an operator's rerun did not bear out its speed-up")
-    return None
+def _doubt(view: View, entry: StudyEntry, assessed: Assessment) -> Setback | None:
+    if entry.baseline and (setback := _correction(view, entry.baseline, "its baseline")):
+        return setback
+    dispute = (entry.speed_up_assessed or assessed).dispute
+    return Setback(DISPUTED, dispute) if dispute else None
 
 
 def _correction(view: View, digest: str, role: str) -> Setback | None:
     """On the record, or on anything that it rests on."""
     corrections = view.records.corrections
     if not (own := corrections.standing(digest)).current:
-        return Setback(own.state, f"{role} was {own.state}")
+        return Setback(own.state, f"{role} was {own.label}")
     manifest = view.manifest(digest) if corrections.fallen else None
     for part in standing.fallen_references(view, manifest) if manifest else ():
-        return Setback(part.standing.state, f"the {part.role} of {role} was {part.standing.state}")
+        return Setback(part.standing.state, f"the {part.role} of {role} was {part.standing.label}")
     return None
 
 
@@ -183,20 +215,17 @@ def _described(view: View, baseline: Manifest) -> str:
     )
 
 
-def _audits(view: View, runs: list[Manifest]) -> list[Abridged]:
+def _notes(view: View, runs: list[Manifest]) -> list[Abridged]:
     notes = {note.digest: note for run in runs for note in view.queries.notes_about(run.digest)}
-    return [
-        note for note in notes.values() if note.spec["type"] == "audit" and view.stands(note.digest)
-    ]
+    return [note for note in notes.values() if view.stands(note.digest)]
 
 
-def _flags(view: View, runs: list[Manifest], audits: list[Abridged]) -> list[str]:
+def _flags(
+    view: View, runs: list[tuple[Manifest, Assessment]], audits: list[Abridged]
+) -> list[str]:
     codes = {"code_changed" for note in audits if note.spec["text"].startswith(CODE_CHANGED)}
-    if len({standing.observation(view, run).profile for run in runs}) > 1:
+    if len({standing.observation(view, run).profile for run, _ in runs}) > 1:
         codes.add("two_timing_profiles")
-    for run in runs:
-        workload = view.records.spec(run.spec["workloadDigest"], *WORKLOADS)
-        environment = view.records.spec(run.spec["environmentDigest"], Kind.ENVIRONMENT)
-        found = flags(run.spec, workload, environment, standing.samples_of(view, run))
-        codes.update(flag.code for flag in found)
+    for run, assessed in runs:
+        codes.update(flag.code for flag in assessing.flags(view, run, assessed))
     return sorted(codes)

@@ -15,16 +15,18 @@ from registry.tasks.reading.studies.tables import Cell, Figure, Grid
 _CSV_COLUMNS = (
     *("label", "group", "run", "baseline", "workload", "status", "standing", "value"),
     *("baseline_value", "unit", "speedup", "timed_together", "evidence", "flags", "study", "link"),
+    *("card", "study_standing"),
 )
 _TABULAR = r"""\begin{tabular}{%(columns)s}
 \toprule
 %(head)s \\
 \midrule
 %(rows)s\bottomrule
-\end{tabular}
+%(notes)s\end{tabular}
 """
 _MACROS = r"""% From `registry report --format macros`. It needs the hyperref package.
 % \study{geomean} prints that number, as a link to its record. The keys are those below.
+% \study{note} says what the numbers rest on, for a caption or a footnote.
 % With several studies, \study[2]{geomean} is the second's.
 \providecommand{\study}[2][1]{%
   \ifcsname study:#1:\detokenize{#2}\endcsname\csname study:#1:\detokenize{#2}\endcsname
@@ -71,6 +73,8 @@ def _csv(writing: Writing) -> str:
                 "evidence": entry.evidence,
                 "flags": " ".join(entry.flags),
                 "study": study.digest,
+                "card": entry.card,
+                "study_standing": study.standing.label,
                 "link": writing.address(figure) if isinstance(figure, Figure) else None,
             }
             writer.writerow({name: inert_cell(cell) for name, cell in row.items()})
@@ -87,11 +91,12 @@ def _markdown(writing: Writing) -> str:
     def table(grid: Grid) -> str:
         rule = ["---" if n < grid.text_columns else "--:" for n in range(len(grid.head))]
         rows = [grid.head, rule, *([cell(one) for one in row] for row in grid.rows)]
-        return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        note = f"\n{' '.join(grid.notes)}\n" if grid.notes else ""
+        return "".join(f"| {' | '.join(row)} |\n" for row in rows) + note
 
     def beside(study: StudyReport) -> str:
         lines = (f"- {heading}: {markdown_code(text)}\n" for heading, text in tables.remarks(study))
-        return f"{markdown_code(study.title)}\n\n{''.join(lines)}"
+        return f"{markdown_code(study.name)}\n\n{''.join(lines)}"
 
     return "\n".join([*map(table, writing.grids()), *map(beside, writing.studies)])
 
@@ -103,7 +108,9 @@ def _latex(writing: Writing) -> str:
         rows = "".join(
             " & ".join(_latex_cell(writing, one) for one in row) + " \\\\\n" for row in grid.rows
         )
-        return _TABULAR % {"columns": columns, "head": head, "rows": rows}
+        across = rf"\multicolumn{{{len(grid.head)}}}{{l}}"
+        notes = "".join(rf"{across}{{\footnotesize {note}}} \\" + "\n" for note in grid.notes)
+        return _TABULAR % {"columns": columns, "head": head, "rows": rows, "notes": notes}
 
     heading = (
         "% From `registry report --format latex`. It needs the booktabs and hyperref packages.\n"
@@ -123,6 +130,7 @@ def _macros(writing: Writing) -> str:
     lines = [_MACROS]
     for place, study in enumerate(writing.studies, start=1):
         lines.append(f"% Study {place}: {short(study.digest)}\n")
+        lines.append(f"\\definestudy{{{place}}}{{note}}{{{' '.join(tables.note(study))}}}\n")
         parts = (study.whole, *study.groups.values())
         cells = [cell for part in parts for cell in tables.metric_cells(study, part)]
         cells += [cell for entry in study.entries for cell in tables.entry_cells(study, entry)]

@@ -1,8 +1,8 @@
 """A study's metrics, with all that must stand beside them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from registry.adapters.index.answers import Abridged
@@ -10,17 +10,24 @@ from registry.format.errors import BadInput
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.rules import completeness
+from registry.rules.assessment import Grounds
 from registry.rules.completeness import Caution
+from registry.rules.conventions import rerun_command
+from registry.rules.flags import puts_in_doubt
 from registry.rules.kernelbench.names import suite_problem
-from registry.rules.references import dig
+from registry.rules.references import authors_of, dig
+from registry.rules.standing import Standing
 from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import Metrics
+from registry.rules.studies.metrics import POLICY, Metrics
 from registry.rules.trust import Signer
+from registry.runner import cards
 from registry.tasks.reading import standing
+from registry.tasks.reading.lookalikes import study_name
 from registry.tasks.reading.studies.entries import StudyEntry, entry_of
 from registry.tasks.reading.studies.reruns import EntryRerun
 from registry.tasks.reading.view import View
 
+MIXED_CARDS = "mixed_cards"
 _MAX_KEPT = 50  # reports; past this a server starts again, so that its memory stays level
 
 
@@ -30,6 +37,7 @@ class Part:
 
     group: str | None
     entries: list[StudyEntry]
+    best_of: int | None  # samples that each run was chosen from
 
     @cached_property
     def published(self) -> Metrics:
@@ -44,9 +52,15 @@ class Part:
 
     @cached_property
     def unflagged(self) -> Metrics:
-        return Metrics.of(
-            {entry.label: entry.published for entry in self.entries if not entry.flags}
-        )
+        sound = (entry for entry in self.entries if not any(map(puts_in_doubt, entry.flags)))
+        return Metrics.of({entry.label: entry.published for entry in sound})
+
+    def grounds(self, *, of_speed: bool) -> Grounds:
+        """Those of the entries that passed: of their speed-ups, or only of their runs."""
+        passed = [entry for entry in self.entries if entry.published.passed]
+        assessed = ((of_speed and entry.speed_up_assessed) or entry.assessed for entry in passed)
+        grounds = Grounds.of_all([one.grounds for one in assessed if one])
+        return replace(grounds, best_of=self.best_of)
 
 
 @dataclass(frozen=True)
@@ -78,6 +92,15 @@ class SignersReruns:
     )
     observed: Metrics
 
+    @property
+    def is_independent(self) -> bool:
+        return all(rerun.is_independent for _, rerun in self.reruns)
+
+    @property
+    def role(self) -> str:
+        role = f"operator {self.operator}" if self.operator else "community"
+        return role if self.is_independent else f"{role}, rerunning their own result"
+
     def count(self, agreement: Agreement) -> int:
         return sum(rerun.agreement is agreement for _, rerun in self.reruns)
 
@@ -85,6 +108,8 @@ class SignersReruns:
 @dataclass(frozen=True)
 class StudyReport:
     manifest: Manifest
+    name: str  # its title, told apart from any other study's
+    standing: Standing
     whole: Part
     groups: dict[str, Part]
     coverage: list[Coverage]
@@ -98,6 +123,42 @@ class StudyReport:
     @property
     def title(self) -> str:
         return str(self.manifest.spec["title"])
+
+    @property
+    def policy(self) -> str:
+        return str(self.manifest.spec.get("policy", POLICY))
+
+    @property
+    def author(self) -> str:
+        return authors_of(self.manifest)
+
+    @property
+    def cards(self) -> list[str]:
+        return cards_of(self.entries)
+
+    @property
+    def dates(self) -> list[str]:
+        """The first and the last day on which its runs were observed; one, if they are the same."""
+        days = sorted({entry.observed_at[:10] for entry in self.entries if entry.observed_at})
+        return days[:1] + days[1:][-1:]
+
+    @cached_property
+    def signers(self) -> list[tuple[Signer, str, int]]:
+        """Each with its role, and the number of entries that it signed. Operators come first."""
+        signed = Counter(
+            one
+            for entry in self.entries
+            if entry.assessed
+            for one in {
+                (not s.operator, s.attestation.signer, s.role) for s in entry.assessed.signers
+            }
+        )
+        ordered = sorted(signed, key=lambda one: (one[0], -signed[one], one[1].id))
+        return [(one[1], one[2], signed[one]) for one in ordered]
+
+    @property
+    def rerun_command(self) -> str:
+        return rerun_command(self.digest, next(iter(self.cards), ""))
 
     @property
     def entries(self) -> list[StudyEntry]:
@@ -141,6 +202,11 @@ class StudyReport:
         return dict(Counter(str(e.baseline_is) for e in self.entries if e.published.speed_up))
 
     @property
+    def unsigned(self) -> int:
+        """How many entries rest on a run that nobody signed."""
+        return sum(bool(entry.grounds and entry.grounds.is_unsigned) for entry in self.entries)
+
+    @property
     def not_timed_together(self) -> int:
         return sum(bool(e.published.speed_up) and not e.timed_together for e in self.entries)
 
@@ -169,6 +235,25 @@ class StudyReport:
         )
 
 
+def cards_of(entries: Iterable[StudyEntry]) -> list[str]:
+    """One name for each card, however it is spelled."""
+    spelled = {entry.card: entry.hardware for entry in entries if entry.card and entry.hardware}
+    named: dict[object, str] = {}
+    for name in sorted(spelled):
+        named.setdefault(cards.identity(name), name)
+    return list(named.values())
+
+
+def cautions_of(studies: Sequence[StudyReport]) -> list[Caution]:
+    """Of several that are set side by side."""
+    cautions = [caution for study in studies for caution in study.cautions]
+    every = cards_of(entry for study in studies for entry in study.entries)
+    if any(0 < len(study.cards) < len(every) for study in studies):
+        message = f"These studies ran on different cards: {'; '.join(every)}."
+        cautions.append(Caution(MIXED_CARDS, message))
+    return cautions
+
+
 def study_named(view: View, name: str) -> Manifest:
     digest = view.resolve(name)
     if (study := view.records.find(digest, Kind.STUDY)) is None:
@@ -187,7 +272,8 @@ def report(view: View, study: Manifest) -> StudyReport:
 
 
 def _report(view: View, study: Manifest) -> StudyReport:
-    entries = [entry_of(view, given) for given in study.spec["entries"]]
+    policy, best_of = study.spec.get("policy", POLICY), dig(study.spec, "selection", "samples")
+    entries = [entry_of(view, given, policy) for given in study.spec["entries"]]
     groups = defaultdict(list)
     for entry in entries:
         if entry.group:
@@ -196,13 +282,17 @@ def _report(view: View, study: Manifest) -> StudyReport:
     damage = completeness.damaged({*view.damage, *standing.unsound(view, *runs)})
     own = view.records.corrections.standing(study.digest)
     fallen = [] if own.current else [Caution(own.state, f"This study was {own}: {own.reason}")]
+    on = cards_of(entries)
+    mixed = Caution(MIXED_CARDS, f"Its metrics mix runs on {len(on)} cards: {'; '.join(on)}.")
     return StudyReport(
         manifest=study,
-        whole=Part(None, entries),
-        groups={name: Part(name, members) for name, members in groups.items()},
+        name=study_name(view, study.digest, study.spec["title"]),
+        standing=own,
+        whole=Part(None, entries, best_of),
+        groups={name: Part(name, members, best_of) for name, members in groups.items()},
         coverage=_coverage(view, entries),
         operations=len({_operation_of(view, entry) or entry.label for entry in entries}),
-        cautions=[*fallen, *view.shortcomings, *damage],
+        cautions=[*fallen, *([mixed] if on[1:] else []), *view.shortcomings, *damage],
     )
 
 

@@ -24,6 +24,9 @@ _MAX_PAIRED = 20  # the first by date, so that later ones cannot push a disagree
 class EntryRerun:
     signer: Signer
     operator: str | None
+    role: str
+    is_independent: bool
+    attestation: str
     run: str
     status: str
     value: Value | None
@@ -121,6 +124,9 @@ def _judged(
     return EntryRerun(
         signer=signed.attestation.signer,
         operator=signed.operator,
+        role=rerun.role,
+        is_independent=rerun.is_independent,
+        attestation=signed.attestation.digest,
         run=signed.run.digest,
         status=status,
         value=primary_value(signed.run.spec),

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from fractions import Fraction
 
 from registry.format.text import count
@@ -16,16 +15,16 @@ from registry.rules.citing.quantities import (
     Quantity,
 )
 from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
-from registry.rules.values import Value
+from registry.rules.studies.metrics import THRESHOLDS, Metrics
+from registry.rules.values import Value, decimals
 from registry.rules.values import quantity as spelled
 from registry.runner.status import RunStatus
 from registry.tasks.reading.studies.entries import StudyEntry
-from registry.tasks.reading.studies.report import Part, SignersReruns, StudyReport
+from registry.tasks.reading.studies.report import Part, SignersReruns, StudyReport, cards_of
 
 NONE = "–"
 METRIC_NAMES = ("Entries", "Correct", "Geomean", *(f"{FAST}{p}" for p in THRESHOLDS))
-ENTRY_COLUMNS = ("Entry", "Group", "Status", "Value", "Speed-up")
+ENTRY_COLUMNS = ("Entry", "Group", "Status", "Evidence", "Value", "Speed-up")
 _FEW = 12  # labels that a remark lists
 
 
@@ -44,18 +43,15 @@ class Grid:
     head: Sequence[str]
     rows: list[list[Cell]]
     text_columns: int  # these come first, and the numbers after them
+    notes: Sequence[str] = ()
 
 
 def factor(number: Fraction | None) -> str:
-    """To two decimals, or as many as give two significant digits."""
-    if number is None:
-        return NONE
-    places = next((n for n in range(2, 30) if number * 10**n >= 10), 30)
-    return f"{Decimal(round(number * 10**places)).scaleb(-places):f}×"
+    return NONE if number is None else f"{decimals(number, 2)}×"
 
 
 def share(number: Fraction | None) -> str:
-    return NONE if number is None else f"{round(number * 1000) / 10:.1f}%"
+    return NONE if number is None else f"{decimals(number * 100, 1)}%"
 
 
 def metric_texts(metrics: Metrics) -> dict[str, str]:
@@ -88,7 +84,7 @@ def metrics_grid(studies: Sequence[StudyReport]) -> Grid:
                     else f"group {group}"
                     if group.lower() == "all"
                     else group,
-                    *([study.title] if len(studies) > 1 else []),
+                    *([study.name] if len(studies) > 1 else []),
                 ]
                 rows.append([*names, *metric_cells(study, part)])
                 if part.now:  # no link: a claim is judged by the figures as published
@@ -100,7 +96,7 @@ def metrics_grid(studies: Sequence[StudyReport]) -> Grid:
                         ]
                     )
     head = ["Group", *(["Study"] if len(studies) > 1 else [])]
-    return Grid([*head, *METRIC_NAMES], rows, len(head))
+    return Grid([*head, *METRIC_NAMES], rows, len(head), notes(studies))
 
 
 def entry_cells(study: StudyReport, entry: StudyEntry) -> tuple[Cell, Cell]:
@@ -116,11 +112,11 @@ def entry_cells(study: StudyReport, entry: StudyEntry) -> tuple[Cell, Cell]:
 
 
 def entries_grid(study: StudyReport) -> Grid:
-    rows: list[list[Cell]] = [
-        [entry.label, entry.group or "", status_of(entry), *entry_cells(study, entry)]
-        for entry in study.entries
-    ]
-    return Grid(ENTRY_COLUMNS, rows, 3)
+    rows: list[list[Cell]] = []
+    for entry in study.entries:
+        texts = (entry.label, entry.group or "", status_of(entry), entry.evidence or NONE)
+        rows.append([*texts, *entry_cells(study, entry)])
+    return Grid(ENTRY_COLUMNS, rows, 4)
 
 
 def rerun_grids(found: SignersReruns) -> tuple[Grid, Grid]:
@@ -169,6 +165,9 @@ def status_of(entry: StudyEntry) -> str:
 def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
     """What must stand beside the metrics, each with its heading."""
     whole = study.whole
+    if not study.standing.current:
+        yield "standing", f"{study.standing}: {study.standing.reason}"
+    yield from _provenance(study)
     if whole.published.unavailable:
         yield "unavailable", whole.published.unavailable
     for state, entries in study.set_back.items():
@@ -193,7 +192,10 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
     if selection := study.manifest.spec.get("selection"):
         yield "selection", f"from up to {selection['samples']} samples: {selection['rule']}"
     if study.evidence:
-        yield "evidence", ", ".join(f"{number} {level}" for level, number in study.evidence.items())
+        yield "evidence", _levels(study)
+    if labels := [entry.label for entry in study.entries if entry.passed_over]:
+        used = "each speed-up is over the baseline that was timed beside its run"
+        yield "named baseline not used", f"{listed(labels)}: {used}"
     if number := study.not_timed_together:
         yield (
             "timed apart",
@@ -201,15 +203,57 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
         )
     for code, labels in study.flagged.items():
         yield f"flag: {code.replace('_', ' ')}", listed(labels)
-    if study.flagged:
-        left = whole.unflagged
+    if (left := whole.unflagged).entries < len(study.entries):
         yield (
             "without flagged",
             f"geomean {factor(left.geomean)}, over {left.entries} of {len(study.entries)}",
         )
     for note, labels in study.audits:
         yield "audit note", f"{note.spec['text']} ({listed(labels)})"
-    yield "policy", POLICY
+    yield "policy", study.policy
+
+
+def _provenance(study: StudyReport) -> Iterator[tuple[str, str]]:
+    if study.cards:
+        yield "cards" if study.cards[1:] else "card", "; ".join(study.cards)
+    if study.dates:
+        yield "observed", " to ".join(study.dates)
+    yield "author", f"{study.author} (name not verified)" if study.author else "not stated"
+    signers = [f"{signer}, {role}: {count(n, 'run')}" for signer, role, n in study.signers]
+    more = [f"and {len(signers) - _FEW:,} more"] if signers[_FEW:] else []
+    yield "signers", "; ".join([*signers[:_FEW], *more]) or "none"
+
+
+def _levels(study: StudyReport) -> str:
+    return ", ".join(f"{number} {level}" for level, number in study.evidence.items())
+
+
+def note(study: StudyReport) -> Iterator[str]:
+    """The sentences that go under a table in a paper. They hold nobody's own text."""
+    if not study.standing.current:
+        yield f"This study was {study.standing.label}."
+    for state, entries in study.set_back.items():
+        yield f"Entries that are {state}: {len(entries)}."
+    yield f"Evidence of the entries: {_levels(study) or 'none has a run'}."
+    if study.unsigned:
+        yield f"Entries that rest on unsigned runs: {study.unsigned}."
+    if study.whole.best_of:
+        yield f"Each entry is the best of up to {study.whole.best_of} samples."
+    if study.not_timed_together:
+        yield f"Speed-ups whose sides were timed apart: {study.not_timed_together}."
+    if study.cards[1:]:
+        yield f"Its runs are on {len(study.cards)} different cards."
+
+
+def notes(studies: Sequence[StudyReport]) -> list[str]:
+    """Of the studies in one table, each by its place there."""
+    if len(studies) == 1:
+        return list(note(studies[0]))
+    numbered = enumerate(studies, start=1)
+    lines = [f"Study {place}: {line}" for place, study in numbered for line in note(study)]
+    if len(cards_of(entry for study in studies for entry in study.entries)) > 1:
+        lines.append("These results are not all from one card.")
+    return lines
 
 
 def listed(labels: list[str]) -> str:
