@@ -4,6 +4,9 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
+
+from tests.releases.conftest import RELEASES
 
 
 def any_value(old, new):
@@ -12,6 +15,11 @@ def any_value(old, new):
 
 def any_order(old, new):
     return sorted(old) == sorted(new)
+
+
+def reordered(old, new):
+    """It allows a cursor. The entries of a list are still compared, each with its namesake."""
+    return isinstance(old, str)
 
 
 def more_entries(old, new):
@@ -27,9 +35,11 @@ class Exemption:
     allows: Callable
     reason: str
 
+    def names(self, question, field):
+        return re.search(self.question, question) and re.fullmatch(self.field, field)
+
     def covers(self, question, field, old, new):
-        is_named = re.search(self.question, question) and re.fullmatch(self.field, field)
-        return is_named and self.allows(old, new)
+        return self.names(question, field) and self.allows(old, new)
 
 
 # What differs between two calls of the same code.
@@ -48,8 +58,22 @@ VARYING = [
     ),
 ]
 
-# Wrong results that have been corrected since, by the release that gave them.
+# Wrong results that have been corrected since, by the last release that gave them.
 CORRECTED = {
+    "ac592a9": [
+        Exemption(
+            question="",
+            field=r".*\.(rerunCommand|command)",
+            allows=lambda old, new: new == f"{old} --device cpu",
+            reason="The command did not fit a run on a CPU.",
+        ),
+        Exemption(
+            question="^(search|best)|^/api/(search|best|groups|records)",
+            field=r"json\.(runs|answers|groups|groups\[\]\.runs|next)",
+            allows=reordered,
+            reason="Weaker evidence came before stronger.",
+        ),
+    ],
     "e9f3697": [
         Exemption(
             question="^verify .*--base",
@@ -62,6 +86,14 @@ CORRECTED = {
 
 # Values that were not wrong, and differ although the field's documented meaning still holds.
 RESTATED = {
+    "ac592a9": [
+        Exemption(
+            question="^/api/recent|^cite --check",
+            field=r"json\.(entries\[\]\.(summary|title)|citations\[\]\.detail)",
+            allows=lambda old, new: old.rstrip(".") in new,
+            reason="The sentence for people also gives the evidence, or whose text it is.",
+        ),
+    ],
     "e9f3697": [
         Exemption(
             question="^cite --check",
@@ -100,8 +132,10 @@ RESTATED = {
 
 def breaks(release, old_answers, new_answers):
     """One line for each field that is gone, has another type, or has another value."""
-    commit = release.commit[:7]
-    exemptions = [*VARYING, *CORRECTED.get(commit, ()), *RESTATED.get(commit, ())]
+    since = [commit[:7] for commit in RELEASES[RELEASES.index(release.commit) :]]
+    changes = (table.get(commit, ()) for table in (CORRECTED, RESTATED) for commit in since)
+    exemptions = [*VARYING, *chain(*changes)]
+    reorderings = [one for one in exemptions if one.allows is reordered]
 
     def compare(question, field, old, new):
         if _type_of(old) != _type_of(new):
@@ -115,6 +149,13 @@ def breaks(release, old_answers, new_answers):
                     yield f"{question}: {inner} is gone"
         elif old == new or any(one.covers(question, field, old, new) for one in exemptions):
             return
+        elif isinstance(old, list) and any(one.names(question, field) for one in reorderings):
+            now = {_name_of(entry): entry for entry in new}
+            for entry in old:
+                if _name_of(entry) in now:
+                    yield from compare(question, f"{field}[]", entry, now[_name_of(entry)])
+                elif not re.search("limit|after", question):
+                    yield f"{question}: {field} lacks {_name_of(entry)}"
         elif isinstance(old, list) and len(old) == len(new):
             for old_item, new_item in zip(old, new, strict=True):
                 yield from compare(question, f"{field}[]", old_item, new_item)
@@ -128,6 +169,10 @@ def breaks(release, old_answers, new_answers):
         for question, old in old_answers.items()
         for line in compare(question, "", old, new_answers[question])
     ]
+
+
+def _name_of(entry):
+    return entry["comparisonKey" if "runs" in entry or "runnerUp" in entry else "digest"]
 
 
 def _type_of(value):

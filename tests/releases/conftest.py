@@ -14,6 +14,7 @@ from tests.support.builder import Registry
 # The commit of each release. Add a line for a new one, and never remove a line.
 RELEASES = [
     "e9f36979b5bfdda54b6c9665131570743b617c49",
+    "ac592a9fff43ec8a628672ba73827844b59e40eb",
 ]
 
 

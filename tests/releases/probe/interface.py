@@ -44,6 +44,7 @@ def _options(parser):
             "required": action.required,
         }
         for action in parser._actions
+        if action.help != argparse.SUPPRESS
         for flag in action.option_strings
     }
 

@@ -17,7 +17,9 @@ def command_lines(folder, names):
     run, slower = names["run"], names["slower"]
     citations = " ".join(f"citations/{file.name}" for file in (folder / "citations").iterdir())
     upstream_commit = git(folder / "upstream" / "kernelbench", "rev-parse", "HEAD")
+    later = ["best linear", f"source {run}", f"report {names['study']}"] if "study" in names else []
     return [
+        *later,
         *(f"show {digest}" for digest in digests_in(folder / "registry")),
         "verify",
         "verify --rev HEAD --since HEAD~3",
@@ -59,7 +61,7 @@ def addresses(app, folder, names):
     chosen = [digest.removeprefix("sha256:") for digest in names.values()]
     runs = client.get("/api/search").json["runs"]
     signers = [signer["id"] for signer in client.get("/api/signers").json["signers"]]
-    workload = client.get(f"/sha256/{chosen[0]}.json").json["run"]["spec"]["workloadDigest"]
+    workload = client.get(f"/sha256/{names['run'][7:]}.json").json["run"]["spec"]["workloadDigest"]
     others = [
         *(signer.removeprefix("sha256:") for signer in signers),
         *(shelf.name for shelf in (folder / "registry" / "records").iterdir() if shelf.is_dir()),
@@ -68,14 +70,20 @@ def addresses(app, folder, names):
     ]
     values = {
         "name": [*chosen, workload.removeprefix("sha256:"), *others],
-        "workload": [workload.removeprefix("sha256:")],
+        "workload": [
+            workload.removeprefix("sha256:"),
+            names.get("serving workload", "")[7:] or "0",
+        ],
+        "model": [names.get("model", "")[7:]],
+        "card": ["nvidia-h100-80gb-hbm3"],
+        "mode": ["eager"],
         "key": sorted({(run["comparisonKey"] or "").removeprefix("sha256:") for run in runs}),
         "filename": ["site.css"],
     }
     compared = urlencode({"run": [names["run"], names["slower"]]}, doseq=True)
 
     found = [f"/sha256/{digest}{end}" for digest in digests for end in (".json", "/canonical.json")]
-    found += [f"/sha256/{chosen[0][:8]}", f"/sha256/{'0' * 64}.json", "/api/search?limit=none"]
+    found += [f"/sha256/{names['run'][7:15]}", f"/sha256/{'0' * 64}.json", "/api/search?limit=none"]
     found += ["/api/search?q=linear&limit=2", f"/api/search?after={runs[0]['digest']}"]
     for rule in app.url_map.iter_rules():
         if "GET" not in rule.methods:
@@ -83,7 +91,11 @@ def addresses(app, folder, names):
         variables = sorted(rule.arguments)
         # An `any(...)` part lists its own values.
         pools = [getattr(rule._converters[v], "items", None) or values[v] for v in variables]
-        query = f"?{compared}" if rule.rule.endswith("/compare") else ""
+        query = (
+            f"?{compared}"
+            if rule.rule.endswith("/compare")
+            else "?q=linear" * ("best" in rule.rule)
+        )
         filled = (
             urls.build(rule.endpoint, dict(zip(variables, choice, strict=True))) + query
             for choice in product(*pools)

@@ -59,7 +59,11 @@ def fill(reg):
         reg.trust_root(sigstore)
         reg.rerun(shown.run, by=sigstore.signer())
     reg.commit()
-    return {
+    later = {}  # the first release had none of these
+    if hasattr(shown, "study"):
+        later = {part: shown.serving[part].digest for part in ("model", "serving workload")}
+        later["study"] = shown.study.digest
+    return later | {
         "run": shown.run.digest,
         "slower": shown.hostile.digest,
         "retracted": shown.retracted.digest,
