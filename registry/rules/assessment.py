@@ -18,8 +18,9 @@ gathers what it is given.
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from pathlib import PurePosixPath
 
 from registry.format.canonical import canonical, digest_of
 from registry.format.manifest import Manifest
@@ -27,7 +28,7 @@ from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules import code_terms, verdict
-from registry.rules.evidence import Evidence, Level, Signed, SpeedUp
+from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.rules.flags import FOUND_WRONG, OPERATOR_FAILURE, Flag
 from registry.rules.references import code_pin
 from registry.rules.standing import Corrections, FallenPart, RunParts, Standing, State
@@ -201,14 +202,20 @@ def _why_unranked(
 
 
 def sources_of(pin: str, data: bytes | None) -> str:
-    """One digest for some code, whatever its files are called. `data` is the pin's, if stored."""
+    """One digest for some code, whatever its entry file is called and whichever packages it pins.
+
+    `data` is the pin's, if stored. A module's name counts, since that decides what is imported.
+    """
     with suppress(ValueError):
         if data and (tree := SourceTree.of(data)):
-            digests = {path: digest_of(text.encode()) for path, text in tree.files.items()}
-            entry, files = digests[tree.entry], sorted(set(digests.values()))
-            if files == [entry] and not (tree.packages or tree.settings):
-                return entry
-            return digest_of(canonical([entry, files, tree.packages, tree.settings]))
+            entry = digest_of(tree.files[tree.entry].encode())
+            others = sorted(
+                [PurePosixPath(path).name if path.endswith(".py") else "", digest_of(text.encode())]
+                for path, text in tree.files.items()
+                if path != tree.entry and text.strip()
+            )
+            is_one_file = not (others or tree.settings)
+            return entry if is_one_file else digest_of(canonical([entry, others, tree.settings]))
     return pin
 
 
@@ -218,7 +225,12 @@ def is_codes_fault(status: str, *, same_card: bool) -> bool:
 
 
 def judge_failure(
-    run: Observation, failed: Observation, signed: Signed, workloads: tuple[Json, Json] | None
+    run: Observation,
+    failed: Observation,
+    signed: Signed,
+    workloads: tuple[Json, Json] | None,
+    *,
+    is_other_problem: bool,
 ) -> OperatorFailure:
     """`failed` is of the same code, and an operator has `signed` it.
 
@@ -228,11 +240,13 @@ def judge_failure(
     status, excuse = failed.run["status"], None
     if not is_codes_fault(status, same_card=True):
         excuse = "the host or the reference can cause it"
+    elif is_other_problem:
+        excuse = "it was on another problem"
     elif not is_codes_fault(status, same_card=not verdict.card_mismatch(run, failed)):
         excuse = "it was on another card"
     elif status in _FAULTS_ON_THE_SAME_CARD and verdict.on_another_torch(run, failed):
         excuse = "it was under another torch"
-    elif workloads and _have_other_sizes(*workloads):
+    elif workloads and have_other_sizes(*workloads):
         excuse = "it was at other sizes"
     elif is_backward(failed.profile) and not is_backward(run.profile):
         excuse = "it was with a backward pass"
@@ -240,7 +254,7 @@ def judge_failure(
     return OperatorFailure(signed.run.digest, status, signed.operator, card, excuse)
 
 
-def _have_other_sizes(one: Json, other: Json) -> bool:
+def have_other_sizes(one: Json, other: Json) -> bool:
     """Only what both state counts, so that adding a field makes no new workload."""
 
     def sizes(workload: Json) -> Json:
@@ -286,6 +300,12 @@ class Claim:
     verdicts: Sequence[tuple[Verdict, Signed, str]]  # of reruns, each with its signer's role
     assessed: SpeedUpAssessment
 
+    def without_strangers(self) -> "Claim":
+        """A signer chooses their own name, so that is a stranger's text too."""
+        signatures = [signed for signed in self.signatures if signed.operator]
+        verdicts = [one for one in self.verdicts if one[1].operator]
+        return replace(self, signatures=signatures, verdicts=verdicts)
+
 
 def of_speed_up(
     run: Assessment,
@@ -311,10 +331,11 @@ def of_speed_up(
     return SpeedUpAssessment(Grounds(level, is_unsigned, timed_apart=not paired_by), dispute)
 
 
-def claim(run: Assessment, baseline: Assessment, speed_up: SpeedUp) -> Claim:
-    """Reruns give their verdicts on the speed-up that stands as the run's, and on no other."""
+def claim(
+    run: Assessment, baseline: Assessment, speed_up: SpeedUp, reruns: Iterable[Reproduction]
+) -> Claim:
+    """`reruns` have each been judged against this speed-up."""
     signatures = [signed for signed in run.signers if signed.speed_up == speed_up]
-    reruns = run.evidence.reproductions if speed_up == run.evidence.speed_up else ()
     verdicts = [
         (one.speed_up_judgement.verdict, one.signed, one.role)
         for one in reruns

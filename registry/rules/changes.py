@@ -19,6 +19,7 @@ from registry.format.kinds import RUNS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.text import slug
+from registry.rules import card_names
 from registry.rules.assessment import offered_address
 from registry.rules.attestations import Attestation
 from registry.rules.consequences import could_pass_for
@@ -26,7 +27,7 @@ from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.references import WITHHOLDABLE, code_pin, dig
 from registry.rules.standing import Corrections
 from registry.rules.trust import Policy, SignerState
-from registry.runner.cards import card_of, identity
+from registry.runner.cards import card_of
 
 _ASK = "A maintainer must approve this."
 
@@ -126,9 +127,18 @@ def _reasons_for_review(new: Manifest, base: Base, today: date) -> Iterator[tupl
 
 
 def _imitated(card: str, known: Collection[str]) -> str | None:
-    if identity(card) in map(identity, known):
+    """A known card whose reruns could not dispute this one's runs, or that it would rename."""
+    if card in known:
         return None
-    return next((other for other in known if could_pass_for(card, other)), None)
+    if same := card_names.all_spellings([card], known):
+        return same[0] if card_names.usual_spellings([*same, card])[card] == card else None
+    model = card_names.model_of(card)
+    alike = (
+        other
+        for other in known
+        if could_pass_for(card, other) or (model and model == card_names.model_of(other))
+    )
+    return next(alike, None)
 
 
 def _same(source: str, other: str) -> bool:

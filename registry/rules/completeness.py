@@ -27,7 +27,7 @@ class Caution:
     message: str
 
 
-DAMAGED, UNCOMMITTED = "damaged", "uncommitted"
+DAMAGED, UNCOMMITTED, EXCERPT = "damaged", "uncommitted", "excerpt"
 
 
 def damaged(files: Collection[str]) -> list[Caution]:
@@ -44,7 +44,7 @@ def damaged(files: Collection[str]) -> list[Caution]:
 
 def excerpt(commit: str) -> Caution:
     return Caution(
-        "excerpt",
+        EXCERPT,
         f"This is an excerpt, which says that it is of commit {commit[:12]}. It cannot show that, "
         "nor that its trust files are the registry's, nor that no correction, rerun or faster run "
         "was left out or has come since. Check it with `registry verify --against CLONE`.",

@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from enum import StrEnum
 from fractions import Fraction
@@ -88,9 +88,19 @@ class Reproduction:
     judgement: Judgement
     speed_up_judgement: SpeedUpJudgement | None  # where both have a speed-up
     is_independent: bool
+    is_of_a_copy: bool = False  # it reran another run of the same code, and disputes this one too
+    cosigned: tuple[Attestation, ...] = ()  # other signatures on the same samples
+
+    @property
+    def disputes(self) -> bool:
+        """Whether it is an operator's, and differs in its time or its speed-up."""
+        differs = self.speed_up_judgement and self.speed_up_judgement.verdict is Verdict.DIFFERS
+        return bool(self.signed.operator and (self.judgement.disputes or differs))
 
     @property
     def role(self) -> str:
+        if self.is_of_a_copy:
+            return f"{self.signed.role}, rerunning another run of this code"
         return self.signed.role + ("" if self.is_independent else ", rerunning their own result")
 
 
@@ -143,12 +153,14 @@ def weigh(
 ) -> Evidence:
     own = tuple(sorted(signatures, key=_precedence))
     measured_by = own[0].operator if own else None
-    seen = {own[0].samples.digest} if own else set()
-    counted = []
+    by_samples: dict[str, list[Reproduction]] = {}
     for reproduction in sorted(reproductions, key=lambda r: _precedence(r.signed)):
-        if reproduction.signed.samples.digest not in seen:
-            seen.add(reproduction.signed.samples.digest)
-            counted.append(reproduction)
+        if not own or reproduction.signed.samples.digest != own[0].samples.digest:
+            by_samples.setdefault(reproduction.signed.samples.digest, []).append(reproduction)
+    counted = [
+        replace(first, cosigned=tuple(other.signed.attestation for other in others))
+        for first, *others in by_samples.values()
+    ]
 
     controlled = [r for r in counted if r.signed.operator]
     confirming = [r.signed for r in controlled if r.judgement.verdict is Verdict.REPRODUCED]

@@ -15,12 +15,13 @@ from registry.rules.source_files import SourceFile
 NO_SECRET = "pragma: allowlist secret"
 # These would flag every digest and every address.
 _LEFT_OUT = ("Base64 High Entropy String", "Hex High Entropy String", "Public IP (ipv4)")
+_RANDOM = r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{20}"  # no name has such a stretch
 # What people who train models have, and the scanner has no pattern for.
 _MORE = {
     "Hugging Face Token": r"\bhf_[A-Za-z0-9]{30,}",
     "GitHub Token": r"\bgithub_pat_\w{22,}",
-    "API Key": r"\bsk-(?=[\w-]*[0-9])[\w-]{30,}|\bAIza[\w-]{35}",
-    "Secret Keyword": r"""(?i)token["']?\]?\s*[:=]\s*["'](?=[a-z_-]*[0-9])[\w.+/=-]{16,}["']""",
+    "API Key": rf"\b(?:sk-|nvapi-|gsk_|xai-|AIza)[\w-]{{0,40}}?{_RANDOM}",
+    "Secret Keyword": rf"(?i:key|token|secret|bearer)\b.{{0,24}}?[\s\"'=][\w.-]{{0,12}}{_RANDOM}",
 }
 _WINDOW, _OVERLAP = 1000, 300  # some patterns take quadratic time in a line's length
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from registry.adapters.index.answers import IndexedRun
 from registry.adapters.index.conditions import RUNS, Condition, Where, attested_by, with_status
@@ -12,7 +13,7 @@ from registry.format.paths import short
 from registry.rules import assessment, conventions
 from registry.rules import flags as flagging
 from registry.rules.assessment import Assessment, Claim, OperatorFailure, Precedence
-from registry.rules.evidence import Evidence, Level, Signed, SpeedUp
+from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.rules.flags import Flag
 from registry.runner.status import RunStatus
 from registry.tasks.reading import standing
@@ -65,7 +66,13 @@ def levels(view: View) -> dict[str, Level]:
 
 def claim_of(view: View, run: Assessment, speed_up: SpeedUp | None) -> Claim | None:
     baseline = assess_named(view, speed_up.baseline) if speed_up else None
-    return assessment.claim(run, baseline, speed_up) if baseline and speed_up else None
+    if not (baseline and speed_up):
+        return None
+    reruns = run.evidence.reproductions
+    if speed_up != run.evidence.speed_up:
+        own = run.evidence.signatures[0].run
+        reruns = tuple(standing.judged(view, own, one.signed, speed_up) for one in reruns)
+    return assessment.claim(run, baseline, speed_up, reruns)
 
 
 def flags(view: View, run: Manifest, assessed: Assessment) -> list[Flag]:
@@ -92,6 +99,8 @@ def bearing_on(view: View, digest: str) -> Iterator[str]:
     """Records that change this one's assessment, though nothing refers from one to the other."""
     if run := view.queries.run(digest):
         yield from (signed.run.digest for signed in _operators_runs_of(view, run, passed=False))
+        reruns = assess(view, run).evidence.reproductions
+        yield from (rerun.signed.run.digest for rerun in reruns if rerun.is_of_a_copy)
         for signed in _operators_runs_of(view, run, passed=True):
             if any(flagging.of_checking(signed.samples.conditions)):
                 yield signed.run.digest
@@ -111,14 +120,37 @@ def licences_in_dispute(view: View) -> dict[str, str | None]:
 def _assess(view: View, run: IndexedRun, *, weighs_evidence: bool) -> Assessment:
     manifest = view.records.find(run.digest, Kind.RUN) if weighs_evidence else None
     unsigned = Evidence(Level.REPORTED, (), (), day_of(run.observed_at))
+    evidence = standing.evidence(view, manifest) if manifest else unsigned
+    if disputes := tuple(_disputes_of_copies(view, run, evidence)):
+        evidence = replace(evidence, reproductions=(*evidence.reproductions, *disputes))
     return assessment.assess(
         run.parts,
         view.records.corrections,
-        standing.evidence(view, manifest) if manifest else unsigned,
+        evidence,
         _failures(view, run),
         status=run.status,
         metric=run.metric,
     )
+
+
+def _disputes_of_copies(view: View, run: IndexedRun, evidence: Evidence) -> Iterator[Reproduction]:
+    """A claim that an operator's rerun disputed is not cleared by filing it again."""
+    for signed in _operators_runs_of(view, run, passed=True):
+        is_of_a_copy = signed.attestation.original not in (None, run.digest)
+        if not is_of_a_copy or evidence.level.is_verified or run.status != RunStatus.PASSED:
+            continue
+        first = standing.reproduction(view, signed.attestation)
+        manifest = view.records.find(run.digest, Kind.RUN)
+        if first and first.disputes and manifest and _is_same_work(view, manifest, signed.run):
+            again = standing.judged(view, manifest, signed, evidence.speed_up)
+            claims_more = (again.judgement.ratio or 0) > 1 or not again.judgement.disputes
+            if again.disputes and claims_more:
+                yield replace(again, is_of_a_copy=True)
+
+
+def _is_same_work(view: View, *runs: Manifest) -> bool:
+    workloads = (view.records.spec(run.spec["workloadDigest"], *WORKLOADS) for run in runs)
+    return not assessment.have_other_sizes(*workloads)
 
 
 def _failures(view: View, run: IndexedRun) -> Iterator[OperatorFailure]:
@@ -137,13 +169,18 @@ def _failures(view: View, run: IndexedRun) -> Iterator[OperatorFailure]:
             standing.observation(view, signed.run),
             signed,
             workloads=None if convention is conventions.DEFAULT else (mine, theirs),
+            is_other_problem=bool(run.problem) and _problem(view, run) != _problem(view, failed),
         )
 
 
 def _operators_runs_of(view: View, run: IndexedRun, *, passed: bool) -> Iterator[Signed]:
-    """The others of this run's code on its problem, each with an operator's signature."""
+    """The others of this run's code, each with an operator's signature.
+
+    They are on its problem; but a failure of the very same bytes is found on any.
+    """
     by_problem = view.remembered(("operators' runs", passed), lambda: _operators_runs(view, passed))
-    for other in by_problem.get(_problem(view, run), ()) if by_problem else ():
+    keys = [_problem(view, run), *([] if passed else [("code", run.code)])] if by_problem else []
+    for other in dict.fromkeys(other for key in keys for other in by_problem.get(key, ())):
         if other.digest != run.digest and _kernel(view, other) == _kernel(view, run):
             attestations = view.queries.attestations("subject", other.digest)
             controlled = (a for a in attestations if view.records.policy.operator_of(a.signer))
@@ -152,12 +189,14 @@ def _operators_runs_of(view: View, run: IndexedRun, *, passed: bool) -> Iterator
                 yield signed
 
 
-def _operators_runs(view: View, passed: bool) -> dict[str | None, list[IndexedRun]]:
+def _operators_runs(view: View, passed: bool) -> dict[object, list[IndexedRun]]:
     status = with_status(RunStatus.PASSED)
     where = RUNS.also(_by_operators(view, "subject")).also(status if passed else ~status)
-    by_problem = defaultdict(list)
+    by_problem: dict[object, list[IndexedRun]] = defaultdict(list)
     for run in sorted(view.queries.runs(where), key=lambda run: run.digest):
         by_problem[_problem(view, run)].append(run)
+        if run.code and not passed:
+            by_problem["code", run.code].append(run)
     return dict(by_problem)
 
 

@@ -99,16 +99,24 @@ def reproduction(view: View, attestation: Attestation) -> Reproduction | None:
     original = view.records.find(attestation.original, Kind.RUN) if attestation.original else None
     if not rerun or not original or not measurement_stands(view, rerun.run):
         return None
+    return judged(
+        view, original, rerun, _claimed_speed_up(view, original) if rerun.speed_up else None
+    )
+
+
+def judged(view: View, original: Manifest, rerun: Signed, claimed: SpeedUp | None) -> Reproduction:
+    """`claimed` is a speed-up that was signed for `original`."""
     before, after = observation(view, original), observation(view, rerun.run)
-    judged = None
-    if rerun.speed_up and (claimed := _claimed_speed_up(view, original)):
+    of_speed_up = None
+    if rerun.speed_up and claimed:
         other_mode = baseline_mismatch(view, claimed.baseline, rerun.speed_up.baseline)
         mismatch = verdict.card_mismatch(before, after) or other_mode
-        judged = speed_up_verdict.judge(claimed.exact, observed_speed_up(rerun), mismatch=mismatch)
+        observed = observed_speed_up(rerun)
+        of_speed_up = speed_up_verdict.judge(claimed.exact, observed, mismatch=mismatch)
     is_independent = assessment.is_independent(
-        attestation.signer, signers_of(view, original.digest), view.records.policy
+        rerun.attestation.signer, signers_of(view, original.digest), view.records.policy
     )
-    return Reproduction(rerun, verdict.judge(before, after), judged, is_independent)
+    return Reproduction(rerun, verdict.judge(before, after), of_speed_up, is_independent)
 
 
 def measurement_stands(view: View, run: Manifest) -> bool:
@@ -183,9 +191,10 @@ def speed_up_as_signed(view: View, evidence: Evidence) -> SpeedUp | None:
 
 
 def _speed_up(view: View, run: Manifest, samples: Samples, digest: str | None) -> SpeedUp | None:
+    """None over a baseline in a mode that no rerun could time, since nobody could dispute it."""
     baseline = view.records.find(digest, Kind.RUN) if digest else None
     theirs = samples_of(view, baseline) if baseline else None
-    if not baseline or not theirs:
+    if not baseline or not theirs or interface_of(view, baseline.digest) not in (None, *BASELINES):
         return None
     protocol = view.records.spec(run.spec["protocolDigest"], Kind.PROTOCOL)
     return speed_up(run, samples, baseline, theirs, protocol)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from registry.adapters.index.conditions import RECORDS, measured_with, pinning
+from registry.adapters.index.conditions import RECORDS, measured_with, pinning, with_code
 from registry.adapters.index.conditions import RUNS as ALL_RUNS
 from registry.adapters.index.filling import update
 from registry.adapters.index.queries import Choices, SignedAs
@@ -143,6 +143,8 @@ class Consequences:
                 named.update(row.digest for row in queries.records(RECORDS.also(pinning(pin))))
         for attestation in self._attestations:
             named.update(_runs_in([attestation]))
+            if self._new.records.policy.operator_of(attestation.signer):
+                named.update(self._runs_of_its_code(attestation))
         for _, digest in self._addresses:
             named.update(_runs_with_samples(old, digest))
             named.update(row.digest for row in queries.records(RECORDS.also(pinning(digest))))
@@ -151,6 +153,14 @@ class Consequences:
         named.update(run for attestations in signed for run in _runs_in(attestations))
         shelves = ((digest, old.shelf_of(digest)) for digest in sorted(named))
         return {digest: paths.path_of(shelf, digest) for digest, shelf in shelves if shelf}
+
+    def _runs_of_its_code(self, attestation: Attestation) -> list[str]:
+        """What an operator finds follows the code."""
+        records = self._new.records
+        implementation = records.spec(attestation.subject, Kind.RUN).get("implementationDigest", "")
+        code = records.find(implementation, Kind.IMPLEMENTATION)
+        pin = code_pin(code) if code else None
+        return self._old.queries.digests(ALL_RUNS.also(with_code([pin]))) if pin else []
 
     def _corrected(self) -> Iterator[str]:
         """What new Corrections bear on: their targets, and the runs that rest on those."""

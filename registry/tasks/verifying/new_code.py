@@ -12,7 +12,7 @@ from registry.format.paths import Blob
 from registry.rules.references import code_pin, dig
 from registry.rules.source_files import SourceFile
 from registry.rules.values import primary_value
-from registry.tasks.reading import standing
+from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View
 
 
@@ -73,6 +73,12 @@ def _source(view: View, name: str, digest: str) -> SourceFile | None:
 
 
 def _result(view: View, run: Manifest) -> str:
-    value, speed_up = primary_value(run.spec), standing.evidence(view, run).speed_up
-    parts = (run.spec["status"], value, speed_up and f"speed-up {speed_up}")
+    assessed = assessing.assess_named(view, run.digest)
+    speed_up, dispute = (assessed.evidence.speed_up, assessed.dispute) if assessed else (None, None)
+    parts = (
+        run.spec["status"],
+        primary_value(run.spec),
+        speed_up and f"speed-up {speed_up}",
+        dispute and f"disputed: {dispute}",
+    )
     return ", ".join(str(part) for part in parts if part)

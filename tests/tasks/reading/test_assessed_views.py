@@ -1,12 +1,16 @@
 """What a reader is told of a dishonest author's or a stranger's records."""
 
 import csv
+import shutil
 
 import pytest
 
+from registry.format.kinds import Kind
 from registry.format.paths import hex_of
+from registry.rules.naming import named
+from registry.rules.source_files import SourceFile
 from registry.runner import profiles
-from tests.support.builder import H100, MS, PROBLEM, edited, new_key
+from tests.support.builder import H100, MS, PROBLEM, Registry, edited, new_key
 from tests.support.web import client_of, link, text_of
 
 
@@ -212,3 +216,79 @@ def test_a_pull_request_gives_the_speed_ups_verdict(reg):
     reg.paired(new_key(), original=inflated.run)
     body = reg.cli("submit", "--dry-run").ok.out
     assert "**reproduced**" in body and "its speed-up: **differs**" in body
+
+
+def test_an_invented_failure_weakens_a_studys_evidence(reg):
+    verified = {"label": "a", "run": reg.paired(reg.operator()).run}
+    study = reg.study(verified, reg.entry("b", status="incorrect_numerical"))
+    reg.commit()
+    assert (
+        outcome(reg, claim("2×", study, "geomean"), "--min-evidence=verified")
+        == "evidence_too_weak"
+    )
+
+
+def test_wrong_code_does_not_return_under_a_copy_of_its_operation(reg):
+    wrong = reg.paired(new_key())
+    reg.rerun(wrong.run, by=reg.operator(), status="incorrect_numerical")
+    operation = reg.show(wrong.run)["operation"]["spec"]
+    copy = reg.put(named(Kind.OPERATION, {k: v for k, v in operation.items() if k != "reference"}))
+    code = reg.put(edited(wrong.implementation, operation={"specDigest": copy.digest}))
+    workload = reg.put(edited(wrong.parts[1], operationSpecDigest=copy.digest))
+    again = reg.put(
+        edited(wrong.run, implementationDigest=code.digest, workloadDigest=workload.digest)
+    )
+    assert (reg.show(again)["disputed"], reg.show(again)["rank"]) == (True, None)
+
+
+@pytest.mark.parametrize(("mean", "field"), [(4 * MS, "disputed"), (MS, "speedUpDisputed")])
+def test_a_dispute_is_not_cleared_by_filing_the_claim_again(reg, mean, field):
+    code = SourceFile("mine.py", b"# mine")
+    claimed = reg.paired(new_key(), MS, 20 * MS, code=code)
+    reg.paired(reg.operator(), mean, 2 * MS, code=code, original=claimed.run)
+    again, honest = (
+        reg.paired(new_key(), *times, code=code) for times in ((MS, 20 * MS), (mean, 2 * MS))
+    )
+    assert (reg.show(again.run)[field], reg.show(honest.run)[field]) == (True, False)
+
+
+def test_a_second_key_does_not_shield_a_speed_up_from_an_operator(reg):
+    claimed = reg.paired(new_key(), slow=50 * MS, names_baseline=False)
+    reg.attest(new_key(), claimed.run, claimed.job)
+    reg.paired(reg.operator(), original=claimed.run)
+    (entry,) = reg.cli("best", "linear", "--json").ok.json["leaderboards"][0]["entries"]
+    assert entry["speedUpDisputed"]
+
+
+@pytest.mark.parametrize("card", [f"{H100} 700W", "NVIDIA H100 80G HBM3", "AMD X300MI"])
+def test_a_new_name_for_a_known_card_needs_a_maintainer(reg, card):
+    reg.run(card="AMD Instinct MI300X")
+    reg.commit()
+    reg.run(card=card)
+    assert reg.codes("--base", "HEAD") == ["review-card"]
+
+
+def test_a_rerun_counts_for_each_who_signed_it_and_a_repeated_failure_bears_out_nothing(reg):
+    passed, failed = reg.entry("a"), reg.entry("b", status="incorrect_shape")
+    study, reviewer = reg.study(passed, failed), new_key()
+    check = ["report", study.digest, "--check", "--signer", reviewer.signer.key]
+    reg.rerun(failed["run"], by=reviewer, status="incorrect_shape")
+    assert reg.cli(*check).code == 2
+    rerun = reg.rerun(passed["run"], [5 * MS] * 3, by=reviewer)
+    for _ in range(8):
+        reg.attest(new_key(), rerun.run, rerun.job, passed["run"].digest)
+    assert reg.cli(*check).code == 1
+
+
+def test_a_bundles_own_list_of_operators_bears_out_nothing(reg, tmp_path):
+    pair = reg.paired(new_key())
+    reg.paired(reg.operator(), original=pair.run)
+    study = reg.study({"label": "a", "run": pair.run})
+    reg.commit()
+    assert reg.cli("export", "bundle", study.digest, "--out", tmp_path / "b.zip").ok
+    shutil.unpack_archive(tmp_path / "b.zip", tmp_path / "bundle")
+    codes = [
+        one.cli("report", study.digest, "--check").code
+        for one in (reg, Registry(tmp_path / "bundle"))
+    ]
+    assert codes == [0, 2]

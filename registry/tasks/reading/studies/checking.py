@@ -31,13 +31,19 @@ class Reviewer:
     signers: Collection[str]  # the ids of those that they named
 
     def counts(self, rerun: EntryRerun) -> bool:
-        is_chosen = rerun.attestation in self.own_attestations or rerun.signer.id in self.signers
-        return bool(rerun.operator) or is_chosen
+        return bool(rerun.operator) or self.chose(rerun)
+
+    def chose(self, rerun: EntryRerun) -> bool:
+        return any(
+            one.digest in self.own_attestations or one.signer.id in self.signers
+            for one in rerun.attestations
+        )
 
 
 def signers_named(names: Iterable[str], studies: Sequence[StudyReport]) -> set[str]:
     """The ids of those who reran these studies and have one of these names."""
-    signers = {reruns.signer for study in studies for reruns in study.reruns}
+    reruns = (rerun for study in studies for entry in study.entries for rerun in entry.reruns)
+    signers = {attestation.signer for rerun in reruns for attestation in rerun.attestations}
     ids = set()
     for name in names:
         digits = name.removeprefix("key ").removeprefix("sha256:").lower()
@@ -68,7 +74,21 @@ def conclude(study: StudyReport, reviewer: Reviewer) -> tuple[Conclusion, str]:
         return Conclusion.CONTRADICTED, "a rerun that counts disagrees"
     if any(caution.code == completeness.DAMAGED for caution in study.cautions):
         return Conclusion.NOT_CHECKED, "a record that may bear on it is damaged"
-    if any(rerun.agreement is Agreement.AGREES and rerun.is_independent for rerun in reruns):
+    # That a failure repeats says nothing for the entries that passed.
+    telling = [entry for entry in study.entries if entry.published.passed] or study.entries
+    agreeing = [
+        rerun
+        for entry in telling
+        for rerun in entry.reruns
+        if reviewer.counts(rerun) and rerun.agreement is Agreement.AGREES and rerun.is_independent
+    ]
+    is_excerpt = any(caution.code == completeness.EXCERPT for caution in study.cautions)
+    if agreeing and is_excerpt and not any(map(reviewer.chose, agreeing)):
+        return Conclusion.NOT_CHECKED, (
+            "only this excerpt's own files say that the signer who agrees is an operator. Check it "
+            "in a clone, or name that signer with --signer"
+        )
+    if agreeing:
         return Conclusion.BORNE_OUT, "it stands, and an independent rerun agrees"
     if reruns:
         return Conclusion.NOT_CHECKED, "no rerun that counts is both independent and conclusive"

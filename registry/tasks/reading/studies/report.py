@@ -56,9 +56,10 @@ class Part:
         return Metrics.of({entry.label: entry.published for entry in sound})
 
     def grounds(self, *, of_speed: bool) -> Grounds:
-        """Those of the entries that passed: of their speed-ups, or only of their runs."""
-        passed = [entry for entry in self.entries if entry.published.passed]
-        assessed = ((of_speed and entry.speed_up_assessed) or entry.assessed for entry in passed)
+        """Of the entries' speed-ups, or only of their runs. A failure decides a figure too."""
+        assessed = (
+            (of_speed and entry.speed_up_assessed) or entry.assessed for entry in self.entries
+        )
         grounds = Grounds.of_all([one.grounds for one in assessed if one])
         return replace(grounds, best_of=self.best_of)
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from registry.format.manifest import Manifest
 from registry.rules import speed_up_verdict, verdict
+from registry.rules.attestations import Attestation
 from registry.rules.evidence import Evidence, Reproduction, Signed
 from registry.rules.speed_up_verdict import Observed, SpeedUpJudgement
 from registry.rules.studies import agreement
@@ -26,7 +27,7 @@ class EntryRerun:
     operator: str | None
     role: str
     is_independent: bool
-    attestation: str
+    attestations: tuple[Attestation, ...]  # each that signs its samples
     run: str
     status: str
     value: Value | None
@@ -126,7 +127,7 @@ def _judged(
         operator=signed.operator,
         role=rerun.role,
         is_independent=rerun.is_independent,
-        attestation=signed.attestation.digest,
+        attestations=(signed.attestation, *rerun.cosigned),
         run=signed.run.digest,
         status=status,
         value=primary_value(signed.run.spec),
