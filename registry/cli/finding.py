@@ -38,6 +38,9 @@ def _query_options(parser: ArgumentParser, query_help: str, limit: int) -> None:
         flags = [f"--{name}", *(["--license"] if name == "licence" else [])]
         if name == "code":
             parser.add_argument(*flags, action="store_const", const="yes", help="with its code")
+            parser.add_argument(
+                "--no-code", dest=name, action="store_const", const="no", help="without it"
+            )
         elif name in ("evidence", "trust"):
             levels = [level.value for level in Level]
             parser.add_argument(*flags, choices=levels, help=MEANINGS[name].partition(":")[0])
@@ -175,10 +178,11 @@ def _board_row(entry: leaderboards.Entry) -> list[object]:
     return [
         short(entry.run.digest),
         claim.speed_up,
-        entry.run.implementation,
+        " ".join(filter(None, [entry.run.implementation, entry.author and f"by {entry.author}"])),
         "; ".join(f"{one.attestation.signer}: {one.role}" for one in claim.signatures),
         claim.assessed.label,
         ", ".join(f"{said} ({role})" for said, _, role in claim.verdicts) or "no verdict",
+        ", ".join(entry.flags),
     ]
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from registry.rules.query import words_in
+from registry.rules.query import EITHER
+from registry.rules.vocabulary import words_in
 from registry.runner.cards import identity
 
 _AS_A_DRIVER_SAYS = re.compile("(NVIDIA|Tesla|AMD)( [A-Za-z0-9.-]+)+")
@@ -26,13 +27,18 @@ def usual_spellings(cards: Iterable[str]) -> dict[str, str]:
 
 def covered_by(name: str, cards: Iterable[str]) -> list[str]:
     """Those that have each of its words, whole: `h100` covers each H100, and `b200` no GB200."""
-    asked = _words(name) - {"any"}
-    return [card for card in cards if asked and asked <= _words(card)]
+    choices = [_words(choice) - {"any"} for choice in name.split(EITHER)]
+    return [card for card in cards if any(asked and asked <= _words(card) for asked in choices)]
+
+
+def model_of(card: str) -> str | None:
+    found = re.search(r"\b[A-Z]+[0-9]+[A-Z]?\b", card.upper().replace("_", " "))
+    return found[0] if found and not card.endswith(" CPU") else None
 
 
 def models_with_variants(cards: list[str]) -> list[str]:
     """Such as `H100`, where there are several."""
-    models = {found[0] for card in cards if (found := re.search(r"\b[A-Z]+[0-9]+[A-Z]?\b", card))}
+    models = set(filter(None, map(model_of, cards)))
     return sorted(model for model in models if len(covered_by(model, cards)) > 1)
 
 

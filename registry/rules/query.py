@@ -6,13 +6,11 @@ from itertools import permutations
 
 from registry.format.errors import BadInput
 from registry.rules import dtypes
+from registry.rules.vocabulary import FILLER, name_key, shortened, words_in
 
 MAX_LENGTH, MAX_WORDS = 500, 12
 _AXES_IN_A_NAME = 4
-FILLER = frozenset(
-    "the and for with on in of an is what which any kernel kernels gpu fastest best "  # noqa: SIM905
-    "implementation operation".split()
-)
+_VERSUS = ("vs", "vs.", "versus", "against")
 # A key, and the filter that it sets.
 _FILTERS = {
     **dict.fromkeys(("card", "gpu", "hardware"), "card"),
@@ -22,10 +20,12 @@ _FILTERS = {
     **{name: name for name in ("family", "mode", "status", "evidence", "trust", "source")},
 }
 _NOT_RECORDED = ("arch", "cuda", "layout", "framework", "model", "installable")
+EITHER = " or "  # between several cards
 YES, NO = ("yes", "true", "1"), ("no", "false", "0")
 
 _SPACED_SIGN = re.compile(r"(?<=\w) ?(<=|>=|=|<|>) ?(?=\d)")
 _SPACED_TIMES = re.compile(r"(?<=\d) ?[x×] ?(?=\d)")
+_COUNTED_CARD = re.compile(r"(?i)(?<!\S)([0-9]{1,5}) ?[x×] ?(?=[a-z]{1,2}[0-9])")
 _TOKEN = re.compile(r'(?:\[[^\]]*\]|"[^"]*"|\S)+')
 _KEYED = re.compile(r"([a-z_][a-z0-9_]*)(<=|>=|[:=<>])(.+)")
 _SIZE = "[0-9]{1,15}"
@@ -65,6 +65,12 @@ class Query:
     # A bare dtype, shape or card may also be part of a name, as in "FP8 GEMM" or "conv 3x3".
     as_typed: dict[str | Shape, str] = field(default_factory=dict)
     phrase: list[str] = field(default_factory=list)  # the words, with such dtypes and shapes
+    versus: int | None = None  # how many of the words stand before a "vs"
+
+    @property
+    def typed_words(self) -> list[str]:
+        after = ["vs", *self.words[self.versus :]] if self.versus else []
+        return [*self.words[: self.versus], *after]
 
     @property
     def name_keys(self) -> list[str]:
@@ -79,7 +85,7 @@ class Query:
         """A query that is read in the same way."""
         keyed = {"op": self.operation} | self.filters
         parts = [
-            *self.words,
+            *self.typed_words,
             *(self.as_typed.get(dtype, f"dtype:{dtype}") for dtype in self.dtypes),
             *(f"[{','.join(map(str, shape))}]" for shape in self.shapes),
             *(f"{axis}={size}" for axis, size in self.axes.items()),
@@ -87,15 +93,6 @@ class Query:
             *(f"{key}:{_quoted(value)}" for key, value in keyed.items() if value),
         ]
         return " ".join(parts)
-
-
-def words_in(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.lower())
-
-
-def name_key(name: str) -> str:
-    """The same for `gemm_n4096`, `GEMM n4096` and `gemm-n4096`."""
-    return "".join(word for word in words_in(name) if word not in FILLER)
 
 
 def shape_text(shape: Shape | list[int]) -> str:
@@ -106,13 +103,22 @@ def parse(text: str) -> Query:
     if len(text) > MAX_LENGTH:
         raise BadInput(f"A query has at most {MAX_LENGTH} characters. Shorten it.")
     text = _SPACED_TIMES.sub("x", _SPACED_SIGN.sub(r"\1", " ".join(text.split())))
-    tokens = [token.rstrip(",;?") or token for token in _TOKEN.findall(text)]
+    text = _COUNTED_CARD.sub(r"accelerators=\1 ", text)
+    tokens = [re.sub(r"(?<=.)(?:['’]s)?[,;?!]*$", "", token) for token in _TOKEN.findall(text)]
     meaningful = [token for token in tokens if token.lower() not in FILLER]
     query = Query()
     for token in meaningful or tokens:
         keyed = _KEYED.fullmatch(token.lower())
-        if not (keyed and _read_keyed(query, keyed[1], keyed[2], keyed[3].strip('"'))):
+        if token.lower() in _VERSUS and not query.versus:
+            query.versus = len(query.words) or None
+        elif not (keyed and _read_keyed(query, keyed[1], keyed[2], keyed[3].strip('"'))):
             _read_bare(query, token.lower())
+    sides = [
+        shortened(query.words[: query.versus or 0]),
+        shortened(query.words[query.versus or 0 :]),
+    ]
+    query.words, query.phrase = [*sides[0], *sides[1]], shortened(query.phrase)
+    query.versus = len(sides[0]) if all(sides) else None
     if unused := words_in(" ".join(query.words))[MAX_WORDS:]:
         query.ignored.append(f"{' '.join(unused)}: only the first {MAX_WORDS} words count.")
     return query
@@ -120,11 +126,16 @@ def parse(text: str) -> Query:
 
 def _read_bare(query: Query, token: str) -> None:
     if _CARD.fullmatch(token):
-        _set(query, "card", token.replace("-", " "))
+        earlier = [query.filters["card"]] if "card" in query.as_typed else []
+        if earlier:
+            del query.filters["card"]
+        _set(query, "card", EITHER.join([*earlier, token.replace("-", " ")]))
         query.as_typed["card"] = token
         return
     if "card" in query.as_typed and re.fullmatch(_VARIANT, token):
         query.filters["card"] += f" {token}"
+        return
+    if token == "or" and "card" in query.as_typed:
         return
     query.phrase.append(token)
     if dtype := dtypes.named(token):

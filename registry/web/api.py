@@ -69,8 +69,9 @@ def best(read: ReadService) -> found_replies.BestJson:
 @routes.get("/api/serving")
 @reads
 @described("Serving runs, each with its rank in its cohort", _QUESTION, *_FILTERS, _AFTER, _LIMIT)
-def serving_runs(read: ReadService) -> found_replies.ServingRunsJson:
-    return serving.runs_json(read.serving_runs(*search_terms(), cursor(), limit()))
+def serving_runs(read: ReadService) -> found_replies.ServingSearchJson:
+    found, reading = read.serving_runs(*search_terms(), cursor(), limit())
+    return {**serving.runs_json(found), "reading": reading.to_json()}
 
 
 @routes.get("/api/leaderboards")

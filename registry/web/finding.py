@@ -59,21 +59,30 @@ def board(read: ReadService, workload: str, card: str, mode: str) -> str:
     return page("leaderboard.html", read, board=found, **context)
 
 
+@routes.get("/leaderboards/<hex:workload>/<card>/<mode>/kernels.csv")
+@reads
+def board_csv(read: ReadService, workload: str, card: str, mode: str) -> Response:
+    _, filters = search_terms()
+    return tables.of_board(
+        read, read.board(f"sha256:{workload}", card, mode, filters, None, MAX_ROWS)
+    )
+
+
 @routes.get("/serving")
 @reads
 def serving(read: ReadService) -> str:
     query, filters = search_terms()
     is_asked = query.strip() or filters.given
-    found = read.serving_runs(query, filters, cursor()) if is_asked else None
+    found, reading = read.serving_runs(query, filters, cursor()) if is_asked else (None, None)
     context = {"query": query, "filters": filters.given, "tables": read.serving_tables()}
-    return page("serving.html", read, found=found, **context)
+    return page("serving.html", read, found=found, reading=reading, **context)
 
 
 @routes.get("/serving.csv")
 @reads
 def serving_csv(read: ReadService) -> Response:
     query, filters = search_terms()
-    found = read.serving_runs(query, filters, None, MAX_ROWS)
+    found, _ = read.serving_runs(query, filters, None, MAX_ROWS)
     return tables.of_serving_runs(read, found, query, *filters.given.values())
 
 

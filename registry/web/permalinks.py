@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
+from urllib.parse import urlencode
 
 from flask import Blueprint, Response, redirect, request
 from flask.typing import ResponseReturnValue
@@ -38,7 +39,9 @@ def of_a_record(function: Callable[..., ResponseReturnValue]) -> Callable[..., R
     def route(read: ReadService, name: str, **more: Any) -> ResponseReturnValue:
         digest = read.resolve(f"sha256:{name}")
         if paths.hex_of(digest) != name:
-            return redirect(permalink(digest, request.path.removeprefix(f"/sha256/{name}")))
+            whole = permalink(digest, request.path.removeprefix(f"/sha256/{name}"))
+            query = urlencode(list(request.args.items(multi=True)))
+            return redirect(f"{whole}?{query}" if query else whole)
         return function(read, read.dossier(digest), **more)
 
     return route

@@ -9,6 +9,7 @@ from flask import Response
 from registry.format.paths import hex_of
 from registry.format.text import inert_cell, slug
 from registry.rules.values import Value
+from registry.tasks.reading.leaderboards import Board, Entry
 from registry.tasks.reading.listing import Page, Result, require_few_enough
 from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.serving import ServingResult
@@ -25,6 +26,16 @@ _SERVING_COLUMNS = (
     *("value", "unit", "statistic", "rank", "ranked", "unranked", "cohort", "standing"),
     "permalink",
 )
+_BOARD_COLUMNS = (
+    *("digest", "implementation", "author", "card", "speedup", "lowest", "highest"),
+    *("speedup_evidence", "speedup_disputed", "signers", "flags", "value", "unit", "permalink"),
+)
+
+
+def of_board(read: ReadService, board: Board) -> Response:
+    base = base_url(read)
+    rows = (_cells(base, entry.run) | _board_cells(entry) for entry in board.entries.items)
+    return _as_csv(_BOARD_COLUMNS, rows, ["leaderboard", board.name.title, board.name.card])
 
 
 def of_runs(read: ReadService, runs: list[Result], *about: str) -> Response:
@@ -59,9 +70,23 @@ def _cells(base: str, run: Result | ServingResult) -> dict[str, object]:
     return vars(run) | _value_cells(run.value) | {"permalink": permalink}
 
 
+def _board_cells(entry: Entry) -> dict[str, object]:
+    claim = entry.claim
+    return {
+        "author": entry.author,
+        "speedup": claim.speed_up.factor,
+        "lowest": claim.speed_up.lowest,
+        "highest": claim.speed_up.highest,
+        "speedup_evidence": claim.assessed.level,
+        "speedup_disputed": claim.assessed.disputed,
+        "signers": "; ".join(f"{one.attestation.signer}: {one.role}" for one in claim.signatures),
+        "flags": " ".join(entry.flags),
+    }
+
+
 def _serving_cells(run: ServingResult) -> dict[str, object]:
-    derived = ("digest", "title", "accelerator", "count", "method")
-    return {name: getattr(run, name) for name in derived} | {"scenario": run.table.title}
+    derived = ("digest", "title", "accelerator", "count", "method", "scenario")
+    return {name: getattr(run, name) for name in derived}
 
 
 def _value_cells(value: Value | None) -> dict[str, object]:

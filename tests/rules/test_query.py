@@ -21,6 +21,8 @@ from registry.rules.query import parse
         ("M = 128 dim1=4", {"axes": {"m": 128, "dim1": 4}}),
         ("source:yes source:a-lab", {"filters": {"code": "yes", "source": "a-lab"}}),
         ("note:this", {"words": ["note:this"]}),
+        ("8xH200 or h100", {"axes": {"accelerators": 8}, "filters": {"card": "h200 or h100"}}),
+        ("liger's vs torch", {"words": ["liger", "torch"], "versus": 1}),
         ("kernel", {"words": ["kernel"]}),
     ],
 )
@@ -28,10 +30,10 @@ def test_each_part_is_read(text, fields):
     assert {name: getattr(parse(text), name) for name in fields} == fields
 
 
-@pytest.mark.parametrize("text", ["m>=128", "shape:big", "cuda=13", "h100 b200"])
+@pytest.mark.parametrize("text", ["m>=128", "shape:big", "cuda=13", "card:h100 card:b200"])
 def test_what_is_not_used_is_reported(text):
     (reason,) = parse(text).ignored
-    assert reason.startswith(text.split()[0])
+    assert reason.startswith(text.split()[0].removeprefix("card:"))
 
 
 @given(st.text('mxh100 =:[],"<é×٣-_\x00', max_size=40))

@@ -8,9 +8,10 @@ from operator import and_
 
 from registry.format.kinds import Kind
 from registry.format.paths import Shelf
-from registry.rules.query import MAX_WORDS, Shape, shape_text, words_in
+from registry.rules.query import MAX_WORDS, Shape, shape_text
 from registry.rules.ranking import Group
 from registry.rules.standing import PART_ROLES
+from registry.rules.vocabulary import words_in
 
 ID = "(SELECT id FROM digests WHERE digest = ?)"
 LISTED = "(SELECT value FROM json_each(?))"

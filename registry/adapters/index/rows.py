@@ -22,15 +22,16 @@ from registry.format.text import slug
 from registry.rules import code_terms, titles
 from registry.rules.assessment import offered_address
 from registry.rules.kinds import own_faults, references
-from registry.rules.query import name_key, shape_text
+from registry.rules.query import shape_text
 from registry.rules.ranking import correctness_digest
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.values import Value, direction_of, is_noisy, primary_value
+from registry.rules.vocabulary import name_key, other_names
 from registry.runner.cards import card_name, card_of
 from registry.runner.status import RunStatus
 
 TableRow = tuple[Any, ...]
-_WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
+_WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 
 
 def rows_in_folder(records: Records, folder: str) -> Rows:
@@ -107,9 +108,9 @@ def _operation(manifest: Manifest) -> Iterator[TableRow]:
     spec, name = manifest.spec, manifest.metadata["name"]
     constants = {axis: about["value"] for axis, about in spec["axes"].items() if "value" in about}
     inputs = {one["tensor"]["dtype"] for one in spec["inputs"] if "tensor" in one}
-    words = [spec["family"], name, _WORD_STARTS.sub(" ", manifest.title), *constants.values()]
-    if spec["family"] == "gemm" or "matrix multiplication" in manifest.title.lower():
-        words.append("matmul")
+    spaced = _WORD_STARTS.sub(" ", manifest.title)
+    words = [spec["family"], name, spaced, *other_names(spaced), *constants.values()]
+    words += ["matmul"] if spec["family"] == "gemm" else []
     yield _record(manifest, _spaced(words))
     yield tables.Operations(
         id=manifest.digest,
@@ -217,7 +218,12 @@ def _serving_part(manifest: Manifest) -> Iterator[TableRow]:
 def _serving_run(manifest: Manifest) -> Iterator[TableRow]:
     spec, native = manifest.spec, manifest.spec.get("sourceNative", {})
     accelerator = spec["topology"]["acceleratorModel"]
-    words = [accelerator, spec["qualityPolicy"], native.get("source", "")]
+    words = [
+        accelerator,
+        spec["qualityPolicy"],
+        spec["harness"]["version"],
+        native.get("source", ""),
+    ]
     yield from _linked(manifest, _spaced(words))
     yield from _alias(manifest, manifest.digest, native.get("externalId"))
     yield tables.ServingRuns(

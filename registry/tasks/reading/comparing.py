@@ -36,12 +36,26 @@ class Comparison:
             return (
                 f"These runs are in different {'cohorts' if is_serving else 'comparison groups'}, "
                 f"so none wins. They differ in: {', '.join(self.differences)}."
-            )
-        titles = [run.title for run in self.runs if run.digest in self.winners]
+            ) + self._highest
+        titles = [_name(run) for run in self.runs if run.digest in self.winners]
         if len(titles) != 1:
             return "These runs tie." if titles else "None of these runs has a rank."
         shared = "cohort" if is_serving else "comparison key"
         return f"These runs share a {shared}. {titles[0]} ranks first among them."
+
+    @property
+    def _highest(self) -> str:
+        """Of ranked serving runs that differ only in their accelerators."""
+        values = {
+            run.digest: run.value.number
+            for run in self.runs
+            if run.value and run.serving and run.serving.rank
+        }
+        direction = direction_of(self.runs[0].value.key) if self.runs[0].value else None
+        if self.differences != ["accelerators"] or len(values) < len(self.runs) or not direction:
+            return ""
+        best = min(self.runs, key=lambda run: direction.value * values[run.digest])
+        return f" The best value is that of {_name(best)}."
 
     def to_json(self) -> replies.ComparisonJson:
         return {
@@ -76,6 +90,13 @@ def compare(view: View, names: list[str], today: date) -> Comparison:
         said = (_against(first, run.value, bool(rank and rank == ranks[0])) for run, rank in others)
         aspects = {"value": aspects["value"], _AGAINST: ["–", *said]} | aspects
     return Comparison(runs, aspects, differences, winners)
+
+
+def _name(run: Dossier) -> str:
+    """Serving runs of one submitter share a title."""
+    if served := run.serving:
+        return f"{served.system} ({served.accelerators}, {served.value.amount})"
+    return run.title
 
 
 def _run_named(view: View, name: str) -> str:
@@ -122,7 +143,7 @@ def _serving_aspects(run: ServingResult) -> dict[str, str]:
         "accelerators": run.accelerators,
         "stack": run.stack,
         "rank in its cohort": _rank_text(run.rank, run.unranked),
-        "scenario": run.table.title,
+        "scenario": run.scenario,
         "method": run.method,
         "metric": f"{run.value.basis}, in {run.value.unit}",
         "observed": run.run.spec["observedAt"][:10],

@@ -13,7 +13,9 @@ from registry.format.kinds import Kind
 from registry.rules import card_names, code_terms, dtypes
 from registry.rules.conventions import CANDIDATES, MODES
 from registry.rules.evidence import Level
-from registry.rules.query import NO, YES, Query, name_key, shape_text, words_in
+from registry.rules.query import NO, YES, Query, shape_text
+from registry.rules.references import dig
+from registry.rules.vocabulary import name_key, words_in
 from registry.runner.status import RunStatus
 from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View
@@ -55,7 +57,7 @@ MEANINGS = {
     "trust": "this evidence level or a higher one",
     "licence": "the code's: permissive, unknown or an SPDX id",
     "language": "such as triton or cuda",
-    "code": "yes, for runs whose exact code is stored here or has an address",
+    "code": "yes, for runs whose exact code is stored here or has an address; no, for the others",
 }
 
 
@@ -124,8 +126,25 @@ def with_words(view: View, text: str) -> Condition:
     return having_words(view, RUNS, text).condition
 
 
+def with_a_backward_pass(view: View) -> Condition:
+    """By a run's protocol, or its source's name for the benchmark."""
+
+    def from_the_methods() -> Condition:
+        return conditions.timed_by(
+            (protocol, benchmark)
+            for protocol, benchmark in view.queries.methods()
+            for family in [
+                dig(view.records.spec(protocol, Kind.PROTOCOL), "comparability", "family")
+            ]
+            if {"backward", "full"} & set(words_in(family or ""))
+            or (benchmark or "").endswith(("/backward", "/full"))
+        )
+
+    return view.remembered("backward", from_the_methods)
+
+
 def eligible(view: View) -> Condition:
-    """Runs that passed and stand. A rerun may still have disqualified one."""
+    """Runs that passed and stand. An operator may still have found one wrong."""
     return conditions.with_status(RunStatus.PASSED) & conditions.OF_ITS_OWN_OPERATION & stands(view)
 
 
@@ -147,6 +166,10 @@ def named_by_op(view: View, name: str) -> list[str]:
 def operations_called(view: View, name_keys: list[str]) -> list[str]:
     called = RECORDS.also(conditions.operation_called(filter(None, name_keys)))
     return [record.digest for record in view.queries.records(called)]
+
+
+def operation_is_called(view: View, name: str) -> bool:
+    return bool(operations_called(view, [name_key(name)]))
 
 
 def names_an_operation(view: View, word: str) -> bool:
@@ -175,7 +198,7 @@ def choices(view: View) -> dict[str, list[str]]:
         "trust": list(Level),
         "licence": ["permissive", "unknown", *offered(Choices.LICENCES)],
         "language": offered(Choices.LANGUAGES),
-        "code": ["yes"],
+        "code": ["yes", "no"],
     }
 
 
@@ -215,7 +238,7 @@ def _with_code(view: View, answer: str) -> Condition:
     if answer.lower() not in YES + NO:
         raise BadInput("The code filter must be yes or no.")
     available = conditions.with_available_code(view.records.corrections.withheld)
-    return available if answer.lower() in YES else Condition("TRUE")
+    return available if answer.lower() in YES else ~available
 
 
 def _levels(level: str, *, or_higher: bool) -> list[Level]:

@@ -39,6 +39,10 @@ class ServingRunsJson(PageJson):
     runs: list[ServingResultJson]
 
 
+class ServingSearchJson(ServingRunsJson):
+    reading: ReadingJson
+
+
 class SearchJson(RunsJson):
     records: list[BriefJson]
     cautions: list[CautionJson]
@@ -97,6 +101,7 @@ class BoardNameJson(TypedDict):
     title: str
     card: str
     baseline: str
+    backward: bool
     path: str
 
 
@@ -119,6 +124,8 @@ class BoardEntryJson(ResultJson):
     speedUpDisputed: bool
     signers: list[SignedByJson]
     timingProfile: str | None
+    author: str | None
+    flags: list[str]
     verdicts: list[SignedVerdictJson]
 
 

@@ -16,7 +16,7 @@ from registry.format.kinds import WORKLOADS, Kind
 from registry.format.text import natural
 from registry.rules.ranking import Group
 from registry.rules.record_history import Contender, record_setters
-from registry.rules.references import dig
+from registry.rules.references import dig, operation_of
 from registry.rules.values import Value
 from registry.tasks.reading import assessing, folding, listing, replies
 from registry.tasks.reading.dossier import sizes_of
@@ -35,6 +35,7 @@ class Table:
 
     group: Group
     key: str
+    operation: str | None
     machine: str
     sizes: str
     method: str  # what tells it from another group on the same card
@@ -154,9 +155,10 @@ def table_of(view: View, group: Group, key: str, after: str | None, limit: int) 
 
 def _table(view: View, group: Group, key: str, found: Page[str]) -> Table:
     shown = found.of(listing.results(view, found.items))
-    sizes = sizes_of(view.records.find(group.workload, *WORKLOADS))
+    workload = view.records.find(group.workload, *WORKLOADS)
+    operation, sizes = operation_of(workload) if workload else None, sizes_of(workload)
     machine = listing.brief(view, group.environment).title
-    return Table(group, key, machine, sizes, method_of(view, group), shown)
+    return Table(group, key, operation, machine, sizes, method_of(view, group), shown)
 
 
 def method_of(view: View, group: Group) -> str:

@@ -15,7 +15,7 @@ class Reading:
     def __str__(self) -> str:
         query = self.query
         parts = [
-            *([f"the words “{' '.join(query.words)}”"] if query.words else []),
+            *([f"the words “{' '.join(query.typed_words)}”"] if query.words else []),
             *([f"operation {query.operation}"] if query.operation else []),
             *(f"dtype {dtype}" for dtype in query.dtypes),
             *(f"shape {shape_text(shape)}" for shape in query.shapes),

@@ -17,7 +17,8 @@ from registry.rules.assessment import Claim, asks_for_verified
 from registry.rules.conventions import MODES
 from registry.rules.evidence import Level, Signed
 from registry.rules.modes import BASELINES
-from registry.rules.references import operation_of
+from registry.rules.references import authors_of, operation_of
+from registry.runner.profiles import is_backward
 from registry.tasks.reading import assessing, filters, found_replies, listing, overview, standing
 from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result
@@ -35,19 +36,25 @@ class BoardName:
     workload: str
     card: str
     mode: str
+    backward: bool
     title: str
 
     @property
+    def timed(self) -> str:
+        """The last part of its address."""
+        return f"{self.mode}-backward" if self.backward else self.mode
+
+    @property
     def baseline(self) -> str:
-        return BASELINES[MODES[self.mode]]
+        return BASELINES[MODES[self.mode]] + ", with the backward pass" * self.backward
 
     @property
     def cursor(self) -> str:
-        return f"{hex_of(self.workload)[:16]}-{slug(self.card)}-{self.mode}"
+        return f"{hex_of(self.workload)[:16]}-{slug(self.card)}-{self.timed}"
 
     @property
     def path(self) -> str:
-        return f"/leaderboards/{hex_of(self.workload)}/{slug(self.card)}/{self.mode}"
+        return f"/leaderboards/{hex_of(self.workload)}/{slug(self.card)}/{self.timed}"
 
     def to_json(self) -> found_replies.BoardNameJson:
         return {
@@ -55,6 +62,7 @@ class BoardName:
             "title": self.title,
             "card": self.card,
             "baseline": self.mode,
+            "backward": self.backward,
             "path": self.path,
         }
 
@@ -64,6 +72,8 @@ class Entry:
     run: Result
     claim: Claim
     profile: str | None
+    author: str
+    flags: list[str]
 
 
 @dataclass(frozen=True)
@@ -93,8 +103,9 @@ def page_of_names(view: View, after: str | None, limit: int) -> Page[BoardName]:
 
 def named(view: View, workload: str, card: str, mode: str) -> BoardName:
     """`card` is a slug."""
+    usual = {slug(spelled): name for spelled, name in overview.usual_spellings(view).items()}
     for name in names(view, RUNS.also(measured_with("workload", [workload]))):
-        if (slug(name.card), name.mode) == (card, mode):
+        if (slug(name.card), name.timed) == (slug(usual.get(card, card)), mode):
             return name
     raise NotFound("No signed speed-up here has that workload, card and baseline.")
 
@@ -109,15 +120,24 @@ def board(
     keyed = {claim.signatures[0].attestation.digest: claim for claim in allowed}
     found = listing.cut(list(keyed), after, limit)
     shown = [keyed[attestation] for attestation in found.items]
-    if asks_for_verified(levels):  # a stranger chooses their own signer's name
-        shown = [replace(c, verdicts=[v for v in c.verdicts if v[1].operator]) for c in shown]
     runs = list(map(_run_of, shown))
     results = {one.digest: one for one in listing.results(view, [run.digest for run in runs])}
-    entries = [
-        Entry(results[run.digest], claim, standing.observation(view, run).profile)
-        for run, claim in zip(runs, shown, strict=True)
-    ]
+    entries = [_entry(view, results[_run_of(claim).digest], claim) for claim in shown]
+    if asks_for_verified(levels):
+        entries = [replace(entry, claim=entry.claim.without_strangers()) for entry in entries]
     return Board(name, found.of(entries))
+
+
+def _entry(view: View, result: Result, claim: Claim) -> Entry:
+    run, assessed = _run_of(claim), assessing.assess_named(view, result.digest)
+    assert assessed
+    return Entry(
+        result,
+        claim,
+        profile=standing.observation(view, run).profile,
+        author=authors_of(view.manifest(run.spec["implementationDigest"])),
+        flags=[flag.code for flag in assessing.flags(view, run, assessed)],
+    )
 
 
 def _run_of(claim: Claim) -> Manifest:
@@ -131,7 +151,10 @@ def _claims(view: View, where: Where) -> dict[BoardName, list[Claim]]:
         card = by_slug[slug(usual[spelled])]
         for claim in _claims_about(view, digest):
             if (interface := standing.interface_of(view, claim.speed_up.baseline)) in _MODE_OF:
-                name = BoardName(workload, card, _MODE_OF[interface], _title(view, workload))
+                backward = is_backward(standing.observation(view, _run_of(claim)).profile)
+                name = BoardName(
+                    workload, card, _MODE_OF[interface], backward, _title(view, workload)
+                )
                 boards[name].append(claim)
     return boards
 
@@ -162,6 +185,8 @@ def _entry_json(entry: Entry) -> found_replies.BoardEntryJson:
         "speedUpDisputed": claim.assessed.disputed,
         "signers": [_signer_json(signed, signed.role) for signed in claim.signatures],
         "timingProfile": entry.profile,
+        "author": entry.author or None,
+        "flags": entry.flags,
         "verdicts": [
             {"verdict": said, **_signer_json(signed, role)} for said, signed, role in claim.verdicts
         ],

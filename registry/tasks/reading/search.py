@@ -10,15 +10,17 @@ from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.rules.assessment import asks_for_verified
 from registry.rules.completeness import Caution, damaged
-from registry.rules.query import Query, parse
+from registry.rules.query import Query
 from registry.tasks.reading import filters as filtering
 from registry.tasks.reading import found_replies, listing, serving
+from registry.tasks.reading.best.meanings import rivals
 from registry.tasks.reading.filters import Filters
 from registry.tasks.reading.interpretation import Reading
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.parts_json import cautions_json
 from registry.tasks.reading.serving import ServingResult
+from registry.tasks.reading.understanding import understood
 from registry.tasks.reading.view import Ambiguous, View
 
 SORTS = [sort.value for sort in Sort]
@@ -54,7 +56,7 @@ def search(
     if sort and sort not in SORTS:
         raise BadInput(f"The sort must be one of {', '.join(SORTS)}.")
     named = exact(view, text)
-    query = Query() if named else parse(text)
+    query = Query() if named else understood(view, text)
     where = matching_runs(view, query, filters)
     where = where.also(among(named)) if named else where
     runs = listing.runs(view, where, after, limit, Sort(sort) if sort else None)
@@ -82,8 +84,10 @@ def exact(view: View, query: str) -> list[str]:
 
 
 def matching_runs(view: View, query: Query, filters: Filters, where: Where = RUNS) -> Where:
-    if query.words:
-        where = filtering.having_words(view, where, " ".join(query.words))
+    shared, sides = rivals(view, query)
+    where = where.also(sides[0].condition | sides[1].condition) if sides else where
+    if shared.words:
+        where = filtering.having_words(view, where, " ".join(shared.words))
     parts = [*filtering.parts_of(view, query, filters), *filtering.size_parts(view, query)]
     return filtering.all_of(parts, where)
 

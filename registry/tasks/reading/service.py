@@ -44,11 +44,13 @@ from registry.tasks.reading.comparing import Comparison
 from registry.tasks.reading.dossier import Dossier, RunFacts, dossier
 from registry.tasks.reading.filters import Filters
 from registry.tasks.reading.groups import Table
+from registry.tasks.reading.interpretation import Reading
 from registry.tasks.reading.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.overview import KnownSigner, Named, Signature, Source
 from registry.tasks.reading.search import Found
 from registry.tasks.reading.serving import ServingResult, ServingTable
 from registry.tasks.reading.studies.report import StudyReport, report, study_named
+from registry.tasks.reading.understanding import for_serving, understood
 from registry.tasks.reading.view import View, ask
 
 Answer = TypeVar("Answer")
@@ -153,7 +155,7 @@ class ReadService:
 
     def _narrowed(self, name: str, query: str, filters: Filters) -> Where:
         where = listing.runs_of(self.view, self.resolve(name))
-        return search.matching_runs(self.view, parse(query), filters, where)
+        return search.matching_runs(self.view, understood(self.view, query), filters, where)
 
     def history(self, table: Table) -> list[groups.Record]:
         return groups.history(self.view, table.group)
@@ -232,8 +234,10 @@ class ReadService:
 
     def serving_runs(
         self, query: str, filters: Filters, after: str | None, limit: int = PAGE
-    ) -> Page[ServingResult]:
-        return serving.page(serving.matching(self.view, parse(query), filters), after, limit)
+    ) -> tuple[Page[ServingResult], Reading]:
+        asked = for_serving(self.view, query)
+        found = serving.page(serving.matching(self.view, asked, filters), after, limit)
+        return found, Reading(asked, filters)
 
     def cohort(self, result: ServingResult) -> list[ServingResult]:
         return serving.cohort_of(self.view, result)

@@ -1,5 +1,6 @@
 """Serving runs: a table for each model and scenario, ranked only within each cohort."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -62,6 +63,12 @@ class ServingResult:
         return self.run.title
 
     @property
+    def scenario(self) -> str:
+        """MLPerf's accuracy targets share a workload, whose title has only one of them."""
+        is_stricter = self.run.spec["qualityPolicy"].endswith("_99_9")
+        return re.sub(r"-99(?:\.9)?(?= · )", "-99.9" if is_stricter else "-99", self.table.title)
+
+    @property
     def accelerator(self) -> str:
         return str(self.run.spec["topology"]["acceleratorModel"])
 
@@ -83,7 +90,7 @@ class ServingResult:
         return {
             "digest": self.digest,
             "title": self.title,
-            "scenario": self.table.title,
+            "scenario": self.scenario,
             "system": self.system,
             "stack": self.stack,
             "accelerator": self.accelerator,

@@ -7,7 +7,6 @@ from datetime import date
 from functools import cached_property
 from itertools import islice
 
-from registry.adapters.index import conditions
 from registry.adapters.index.answers import OperationCounts
 from registry.adapters.index.conditions import Where, measured_with, terms
 from registry.format.errors import BadInput
@@ -16,17 +15,19 @@ from registry.format.text import count, natural
 from registry.rules.assessment import asks_for_verified
 from registry.rules.completeness import damaged
 from registry.rules.evidence import Level
-from registry.rules.query import FILLER, MAX_WORDS, Query, parse, words_in
+from registry.rules.query import Query
 from registry.rules.ranking import Group
 from registry.tasks.reading import assessing, groups, leaderboards, listing, serving
 from registry.tasks.reading import filters as filtering
-from registry.tasks.reading.best import nearest, winners
+from registry.tasks.reading.best import meanings, nearest, winners
+from registry.tasks.reading.best.meanings import Meaning
 from registry.tasks.reading.best.nearest import Neighbour
 from registry.tasks.reading.best.reply import Best, Choice
 from registry.tasks.reading.best.winners import Answer
 from registry.tasks.reading.filters import Filters, Part, all_of
 from registry.tasks.reading.interpretation import Reading
 from registry.tasks.reading.serving import ServingResult
+from registry.tasks.reading.understanding import BACKWARD, understood
 from registry.tasks.reading.view import View
 
 ANSWERS_A_PAGE = 10
@@ -36,7 +37,7 @@ _MAX_CHOICES, _MAX_NEAREST, _MAX_BOARDS, _BOARD_ENTRIES = 50, 3, 3, 5
 def best(
     view: View, text: str, filters: Filters, after: str | None, limit: int, today: date
 ) -> Best:
-    query = parse(text)
+    query = understood(view, text)
     if not str(query) and not filters.given:
         raise BadInput(" ".join([*query.ignored, "Ask for a kernel, such as `softmax on h100`."]))
     found = _Question(view, Reading(query, filters), after, limit, today).answer()
@@ -51,31 +52,89 @@ class _Question:
     limit: int
     today: date
 
+    @cached_property
+    def _compared(self) -> tuple[Query, list[Part]]:
+        return meanings.rivals(self.view, self.reading.query)
+
     @property
     def query(self) -> Query:
-        return self.reading.query
+        return self._compared[0]
 
     def answer(self) -> Best:
         view, query = self.view, self.query
         narrowing = filtering.parts_of(view, query, self.reading.filters)
+        if sides := self._compared[1]:
+            either = sides[0].condition | sides[1].condition
+            narrowing.append(Part(" or the ".join(side.name for side in sides), either))
         sizes = list(filtering.size_parts(view, query))
-        called = filtering.operations_called(view, query.name_keys)
-        name = Part(f"name “{' '.join(query.phrase)}”", measured_with("operation", called))
-        is_exact = bool(called) and view.queries.has_any(self._runs([name, *narrowing]))
-        parts = [*([name] if is_exact else self._words), *narrowing]
-
-        where = self._runs([*parts, *sizes])
-        served = [run for run in serving.matching(view, query, self.reading.filters) if run.rank]
-        # The first check is quick, and saves a pass over the runs when nobody measured that size.
-        if view.queries.has_any(all_of(sizes)) and (counts := self._operations(where)).total:
-            is_one = is_exact or query.operation or counts.total == 1
-            found = self._winners(where, counts) if is_one else self._offer(counts)
-            if is_exact:
-                found = self._with_others(found, [*narrowing, *sizes], name)
-            return self._with_scenarios(found, served) if served else found
+        served = [
+            run
+            for run in serving.matching(view, self.reading.query, self.reading.filters)
+            if run.rank
+        ]
+        # This check is quick, and saves a pass over the runs when nobody measured that size.
+        is_measured = view.queries.has_any(all_of(sizes))
+        possible = []
+        for meaning in meanings.meanings(view, query):
+            if not self._has_runs([*meaning.parts, *narrowing]):
+                continue
+            if is_measured and self._has_runs([*meaning.parts, *narrowing, *sizes]):
+                found = self._found(meaning, [*narrowing, *sizes])
+                return self._with_scenarios(found, served) if served else found
+            possible.append([*meaning.parts, *narrowing])
         if served:
             return self._serving(served)
-        return self._nearest(self._runs(parts)) or self._nothing([*parts, *sizes])
+        near = (self._nearest(self._forward(self._runs(parts))) for parts in possible)
+        if closest := next(filter(None, near), None):
+            return closest
+        if not possible and (fewer := self._with_fewer_words(narrowing)):
+            return replace(self, reading=replace(self.reading, query=fewer)).answer()
+        return self._nothing([*next(iter(possible), [*self._words, *narrowing]), *sizes])
+
+    def _found(self, meaning: Meaning, narrowing: list[Part]) -> Best:
+        every = self._runs([*meaning.parts, *narrowing])
+        counts = self._operations(where := self._forward(every))
+        is_one = meaning.is_a_name or self.query.operation or counts.total == 1 or self._compared[1]
+        found = self._winners(where, counts) if is_one else self._offer(counts)
+        if where != every:
+            more = " Backward passes are left out: add `backward` for those."
+            found = replace(found, message=found.message + more)
+        if meaning.is_a_name:
+            return self._with_others(found, narrowing, meaning.parts[0])
+        if filtering.operations_called(self.view, self.query.name_keys):
+            opening = "The operation of just that name has no such run, but others have its words."
+            return replace(found, message=f"{opening} {found.message}")
+        return found
+
+    def _forward(self, where: Where) -> Where:
+        """Unless the question asks for a backward pass, or there is no other."""
+        if {*BACKWARD, "full"} & set(self.query.words):
+            return where
+        backward = filtering.with_a_backward_pass(self.view)
+        has_both = all(map(self.view.queries.has_any, map(where.also, (backward, ~backward))))
+        return where.also(~backward) if has_both else where
+
+    def _with_fewer_words(self, narrowing: list[Part]) -> Query | None:
+        """If the words do fit an operation, only a whole name among them may stand in for it."""
+        if self._compared[1] or self._unmet_for_serving():
+            return None
+        return meanings.with_fewer_words(
+            self.view,
+            self.query,
+            lambda parts: self._has_runs([*parts, *narrowing]),
+            only_names=self._has_runs(self._words) or self._fit_an_operation,
+        )
+
+    @property
+    def _fit_an_operation(self) -> bool:
+        words = " ".join(self.query.words)
+        return bool(terms(words)) and filtering.names_an_operation(self.view, words)
+
+    def _sides(self, where: Where) -> list[Where]:
+        return [where.also(side.condition) for side in self._compared[1]]
+
+    def _has_runs(self, parts: list[Part]) -> bool:
+        return self.view.queries.has_any(self._runs(parts))
 
     def _runs(self, parts: list[Part]) -> Where:
         return all_of(parts).also(filtering.eligible(self.view))
@@ -102,28 +161,20 @@ class _Question:
 
     def _answers(self, keyed: dict[str, Group], where: Where) -> list[Answer]:
         only = asks_for_verified(self._levels)
-        return winners.of_groups(self.view, keyed, where, self.today, verified_only=only)
+        return winners.of_groups(
+            self.view, keyed, where, self.today, self._sides(where), verified_only=only
+        )
 
     @cached_property
     def _words(self) -> list[Part]:
-        """A word that is in some operation's name means that. Any other may be anywhere."""
-        parts, typed = [], " ".join(self.query.words)
-        words = [word for word in words_in(typed) if word not in FILLER] or self.query.words
-        for word in words[:MAX_WORDS]:
-            if (
-                not word.isdecimal()
-                and terms(word)
-                and filtering.names_an_operation(self.view, word)
-            ):
-                condition = conditions.of_operation_with_word(terms(word)[0])
-            else:
-                condition = filtering.with_words(self.view, word)
-            parts.append(Part(f"word “{word}”", condition))
-        return parts
+        return meanings.in_names(self.view, self.query.words)
 
     def _winners(self, where: Where, counts: OperationCounts) -> Best:
         view = self.view
         keyed = groups.by_size(view, where)
+        if sides := self._sides(where):
+            with_both = set.intersection(*(set(view.queries.groups(side)) for side in sides))
+            keyed = {key: group for key, group in keyed.items() if group in with_both} or keyed
         page = listing.cut(list(keyed), self.after, self.limit)
         answers = self._answers({key: keyed[key] for key in page.items}, where)
         if not answers and not page.next and not self.after:
@@ -143,10 +194,14 @@ class _Question:
 
     def _with_others(self, found: Best, parts: list[Part], name: Part) -> Best:
         """So that one operation's name never hides the others that have its words."""
-        others = self._operations(self._runs([*self._words, *parts]).also(~name.condition))
-        if not others.total:
+        where = self._runs([*self._words, *parts]).also(~name.condition)
+        if not (others := self._operations(where)).total:
             return found
         more = f" The words are also in {count(others.total, 'other operation')}."
+        verified = assessing.verified_among(self.view, where)
+        if verified and not any(one.winner.evidence.is_verified for one in found.answers.items):
+            only = f"No answer here is verified. Those have {count(len(verified), 'verified run')}"
+            more += f" {only}, and the first listed is one of them."
         return replace(found, message=found.message + more, others=self._choices(others))
 
     def _with_scenarios(self, found: Best, served: list[ServingResult]) -> Best:
@@ -175,7 +230,7 @@ class _Question:
         ]
 
     def _asking_for(self, digest: str) -> str:
-        return str(replace(self.query, operation=short(digest)))
+        return str(replace(self.reading.query, operation=short(digest)))
 
     def _nearest(self, of_any_size: Where) -> Best | None:
         view = self.view
@@ -217,9 +272,13 @@ class _Question:
             )
         if not parts:
             return Best(self.reading, "No passed run here matches.")
+        if self._fit_an_operation and not self._has_runs(self._words):
+            name = f"name “{' '.join(self.query.words)}”"
+            message = f"An operation here has the {name}, and it has no passed run."
+            return Best(self.reading, message, emptied_by=name)
         earlier = parts[:-1]  # all the parts together are known to leave none
         for end in range(1, len(parts)):
-            if not self.view.queries.has_any(self._runs(parts[:end])):
+            if not self._has_runs(parts[:end]):
                 earlier = parts[: end - 1]
                 break
         emptying = parts[len(earlier)].name

@@ -87,16 +87,29 @@ class Answer:
 
 
 def of_groups(
-    view: View, keyed: dict[str, Group], where: Where, today: date, *, verified_only: bool
+    view: View,
+    keyed: dict[str, Group],
+    where: Where,
+    today: date,
+    sides: Sequence[Where],
+    *,
+    verified_only: bool,
 ) -> list[Answer]:
-    """A filter hides runs, and never changes a rank. A group with no ranked run gives nothing."""
+    """A filter hides runs, and never changes a rank. A group with no ranked run gives nothing.
+
+    With two `sides` to compare, the runner-up is the best of the side that did not win.
+    """
     ranked = rankings(view, keyed.values())
     chosen = set(view.queries.digests(where.also(in_groups(keyed.values()))))
+    members = [set(view.queries.digests(side.also(in_groups(keyed.values())))) for side in sides]
     answers = []
     for key, group in keyed.items():
         order, ranks = ranked[group].order, ranked[group].ranks
         if listed := [digest for digest in order if digest in chosen and digest in ranks]:
-            answer = _answer(view, key, listing.results(view, listed[:2]), today, verified_only)
+            own = next((side for side in members if listed[0] in side), set())
+            others = [digest for digest in listed[1:] if digest not in own] or listed[1:]
+            first_two = listing.results(view, [listed[0], *others[:1]])
+            answer = _answer(view, key, first_two, today, verified_only)
             if (fastest := min(listed, key=ranks.__getitem__)) != listed[0]:
                 answer = replace(answer, faster=Placed.of(listing.results(view, [fastest])[0]))
             answers.append(answer)
@@ -117,7 +130,7 @@ def of_cohort(runs: list[ServingResult], bounds: list[Bound]) -> Answer:
         ranked=first.ranked,
         key=first.cohort or "",
         path=first.table.path,
-        workload=first.table.title,
+        workload=first.scenario,
         card=first.accelerators,
         method=first.method,
         flags=declared,
