@@ -1,7 +1,7 @@
 """The text and the links of a PDF, through PDFium.
 
-The file is anyone's and the library is native code, so it is read in a process of its own, with a
-limit on its time.
+The file is anyone's and the library is native code, so it is read in a process of its own, with
+limits on its time and its memory.
 """
 
 import ctypes
@@ -10,22 +10,25 @@ import subprocess
 import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from registry.format.errors import BadInput
 
 MAX_PAGES, MAX_SECONDS = 1000, 30
-_CONTEXT = 24  # characters
+MAX_MEMORY, MAX_LETTERS = 200 << 20, 5_000_000
 _REFUSED = 3  # the reader's exit code when it has printed why
 
 
 @dataclass(frozen=True)
 class PdfLink:
+    """One rectangle. A link that a line or a page breaks has several."""
+
     url: str
-    text: str
-    before: str
-    after: str
+    start: int  # in its page's text
+    end: int
+    is_before_a_mark: bool  # a raised one, as of a footnote
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,8 @@ def read(data: bytes, name: str) -> list[PdfPage]:
         raise BadInput(f"{name} {done.stdout.decode().strip()}")
     if done.returncode:
         cause = RuntimeError(done.stderr.decode(errors="replace"))
-        raise BadInput(f"{name} could not be read as a PDF. Build or download it again.") from cause
+        unread = f"{name} could not be read as a PDF within {MAX_MEMORY >> 20} MiB."
+        raise BadInput(f"{unread} Build it again, or split it.") from cause
     return [
         PdfPage(page["text"], [PdfLink(**link) for link in page["links"]])
         for page in json.loads(done.stdout)
@@ -62,6 +66,10 @@ def read(data: bytes, name: str) -> list[PdfPage]:
 def _pages(data: bytes) -> list[PdfPage]:
     import pypdfium2 as pdfium
 
+    with suppress(ImportError, ValueError):  # Windows has no such limit, and a lower one stays
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     damaged = _Refusal("is damaged or cut short. Build or download it again.")
     try:
         document = pdfium.PdfDocument(data)
@@ -76,7 +84,12 @@ def _pages(data: bytes) -> list[PdfPage]:
         raise damaged
     if len(document) > MAX_PAGES:
         raise _Refusal(f"is over the limit of {MAX_PAGES:,} pages. Split it.")
-    pages = [_page(pdfium.raw, document, page) for page in document]
+    pages, letters = [], 0
+    for page in document:
+        with closing(page):
+            pages.append(_page(pdfium.raw, document, page))
+        if (letters := letters + len(pages[-1].text)) > MAX_LETTERS:
+            raise _Refusal(f"is over the limit of {MAX_LETTERS:,} characters. Split it.")
     if not any(page.text.strip() for page in pages):
         raise _Refusal("has no text, as if it were scanned. Give the PDF that was typeset.")
     return pages
@@ -96,32 +109,26 @@ def _page(raw: Any, document: Any, page: Any) -> PdfPage:
     centres = sorted(
         ((low + high) / 2, (left + right) / 2, n) for (left, low, right, high), n in boxes
     )
-    spans: list[tuple[str, int, int]] = []
+    links = []
     for url, area in areas:
         row = centres[bisect_left(centres, (area.bottom,)) : bisect_right(centres, (area.top,))]
         inside = [place for _, across, place in row if area.left <= across <= area.right]
         start, end = (min(inside), max(inside) + 1) if inside else (0, 0)
-        if inside and spans and _goes_on(spans[-1], url, start, text):
-            start = spans.pop()[1]
-        spans.append((url, start, end))
-    return PdfPage(
-        _tidy(text),
-        [
-            PdfLink(
-                url,
-                text=_tidy(text[start:end]),
-                before=_tidy(text[max(start - _CONTEXT, 0) : start]),
-                after=_tidy(text[end : end + _CONTEXT]),
-            )
-            for url, start, end in spans
-        ],
-    )
+        is_marked = bool(inside) and _is_raised_after(letters, text, end)
+        links.append(PdfLink(url, start, end, is_marked))
+    return PdfPage(text, links)
 
 
-def _goes_on(last: tuple[str, int, int], url: str, start: int, text: str) -> bool:
-    """A link that a line breaks is two areas."""
-    last_url, _, last_end = last
-    return url == last_url and last_end < start and text[last_end:start].strip(" ") == "\r\n"
+def _is_raised_after(letters: Any, text: str, end: int) -> bool:
+    """Whether the next letter stands close, and its foot is well above that of the last."""
+    following = end + len(text[end : end + 3]) - len(text[end : end + 3].lstrip())
+    if following >= len(text):
+        return False
+    _, low, right, high = letters.get_charbox(end - 1)
+    next_left, next_low, _, _ = letters.get_charbox(following)
+    height = high - low
+    is_close = -height < next_left - right < height
+    return bool(is_close and text[following].isalnum() and 0.3 * height < next_low - low < height)
 
 
 def _areas(raw: Any, document: Any, page: Any) -> Iterator[tuple[str, Any]]:
@@ -136,11 +143,6 @@ def _areas(raw: Any, document: Any, page: Any) -> Iterator[tuple[str, Any]]:
             area.left, area.right = sorted((area.left, area.right))
             area.bottom, area.top = sorted((area.bottom, area.top))
             yield address.value.decode(errors="replace"), area
-
-
-def _tidy(text: str) -> str:
-    """PDFium has a control character for a hyphen that ends a line."""
-    return text.replace("\r\n", "\n").replace("\x02", "-\n").replace("\ufffe", "-\n")
 
 
 if __name__ == "__main__":

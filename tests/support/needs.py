@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -61,3 +62,8 @@ def liger():
     if not os.environ.get("LIGER"):
         pytest.skip("needs a full Liger-Kernel clone, named in $LIGER")
     return Path(os.environ["LIGER"])
+
+
+def latex_class(name):
+    if subprocess.run([program("kpsewhich"), f"{name}.cls"], capture_output=True).returncode:
+        missing(f"needs the LaTeX class {name}: apt install texlive-publishers")

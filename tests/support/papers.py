@@ -6,7 +6,7 @@ from tests.support import needs
 
 # Uncompressed, so that a test can change a digit in the file itself.
 _DOCUMENT = r"""\pdfcompresslevel=0 \pdfobjcompresslevel=0
-\documentclass{article}
+%s
 \usepackage{booktabs, hyperref}
 \begin{document}
 %s
@@ -14,9 +14,9 @@ _DOCUMENT = r"""\pdfcompresslevel=0 \pdfobjcompresslevel=0
 """
 
 
-def typeset(folder, body):
-    (folder / "paper.tex").write_text(_DOCUMENT % body)
+def typeset(folder, body, preamble=r"\documentclass{article}"):
+    (folder / "paper.tex").write_text(_DOCUMENT % (preamble, body))
     command = [needs.program("pdflatex"), "-interaction=nonstopmode", "paper"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0, done.stdout[-1000:]
     return folder / "paper.pdf"

@@ -12,10 +12,10 @@ from decimal import Decimal
 from fractions import Fraction
 
 from registry.rules.assessment import Grounds
-from registry.rules.citing.links import Link
+from registry.rules.citing.links import RAISED, Link
 from registry.rules.citing.outcomes import Objection, Outcome
 from registry.rules.citing.plain_text import UNKNOWN
-from registry.rules.citing.quantities import CORRECT, GEOMEAN, SPEED_UP, VALUE, Quantity
+from registry.rules.citing.quantities import CORRECT, ENTRIES, GEOMEAN, SPEED_UP, VALUE, Quantity
 
 TIME, FACTOR, SHARE, COUNT = "time", "factor", "share", "count"
 # What each unit measures, and how much of that it is. A time is in nanoseconds.
@@ -24,26 +24,28 @@ _UNITS = {
     **dict.fromkeys(("μs", "us", "usec", "microsecond", "microseconds"), (TIME, Fraction(10**3))),
     **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), (TIME, Fraction(10**6))),
     **dict.fromkeys(("s", "sec", "second", "seconds"), (TIME, Fraction(10**9))),
-    **dict.fromkeys(("×", "x", "times", "-fold"), (FACTOR, Fraction(1))),
+    **dict.fromkeys(("×", "x", "times", "fold"), (FACTOR, Fraction(1))),
     **dict.fromkeys(("%", "percent"), (SHARE, Fraction(1, 100))),
 }
 _UNIT = rf"(?:{'|'.join(sorted(_UNITS, key=len, reverse=True))})(?!\w)"
 _WHOLE_PART = r"[1-9][0-9]{0,2}(?:[, ][0-9]{3}(?![0-9])){1,9}+|[0-9]{1,30}+"
 _DIGITS = rf"(?:{_WHOLE_PART})?+(?:[.,][0-9]{{1,30}}+)?+"
-_NUMBER = rf"(?<![\w.,])(?=[-−]?\.?[0-9])[-−]?{_DIGITS}(?:e[-+]?[0-9]{{1,2}}+)?"
+_ALONE = r"(?<![\w.,])"
+_NUMBER = rf"{_ALONE}(?=[-−]?\.?[0-9])[-−]?{_DIGITS}(?:e[-+]?[0-9]{{1,2}}+)?"
 _PLUS_OR_MINUS = r"\s*+(?:±|\+/-)\s*+"
 _OUT_OF = r"\s*+(?:/|of|out of)\s*+(?P<out_of>[0-9]{1,9}+)\b"
 # In lower case, as in `10.0 ms ± 0.02, mean of 100`, `2× slower` or `159 of 250`.
 _STATED = re.compile(
     rf"(?P<number>{_NUMBER})(?:{_OUT_OF}"
-    rf"|(?:{_PLUS_OR_MINUS}(?P<spread_first>{_NUMBER}))?\s*+(?P<unit>{_UNIT})"
+    rf"|(?:{_PLUS_OR_MINUS}(?P<spread_first>{_NUMBER}))?[\s-]*+(?P<unit>{_UNIT})"
     rf"(?:{_PLUS_OR_MINUS}(?P<spread>{_NUMBER})(?:\s*+(?P=unit)|(?!\s*+{_UNIT})))?"
     rf"(?:\s*+[,(]\s*+(?P<basis>(?:mean|median) of [0-9]++)(?![.,][0-9]|\s*+{_UNIT}))?"
     r"(?P<slower> ?slow(?:er|down)\b)?"
-    r"|(?!\w))"
+    rf"|(?:{_PLUS_OR_MINUS}(?P<spread_alone>{_NUMBER}))?(?!\w))"
 )
-_FACTOR_FIRST = re.compile(rf"(?<![\w×] )(?<![\w×])× ?({_NUMBER})")
+_FACTOR_FIRST = re.compile(rf"(?<![\w×] )(?<![\w×])[×x] ?({_NUMBER.removeprefix(_ALONE)})")
 _GOES_ON_OUTSIDE = re.compile(rf"[ \t]*+\n?[ \t]*+{_UNIT}|{_OUT_OF}")
+_JOINED_TO_A_WORD = re.compile(r"[a-z][0-9][0-9.]*+(?:×|%|[mμun]s\b)")
 _OTHER_SCALE = re.compile(rf"\s?(?:{UNKNOWN}|(?:thousand|[mb]illion|k|ps|min(?:ute)?s?|hours?)\b)")
 _OWN_STATEMENT = re.compile(r"sha256[:/]|://|value:|^\s*[0-9a-f]{8,64}\s*$")
 _MOST_ROUNDING = Fraction(5, 100)
@@ -126,21 +128,28 @@ def _why_unreadable(link: Link, named: Quantity | None) -> str | None:
     if (
         re.search(rf"[<>≤≥^{UNKNOWN}]|[0-9] ?[×x·] ?10", text)
         or not _STATED.search(text)
+        or _JOINED_TO_A_WORD.search(text)
         or any(map(_OTHER_SCALE.match, following))
     ):
         return f"{quoted} is not a plain number. If a macro prints it, check the PDF."
     starts_inside = re.search(r"(?:[0-9][.,]?|(?<!\S)[-−.])\Z", link.before) and text[0].isdigit()
     if starts_inside or re.match("0[0-9]", text):
         return f"The link covers only the end of a number, {quoted}."
-    if text[-1].isdigit() and re.match(r"[.,]?[0-9]| 000|\^|\s*[×x·] ?10", link.after):
+    is_a_power = link.after.startswith(RAISED) and re.search(r"(?<![0-9.])(?:10|2)$", text)
+    if is_a_power or (text[-1].isdigit() and re.match(r"[.,]?[0-9]| 000|\s*[×x·] ?10", link.after)):
         return f"The link covers only the start of a number, {quoted}."
     return None
 
 
 def _as_stated(link: Link) -> str:
     """Its text, with the unit or the `slower` that a reader finds right after it."""
-    text, after = _FACTOR_FIRST.sub(r"\1×", link.text.lower().rstrip()), link.after.lower()
-    if text[-1:].isdigit() and (rest := _GOES_ON_OUTSIDE.match(after)):
+    text, after = (
+        re.sub("[\u2715\u2716\u2a2f\u2573]", "×", part.lower())
+        for part in (link.text.rstrip(), link.after)
+    )
+    text, rest = _FACTOR_FIRST.sub(r"\1×", text), _GOES_ON_OUTSIDE.match(after)
+    is_a_count = link.fragment.endswith(ENTRIES)  # as in `100 of 250 problems`, which is no share
+    if text[-1:].isdigit() and rest and not (is_a_count and rest["out_of"]):
         text, after = text + rest[0], after[rest.end() :]
     return f"{text} slower" if re.match(r" slow(?:er|down)\b", after) else text
 
@@ -150,7 +159,7 @@ def _numbers(link: Link) -> Iterator[Stated]:
         yield Stated(
             digits=match["number"],
             unit=match["unit"],
-            spread=match["spread"] or match["spread_first"],
+            spread=match["spread"] or match["spread_first"] or match["spread_alone"],
             out_of=int(match["out_of"]) if match["out_of"] else None,
             basis=match["basis"],
             slower=bool(match["slower"]),

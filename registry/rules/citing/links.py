@@ -28,6 +28,10 @@ _WITH_A_FRAGMENT = re.compile(
     r"(?<![\w:/.-])[\w:/.-]{0,600}?/sha256/(?P<hex>[0-9a-fA-F]{8,64}+)/?"
     r"\\?#(?P<fragment>[\w%/.=+\\-]*\w)"
 )
+RAISED = "^"  # what follows is a footnote's mark, or an exponent
+_RAISED = re.compile(
+    r"\A[\s$}]{0,4}(?:\\(?:footnote|textsuperscript|tnote|thanks)|<sup|\[?\^|[⁰¹²³⁴-⁹])"
+)
 _TO_A_RECORD = re.compile(
     r"[^#?]*?/(?:sha256/(?P<hex>[0-9a-f]{8,64})(?:\.json|/|/index\.html)?"
     r"|(?:serving-)?runs/(?P<upstream>[0-9a-f-]{36}))(?:\?[^#]*)?(?:#(?P<fragment>.*))?",
@@ -70,7 +74,7 @@ def links(source: str) -> list[PlacedLink]:
             re.sub(r"\\([#%&_~])", r"\1", html.unescape(url)),
             _as_read(match["text"]),
             before=_as_read(source[max(start - _CONTEXT, 0) : start]),
-            after=_as_read(source[end : end + _CONTEXT]),
+            after=_as_read(_RAISED.sub(RAISED, source[end : end + _CONTEXT])),
         )
         if link:
             found.append(PlacedLink(link, start, end))

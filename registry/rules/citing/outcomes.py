@@ -102,7 +102,7 @@ def _is_address(cited: str, base: str) -> bool:
 
 def _respelled(value: str) -> str:
     text = re.sub(r"(?<=[a-z])-\s*\n\s*", "", unicodedata.normalize("NFKC", value).lower())
-    return re.sub(r"\+/?-", "±", text).replace("μ", "u").replace("_", " ")
+    return re.sub(r"\+/?-", "±", " ".join(text.split())).replace("μ", "u").replace("_", " ")
 
 
 def _starts(cited: str, wanted: str, then: str) -> bool:

@@ -21,7 +21,12 @@ _ATTRIBUTE = r"""\s++[\w:-]++(?:=(?:"([^"<]*+)"|'([^'<]*+)'|([^\s"'<>]++)))?+"""
 _TAG = re.compile(rf"</?([A-Za-z][A-Za-z0-9]*+)(?:{_ATTRIBUTE})*+\s*+/?>")
 _INLINE = ("a", "b", "i", "u", "em", "tt", "wbr", "code", "span", "strong", "small", "mark")
 _LINE_PREFIX = re.compile(r"(?m)^[ \t]*+[>%#][ \t>%#]*+|[%\\][ \t]*+$")
-_PAGE_NUMBER = re.compile(r"(?m)^[ \t]*+[0-9]{1,4}[ \t]*+(?=\n{1,4}\f)")
+# Macros whose first arguments are colours, lengths or counts, and so print nothing.
+_ARGUMENT = r"(?:\[[^\]\n]{0,60}+\])?+\{[^{}\n]{0,80}+\}"
+_SETTINGS = re.compile(
+    r"\\(?:(?:text|cell|row|column)?color|colorbox|[hv]space\*?|raisebox|scalebox|rotatebox)"
+    rf"{_ARGUMENT}|\\(?:fcolorbox|multicolumn|multirow|resizebox|fontsize)(?:{_ARGUMENT}){{2}}"
+)
 # Dropping or flattening these would join digits that a reader sees apart.
 _INSIDE_A_NUMBER = re.compile("(?<=[0-9.])(?:[*`]++(?=[0-9])|[⁰¹²³⁴-⁹₀-₉]++(?=[0-9]|[.][0-9]))")
 _HIDING = re.compile(r"\shidden\b|display\s*:\s*none", re.IGNORECASE)
@@ -29,7 +34,7 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200d\u2060\ufeff{}$*`]")
 
 
 def plain(text: str) -> str:
-    text = _TAG.sub(_without_tag, _PAGE_NUMBER.sub("", text))
+    text = _TAG.sub(_without_tag, _SETTINGS.sub("", text))
     text = "\n".join(html.unescape(line).replace("\n", " ") for line in text.split("\n"))
     # A reference manager that does not know a macro escapes its backslash on the way out.
     text = re.sub(r"\{\\textbackslash\}|\\textbackslash(?:\{\}| ?)", r"\\", text)

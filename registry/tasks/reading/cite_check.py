@@ -147,8 +147,11 @@ class _Checker:
 
     def _objections(self, mention: Mention, found: Dossier) -> Iterator[Objection]:
         standing = found.standing
-        for value in () if standing.withheld else mention.values:
-            yield from outcomes.judge_value(value, str(found.value) if found.value else None)
+        true = str(found.value) if found.value else None
+        values = () if standing.withheld else mention.values
+        objections = [one for value in values for one in outcomes.judge_value(value, true)]
+        # The pieces of a value that cannot be read are no values of their own.
+        yield from [one for one in objections if one.outcome is Outcome.UNREADABLE] or objections
         for commit in mention.commits if self._has_history else ():
             yield from self._against_commit(commit, mention, found)
         if not standing.current:

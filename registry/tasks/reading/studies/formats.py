@@ -140,9 +140,8 @@ def _macros(writing: Writing) -> str:
             scope = (
                 f"group/{groups[group]}/" if group else f"entry/{labels[entry]}/" if entry else ""
             )
-            lines.append(
-                f"\\definestudy{{{place}}}{{{scope}{name}}}{{{_latex_cell(writing, figure)}}}\n"
-            )
+            boxed = f"\\mbox{{{_latex_cell(writing, figure)}}}"  # so that it works in a formula too
+            lines.append(f"\\definestudy{{{place}}}{{{scope}{name}}}{{{boxed}}}\n")
     return "".join(lines)
 
 
