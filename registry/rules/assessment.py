@@ -68,6 +68,7 @@ class Grounds:
     is_unsigned: bool = True  # nobody's signature stands behind it, or behind a part of it
     timed_apart: bool = False
     best_of: int | None = None  # samples
+    is_partial: bool = False  # some entries that passed have no speed-up
 
     @classmethod
     def of_all(cls, parts: Collection["Grounds"]) -> "Grounds":
@@ -83,6 +84,7 @@ class Grounds:
             "unsigned": self.is_unsigned,
             f"the best of up to {self.best_of} samples": self.best_of,
             "sides timed apart": self.timed_apart,
+            "partial, as some entries have no speed-up": self.is_partial,
         }
         return ", ".join([self.level, *(limit for limit in limits if limits[limit])])
 

@@ -61,12 +61,14 @@ _SELECTION = about(
     "For a study whose runs were each chosen from several samples.",
     closed({"samples": v.integer("a whole number from 2", 2), "rule": text(500, 1)}),
 )
-_POLICY = about(
+_NAMED = about(
     "With it, an entry's own baseline counts even if its run was timed beside another.",
-    {"const": "study-v2"},
+    {"const": True},
 )
 STUDY = closed(
-    {"title": text(200, 1), "entries": array(_ENTRY, 1, 2000)}, selection=_SELECTION, policy=_POLICY
+    {"title": text(200, 1), "entries": array(_ENTRY, 1, 2000)},
+    selection=_SELECTION,
+    useNamedBaselines=_NAMED,
 )
 
 KINDS = {

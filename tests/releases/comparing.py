@@ -93,6 +93,12 @@ RESTATED = {
             allows=lambda old, new: old.rstrip(".") in new,
             reason="The sentence for people also gives the evidence, or whose text it is.",
         ),
+        Exemption(
+            question="",
+            field=r".*\.policy",
+            allows=lambda old, new: (old, new) == ("study-v1", "study-v2"),
+            reason="It gives partial figures where there were none, and changes no other.",
+        ),
     ],
     "e9f3697": [
         Exemption(

@@ -96,7 +96,7 @@ def build(reg, seed):
     for one in made:
         study = reg.study({"label": "a", "run": one.pair.run, "baseline": made_up})
         reg.remove(study.path)
-        one.study = reg.put(edited(study, policy="study-v2"))
+        one.study = reg.put(edited(study, useNamedBaselines=True))
     issue = {"subjects": [one.digest for one in made]}
     assert reg.cli("note", *issue["subjects"], "--type=issue", f"--text={ISSUE}").ok
     reg.commit()

@@ -1,15 +1,13 @@
-"""Policies study-v1 and study-v2: a study's metrics, by KernelBench's definitions.
+"""Policy study-v2: a study's metrics, by KernelBench's definitions.
 
 - Correct is the share of all entries that passed.
 - fast_p is the share of all entries that passed with a speed-up strictly above p.
 - Geomean is the geometric mean of the speed-ups of those that passed.
 
-The two differ in one thing. Where an entry names one baseline and its run was timed beside another,
-study-v1 takes the second, and study-v2 the one that is named.
-
-No entry is ever left out: one that passed and has no speed-up makes the last two unavailable. The
-arithmetic is exact or decimal, so every machine gives the same digits. Changing a definition makes
-a new policy, with a new name.
+An entry that passed and has no speed-up is not faster, and is left out of the geomean, so both are
+marked as partial. Under study-v1 they were unavailable; all other figures are the same. They still
+are where a speed-up was there and is lost. The arithmetic is exact or decimal, so every machine
+gives the same digits. Changing a definition makes a new policy, with a new name.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,7 +22,7 @@ from registry.rules.values import Direction, direction_of, primary_value
 from registry.runner import cards
 from registry.runner.status import RunStatus
 
-POLICY, NAMED_BASELINES = "study-v1", "study-v2"
+POLICY = "study-v2"
 THRESHOLDS = ("0", "0.5", "0.8", "1", "1.5", "2")
 _WORKING, _REPORTED = Context(prec=24), Context(prec=12)
 
@@ -36,6 +34,7 @@ class Score:
     passed: bool | None  # None if that cannot be known, as when its run is withheld
     speed_up: Fraction | None = None
     why_no_speed_up: str | None = None
+    is_lost: bool = False  # what its figures were derived from was corrected, withheld or disputed
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class Metrics:
     passed: int | None
     speed_ups: Sequence[Fraction] | None  # of all that passed
     unavailable: str | None  # why either of those is None
+    partial: str | None  # why some that passed have no speed-up here
 
     @classmethod
     def of(cls, scores: Mapping[str, Score]) -> "Metrics":
@@ -53,13 +53,15 @@ class Metrics:
             for label, score in scores.items()
             if score.passed is not False and score.speed_up is None
         }
+        lost = {label: why for label, why in lacking.items() if scores[label].is_lost}
         is_known = all(score.passed is not None for score in scores.values())
         speed_ups = [score.speed_up for score in scores.values() if score.speed_up is not None]
         return cls(
             entries=len(scores),
             passed=sum(bool(score.passed) for score in scores.values()) if is_known else None,
-            speed_ups=None if lacking else speed_ups,
-            unavailable=_first_of(lacking),
+            speed_ups=None if lost else speed_ups,
+            unavailable=_first_of(lost),
+            partial=None if lost else _first_of(lacking),
         )
 
     @property
@@ -85,6 +87,9 @@ class Metrics:
 
 def unpaired_score(run: Json, baseline: Json, machines: tuple[Json, Json]) -> Score:
     """Of a passed run, from its baseline's value. All are specs, `machines` of environments."""
+    if not all(machine.get("hardware") for machine in machines):
+        withheld = "its environment or its baseline's is withheld"
+        return Score(passed=True, why_no_speed_up=withheld, is_lost=True)
     if reason := _why_not_comparable(run, baseline, machines):
         return Score(passed=True, why_no_speed_up=reason)
     mine, theirs = primary_value(run), primary_value(baseline)
@@ -102,9 +107,7 @@ def _why_not_comparable(run: Json, baseline: Json, machines: tuple[Json, Json]) 
         return "its baseline did not pass"
     if baseline["workloadDigest"] != run["workloadDigest"]:
         return "its baseline is of another workload"
-    mine, theirs = (machine.get("hardware") for machine in machines)
-    if not mine or not theirs:
-        return "its environment or its baseline's is withheld"
+    mine, theirs = (machine["hardware"] for machine in machines)
     if not cards.same_card(mine, theirs):
         return f"it ran on {cards.card_name(mine)}, and its baseline on {cards.card_name(theirs)}"
     return None

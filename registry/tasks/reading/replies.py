@@ -229,13 +229,17 @@ class OtherDossierJson(RecordJson):
 
 
 class MetricsJson(TypedDict):
-    """Shares are from 0 to 1, and `fast` is by p. `unavailable` says why a metric is null."""
+    """Shares are from 0 to 1, and `fast` is by p. `unavailable` says why a metric is null.
+
+    `partial` says why the speed metrics are over only some of the entries that passed.
+    """
 
     entries: int
     correct: float | None
     geomean: float | None
     fast: dict[str, float | None]
     unavailable: str | None
+    partial: str | None
 
 
 class PartJson(MetricsJson):

@@ -79,7 +79,7 @@ def _if_none(entries: Iterable[StudyEntry]) -> Outcome:
 
 
 def _of_metrics(metrics: Metrics, name: str) -> Truth:
-    why_none = metrics.unavailable or "no entry passed"
+    why_none = metrics.unavailable or metrics.partial or "no entry passed"
     if name == ENTRIES:
         return Truth(COUNT, Fraction(metrics.entries))
     if name == GEOMEAN:

@@ -12,7 +12,6 @@ from registry.format.strict_json import Json
 from registry.rules.kinds import own_faults
 from registry.rules.naming import named
 from registry.rules.studies.entries import MAX_ENTRIES, repeated_workloads
-from registry.rules.studies.metrics import NAMED_BASELINES
 from registry.tasks.reading import assessing
 from registry.tasks.reading.studies.entries import paired_baseline
 from registry.tasks.reading.view import View
@@ -34,14 +33,12 @@ class Sheet:
 
 
 def read_sheet(data: bytes, name: str) -> Sheet:
-    table = read_table(data, name)
+    table = read_table(data, name, MAX_ENTRIES)
     columns, filled = table.columns, table.rows
     if not {"label", "run"} <= set(columns) or any(columns.count(one) > 1 for one in _COLUMNS):
         raise BadInput(f"{name} lacks a column, or has one twice. {_EXAMPLE}")
-    if not 1 <= len(filled) <= MAX_ENTRIES:
-        raise BadInput(
-            f"{name} has {len(filled):,} entries. A study has from 1 to {MAX_ENTRIES:,}."
-        )
+    if not filled:
+        raise BadInput(f"{name} has 0 entries. A study has from 1 to {MAX_ENTRIES:,}.")
     rows = {}
     for line, cells in filled.items():
         if any(cell.strip() for cell in cells[len(columns) :]):
@@ -62,9 +59,11 @@ def study_of(
             entries.append(_entry(view, row))
         except BadInput as error:
             raise BadInput(f"{sheet.name}, line {line}: {error}") from error
-    spec = {"title": title, "entries": entries} | ({"selection": selection} if selection else {})
+    spec: Json = {"title": title, "entries": entries} | (
+        {"selection": selection} if selection else {}
+    )
     if any(_names_another_baseline(view, entry) for entry in entries):
-        spec["policy"] = NAMED_BASELINES
+        spec["useNamedBaselines"] = True
     try:
         study = named(Kind.STUDY, spec, author)
         if findings := own_faults(study) or repeated_workloads(spec, view.records):

@@ -145,8 +145,8 @@ def test_a_study_takes_the_baseline_and_the_author_that_it_is_given(reg, tmp_pat
         made = reg.cli("study", tmp_path / "t.csv", "--title=T", "--author=A Lab", "--json")
         digests.append(made.ok.json["digest"])
     reports = reg.cli("report", *digests, "--json").ok.json["studies"]
-    said = [(one["geomean"], one["evidence"], one["policy"]) for one in reports]
-    assert said == [(100, {"reported": 1}, "study-v2"), (2, {"verified": 1}, "study-v1")]
+    said = [(one["geomean"], one["evidence"]) for one in reports]
+    assert said == [(100, {"reported": 1}), (2, {"verified": 1})]
     assert "A Lab" in reg.cli("cite", digests[0]).ok.out
     reg.commit()
     site = client_of(reg)

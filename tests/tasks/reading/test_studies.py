@@ -58,10 +58,11 @@ def test_failed_and_missing_entries_count_and_fast_p_is_strict(reg):
         ({"fields": {"status": "timeout"}}, "its baseline did not pass"),
     ],
 )
-def test_a_passed_entry_with_no_speed_up_makes_the_speed_metrics_unavailable(reg, baseline, reason):
+def test_a_passed_entry_with_no_speed_up_makes_the_speed_metrics_partial(reg, baseline, reason):
     found = report(reg, reg.study(reg.entry("good"), reg.entry("odd", **baseline)))
-    assert (found["correct"], found["geomean"], found["fast"]["1"]) == (1, None, None)
-    assert found["unavailable"].startswith("odd has") and reason in found["unavailable"]
+    assert (found["correct"], found["geomean"], found["fast"]["1"]) == (1, 2, 0.5)
+    assert found["partial"].startswith("odd has") and reason in found["partial"]
+    assert "partial" in reg.cli("report", found["digest"], "--format=latex").ok.out
 
 
 def test_a_signed_speed_up_wins_over_the_baseline_that_the_entry_names(reg):

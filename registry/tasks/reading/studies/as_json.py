@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing_extensions import TypedDict
 
 from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import THRESHOLDS, Metrics
+from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
 from registry.rules.verdict import Verdict
 from registry.tasks.reading import replies
 from registry.tasks.reading.parts_json import cautions_json, speed_up_verdict_json, value_json
@@ -100,7 +100,7 @@ class ReportJson(replies.StudyJson):
 
 def study_json(report: StudyReport) -> replies.StudyJson:
     groups = {name: _part(part) for name, part in report.groups.items()}
-    return {**_part(report.whole), "policy": report.policy, "groups": groups}
+    return {**_part(report.whole), "policy": POLICY, "groups": groups}
 
 
 def report_json(report: StudyReport) -> ReportJson:
@@ -149,6 +149,7 @@ def _metrics(metrics: Metrics) -> replies.MetricsJson:
         "geomean": _number(metrics.geomean),
         "fast": {p: _number(metrics.fast(p)) for p in THRESHOLDS},
         "unavailable": metrics.unavailable,
+        "partial": metrics.partial,
     }
 
 

@@ -13,7 +13,7 @@ from registry.rules.evidence import Level, SpeedUp
 from registry.rules.kernelbench.names import CODE_CHANGED
 from registry.rules.modes import BASELINES
 from registry.rules.references import operation_of
-from registry.rules.studies.metrics import NAMED_BASELINES, Score, unpaired_score
+from registry.rules.studies.metrics import Score, unpaired_score
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import Verdict
 from registry.runner.cards import card_of
@@ -51,7 +51,7 @@ class StudyEntry:
     observed_at: str | None = None
     hardware: Json | None = None
     timed_together: bool = False
-    passed_over: str | None = None  # a baseline that it names, and that policy study-v1 ignores
+    passed_over: str | None = None  # a baseline that it names, and that its paired one replaces
     assessed: Assessment | None = None  # its run
     baseline_assessed: Assessment | None = None
     speed_up_assessed: SpeedUpAssessment | None = None
@@ -76,7 +76,7 @@ class StudyEntry:
         return self.grounds.level if self.grounds else None
 
 
-def entry_of(view: View, given: Json, policy: str) -> StudyEntry:
+def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry:
     label, group = given["label"], given.get("group")
     if "run" not in given:
         setback = _correction(view, given["workload"], "its workload")
@@ -86,7 +86,7 @@ def entry_of(view: View, given: Json, policy: str) -> StudyEntry:
     run = view.records.find(given["run"], Kind.RUN)
     if run is None or (assessed := assessing.assess_named(view, run.digest)) is None:
         state = "withheld" if view.records.is_withheld(given["run"]) else "damaged"
-        unknown = Score(passed=None, why_no_speed_up=f"its run is {state}")
+        unknown = Score(passed=None, why_no_speed_up=f"its run is {state}", is_lost=True)
         setback = _correction(view, given["run"], "its run")
         return StudyEntry(
             label, group, None, state, unknown, _FAILED, run=given["run"], setback=setback
@@ -94,7 +94,7 @@ def entry_of(view: View, given: Json, policy: str) -> StudyEntry:
 
     paired, baseline_digest = paired_baseline(view, assessed)
     named = given.get("baseline")
-    if named not in (None, baseline_digest) and (policy == NAMED_BASELINES or not baseline_digest):
+    if named not in (None, baseline_digest) and (use_named_baseline or not baseline_digest):
         paired, baseline_digest = None, named
     baseline = view.records.find(baseline_digest, Kind.RUN) if baseline_digest else None
     its_baseline = assessing.assess_named(view, baseline.digest) if baseline else None
@@ -152,7 +152,7 @@ def _score(view: View, run: Manifest, paired: SpeedUp | None, baseline: str | No
         return Score(passed=True, speed_up=paired.exact)
     if not (theirs := view.records.spec(baseline, Kind.RUN)):
         reason = "its baseline is withheld" if baseline else "it has no baseline"
-        return Score(passed=True, why_no_speed_up=reason)
+        return Score(passed=True, why_no_speed_up=reason, is_lost=bool(baseline))
     timed = (
         standing.observation(view, one).profile
         for one in filter(None, (run, view.manifest(baseline or "")))
@@ -183,7 +183,9 @@ def _as_it_stands(view: View, entry: StudyEntry, run: Manifest, assessed: Assess
     ]
     if comparable and setback.state == DISPUTED:
         return replace(entry, now=Score(passed=True, speed_up=min(comparable)), setback=setback)
-    return replace(entry, now=Score(passed=True, why_no_speed_up=setback.reason), setback=setback)
+    return replace(
+        entry, now=Score(passed=True, why_no_speed_up=setback.reason, is_lost=True), setback=setback
+    )
 
 
 def _doubt(view: View, entry: StudyEntry, assessed: Assessment) -> Setback | None:

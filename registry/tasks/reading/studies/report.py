@@ -18,7 +18,7 @@ from registry.rules.kernelbench.names import suite_problem
 from registry.rules.references import authors_of, dig
 from registry.rules.standing import Standing
 from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import POLICY, Metrics
+from registry.rules.studies.metrics import Metrics
 from registry.rules.trust import Signer
 from registry.runner import cards
 from registry.tasks.reading import standing
@@ -61,7 +61,9 @@ class Part:
             (of_speed and entry.speed_up_assessed) or entry.assessed for entry in self.entries
         )
         grounds = Grounds.of_all([one.grounds for one in assessed if one])
-        return replace(grounds, best_of=self.best_of)
+        return replace(
+            grounds, best_of=self.best_of, is_partial=of_speed and bool(self.published.partial)
+        )
 
 
 @dataclass(frozen=True)
@@ -124,10 +126,6 @@ class StudyReport:
     @property
     def title(self) -> str:
         return str(self.manifest.spec["title"])
-
-    @property
-    def policy(self) -> str:
-        return str(self.manifest.spec.get("policy", POLICY))
 
     @property
     def author(self) -> str:
@@ -273,8 +271,8 @@ def report(view: View, study: Manifest) -> StudyReport:
 
 
 def _report(view: View, study: Manifest) -> StudyReport:
-    policy, best_of = study.spec.get("policy", POLICY), dig(study.spec, "selection", "samples")
-    entries = [entry_of(view, given, policy) for given in study.spec["entries"]]
+    named, best_of = "useNamedBaselines" in study.spec, dig(study.spec, "selection", "samples")
+    entries = [entry_of(view, given, use_named_baseline=named) for given in study.spec["entries"]]
     groups = defaultdict(list)
     for entry in entries:
         if entry.group:

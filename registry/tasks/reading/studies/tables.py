@@ -15,7 +15,7 @@ from registry.rules.citing.quantities import (
     Quantity,
 )
 from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import THRESHOLDS, Metrics
+from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
 from registry.rules.values import Value, decimals
 from registry.rules.values import quantity as spelled
 from registry.runner.status import RunStatus
@@ -25,6 +25,7 @@ from registry.tasks.reading.studies.report import Part, SignersReruns, StudyRepo
 NONE = "–"
 METRIC_NAMES = ("Entries", "Correct", "Geomean", *(f"{FAST}{p}" for p in THRESHOLDS))
 ENTRY_COLUMNS = ("Entry", "Group", "Status", "Evidence", "Value", "Speed-up")
+_PARTIAL = "An entry with no speed-up is not faster, and is not in the geomean."
 _FEW = 12  # labels that a remark lists
 
 
@@ -170,6 +171,8 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
     yield from _provenance(study)
     if whole.published.unavailable:
         yield "unavailable", whole.published.unavailable
+    if whole.published.partial:
+        yield "partial", f"{whole.published.partial}. {_PARTIAL}"
     for state, entries in study.set_back.items():
         yield state, listed([entry.label for entry in entries])
     if whole.now and whole.now.unavailable:
@@ -210,7 +213,7 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
         )
     for note, labels in study.audits:
         yield "audit note", f"{note.spec['text']} ({listed(labels)})"
-    yield "policy", study.policy
+    yield "policy", POLICY
 
 
 def _provenance(study: StudyReport) -> Iterator[tuple[str, str]]:
@@ -235,6 +238,8 @@ def note(study: StudyReport) -> Iterator[str]:
     for state, entries in study.set_back.items():
         yield f"Entries that are {state}: {len(entries)}."
     yield f"Evidence of the entries: {_levels(study) or 'none has a run'}."
+    if study.whole.published.partial:
+        yield f"Speed metrics are partial. {_PARTIAL}"
     if study.unsigned:
         yield f"Entries that rest on unsigned runs: {study.unsigned}."
     if study.whole.best_of:
