@@ -20,6 +20,8 @@ def unpack(bundle: Path, folder: Path) -> None:
     """Into an empty folder. Whether the files are valid records is left to the caller."""
     if bundle.stat().st_size > MAX_BYTES:
         raise BadInput(f"{bundle} is over the limit of {MAX_BYTES >> 20} MiB. {_SMALLER}")
+    if _members_in(bundle) > MAX_MEMBERS:
+        raise BadInput(f"{bundle} has over {MAX_MEMBERS:,} files. {_SMALLER}")
     try:
         zipped = ZipFile(bundle)
     except _ZIP_ERRORS as error:
@@ -35,9 +37,13 @@ def unpack(bundle: Path, folder: Path) -> None:
             (folder / member.filename).write_bytes(data)
 
 
+def _members_in(bundle: Path) -> int:
+    """By their signatures, since ZipFile holds all of its directory in memory before it counts."""
+    with bundle.open("rb") as file:
+        return sum(piece.count(b"PK\x01\x02") for piece in iter(lambda: file.read(1 << 20), b""))
+
+
 def _records_in(bundle: Path, members: list[ZipInfo]) -> list[ZipInfo]:
-    if len(members) > MAX_MEMBERS:
-        raise BadInput(f"{bundle} has over {MAX_MEMBERS:,} files. {_SMALLER}")
     found: dict[str, ZipInfo] = {}
     for member in members:
         name = member.orig_filename

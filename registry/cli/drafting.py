@@ -133,10 +133,12 @@ def own_code(options: Namespace, place: Place | None, problem: Path) -> Draft:
     _require_own_code(options, problem)
     python = getattr(options, "python", None)  # a job has none
     how = Gathering(
-        python or sys.executable, is_stored=place is not None, runs_elsewhere=not python
+        python or sys.executable,
+        is_stored=place is not None,
+        warn=lambda message: warn(f"warning: {message}"),
     )
     has_kernels, licence = options.candidate or options.candidates, options.license
-    of_the_kernel = replace(how, includes=options.include)
+    of_the_kernel = replace(how, includes=options.include, is_a_sample=bool(options.candidates))
     # With a candidate, the licence and --include are its own: the problem is often someone else's.
     read = Readers(
         problem=partial(whole_source, licence=None, how=how, pins_packages=False)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from registry.format.errors import BadInput
 from registry.format.text import decode
 
+MAX_CELLS = 1_500_000
+
 
 @dataclass(frozen=True)
 class Table:
@@ -16,18 +18,24 @@ class Table:
     delimiter: str
 
 
-def read_table(data: bytes, name: str) -> Table:
+def read_table(data: bytes, name: str, max_rows: int) -> Table:
+    """It stops at a limit, since a short row takes a hundred times its bytes in memory."""
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise BadInput(f"{name} is a workbook. Save it as CSV UTF-8.")
     text = re.sub(r'\A"?sep=.*', "", decode(data, name))  # Excel's hint at the delimiter
-    heading = next((line for line in text.split("\n") if line.strip(' ,;\t"')), "")
+    first = re.search(r'[^ ,;\t"\n][^\n]*', text)
+    heading = text[text.rfind("\n", 0, first.start()) + 1 : first.end()] if first else ""
     delimiter = max(",;\t", key=heading.count)
+    if max(map(text.count, ",;\t")) > MAX_CELLS:
+        raise BadInput(f"{name} has over {MAX_CELLS:,} cells. Split it.")
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
     rows = {}
     try:
         for row in reader:
             if "".join(row).strip():
                 rows[reader.line_num] = row
+            if len(rows) > max_rows + 1:
+                raise BadInput(f"{name} has over {max_rows:,} rows under its first. Split it.")
     except csv.Error as error:
         raise BadInput(f"{name}, line {reader.line_num}: {error}. Check its quotes.") from error
     columns = [cell.strip().lower() for cell in rows.pop(min(rows, default=0), [])]

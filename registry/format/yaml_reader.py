@@ -5,10 +5,12 @@ YAML libraries also resolve timestamps, which would change an instant's spelling
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode
 
 from registry.format import effort
 from registry.format.errors import BadInput
@@ -32,8 +34,24 @@ _SCALARS: dict[str, tuple[str, Any]] = {
 
 
 def documents(text: str, name: str) -> list[Any]:
-    try:
+    with _explained(name):
         return _Builder(iter(YAML(typ="safe", pure=True).parse(text)), name).documents()
+
+
+def top_level_texts(text: str, name: str) -> dict[str, str]:
+    """Of another program's settings, as they are written. A tag, such as Python's, is not run."""
+    with _explained(name):
+        top = YAML(typ="base", pure=True).compose(text)
+    pairs = top.value if isinstance(top, MappingNode) else ()
+    return {
+        key.value: value.value for key, value in pairs if type(key) is type(value) is ScalarNode
+    }
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise BadInput(
@@ -41,7 +59,7 @@ def documents(text: str, name: str) -> list[Any]:
             "Correct the YAML there."
         ) from error
     # The scanner asserts on a %YAML version that it does not know, and overflows on \U escapes.
-    except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+    except (YAMLError, AssertionError, ValueError, OverflowError, RecursionError) as error:
         problem = str(error).partition("\n")[0]
         raise BadInput(f"{name} is not YAML 1.2: {problem}. Save it as plain text.") from error
 

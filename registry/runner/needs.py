@@ -14,6 +14,14 @@ NO_HOST_MEMORY, NO_SPACE, DENIED = "no host memory", "no space", "denied"
 NO_LIBRARY, NO_CARD = "no shared library", "no card"
 IN_INTERPRETER, BEYOND_INTERPRETER = "in the interpreter", "beyond the interpreter"
 NO_MODULE = "no module "  # and its name
+# Packages that kernels really import.
+WELL_KNOWN = frozenset(
+    "triton numpy scipy einops opt_einsum cupy numba pycuda cuda nvidia cutlass cudnn tilelang tvm "  # noqa: SIM905
+    "tvm_ffi helion warp taichi jax jaxlib flash_attn flashinfer xformers apex deepspeed deep_gemm "
+    "liger_kernel transformer_engine mamba_ssm causal_conv1d fla quack sgl_kernel vllm torchao "
+    "torchvision torchaudio transformers timm bitsandbytes safetensors ninja setuptools pybind11 "
+    "packaging tqdm yaml pandas matplotlib pytest".split()
+)
 
 
 class Need(Enum):
@@ -44,6 +52,14 @@ def imports_of(task: Task) -> set[str]:
     """Unconditional imports only: one inside `try` or a function may never be needed."""
     own = {name for code in task.codes if code.tree for name in code.tree.top_level_names}
     return _imported(statement for module in _modules(task) for statement in module.body) - own
+
+
+def owed_by_host(task: Task, missing: set[str]) -> set[str]:
+    """Of these modules. A generated sample may have made up one that nobody has."""
+    if not (task.unreviewed and task.run.candidate):
+        return missing
+    problem = replace(task, run=replace(task.run, candidate=None), baseline=None)
+    return missing & (WELL_KNOWN | imports_of(problem))
 
 
 def may_use_triton(task: Task) -> bool:

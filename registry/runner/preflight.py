@@ -99,7 +99,7 @@ class Preflight:
                     f"it pins {name} {pinned}, and this Python has {here or 'none'}. Install that "
                     f"version: pip install {shlex.quote(f'{name}=={pinned}')}"
                 )
-        self._require_modules(needs.imports_of(task) & self.host.missing_modules)
+        self._require_modules(task, needs.imports_of(task) & self.host.missing_modules)
         for need in needs.ahead(task, on_cpu=self.host.on_cpu):
             self._require(need)
 
@@ -136,7 +136,7 @@ class Preflight:
             facts = self._describe([name for name in named if name.isidentifier()])
         except Failure as failure:
             raise HostFault(f"the device has stopped working ({failure}). Use another") from failure
-        self._require_modules(set(facts["missing"]))
+        self._require_modules(task, set(facts["missing"]))
         if needs.NO_LIBRARY in clues:
             raise HostFault(
                 f"a shared library is missing ({crash}). Install it, or mend its package"
@@ -187,8 +187,8 @@ class Preflight:
     def _input_bytes(self, task: Task) -> int:
         return cards.input_bytes(self._job.specs[task.workload])
 
-    def _require_modules(self, missing: set[str]) -> None:
-        if missing:
+    def _require_modules(self, task: Task, modules: set[str]) -> None:
+        if missing := needs.owed_by_host(task, modules):
             fix = "Install that; or, if it is your own, put it beside the file that imports it"
             raise HostFault(f"it imports {', '.join(sorted(missing))}. {fix}")
 

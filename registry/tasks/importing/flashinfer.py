@@ -98,7 +98,7 @@ class _Importer:
             definition.manifest.digest,
             trace_files.tensors_near(path),
         )
-        is_a_trace = line.has("solution") or line.has("evaluation")
+        is_a_trace = line.values.get("solution") or line.values.get("evaluation")
         run = self._run(line, path, definition, workload) if is_a_trace else []
         kept = [Artifact(data) for data in workload.tensors if len(data) <= MAX_ARTIFACT]
         inputs = workload.manifest.spec["tensors"].values()

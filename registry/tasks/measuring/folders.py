@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from registry.adapters import files
 from registry.format.errors import BadInput, Invalid
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
 from registry.format.text import count, shorten
 from registry.rules.kernelbench.names import SampleName, level_of, number_of
 from registry.rules.naming import named
-from registry.rules.source_files import MAX_SOURCE, SourceFile
+from registry.rules.source_files import SourceFile
 from registry.rules.studies.entries import MAX_ENTRIES, Tried, spec_of
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import Method, add_measuring, include_problem
+from registry.tasks.measuring.whole_source import imported_by
 from registry.tasks.reading.view import View
 
 
@@ -45,10 +45,11 @@ class Pairing:
 def pair(problems_folder: Path, kernels_folder: Path) -> Pairing:
     """By KernelBench's name for a sample; or else by equal names."""
     kernels = _python_files(kernels_folder, "kernels")
+    importing = [*kernels, *([problems_folder] if problems_folder.is_file() else [])]
+    modules = {module.resolve() for path in importing for module in imported_by(path)}
+    kernels = [path for path in kernels if path.resolve() not in modules]
     if problems_folder.is_file():
-        return _all_for_one(
-            problems_folder, [path for path in kernels if path.parent == kernels_folder]
-        )
+        return _all_for_one(problems_folder, kernels_folder, kernels)
     samples = {path: SampleName.of(path.name) for path in kernels}
     levels = {name.level for name in samples.values() if name}
     problems, unpaired = _problems(problems_folder), []
@@ -71,8 +72,6 @@ def pair(problems_folder: Path, kernels_folder: Path) -> Pairing:
         found = known.get((sample.level, sample.problem), []) if sample else by_name
         if len(found) != 1:
             unpaired.append(f"{path} is not measured: {count(len(found), 'problem')} fit its name.")
-        elif not path.stat().st_size:
-            unpaired.append(f"{path} is not measured: it is empty.")
         else:
             found[0].kernels.append(path)
     if not any(problem.kernels for problem in problems):
@@ -84,15 +83,13 @@ def pair(problems_folder: Path, kernels_folder: Path) -> Pairing:
     return Pairing(problems, unpaired)
 
 
-def _all_for_one(problem: Path, found: list[Path]) -> Pairing:
-    """The folder may also hold the problem, and modules that the kernels import."""
-    kernels = [path for path in found if b"ModelNew" in files.read(path, MAX_SOURCE)]
-    if not kernels:
-        raise BadInput(
-            f"No file beside {found[0] if found else problem} has a ModelNew. Check the folder."
-        )
-    others = (path for path in found if path not in kernels and not path.samefile(problem))
-    unpaired = [f"{path} is not measured: it has no ModelNew." for path in others]
+def _all_for_one(problem: Path, folder: Path, found: list[Path]) -> Pairing:
+    """Each file but the problem is a sample. One that is empty or is prose fails, and counts."""
+    others = [path for path in found if not path.samefile(problem)]
+    if not (kernels := [path for path in others if path.parent == folder]):
+        raise BadInput(f"{folder} holds no kernel. Give the folder of the kernels.")
+    below = (path for path in others if path not in kernels)
+    unpaired = [f"{path} is not measured: it is in a folder of its own." for path in below]
     return Pairing([ProblemFile(problem, None, kernels)], unpaired)
 
 

@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -43,7 +43,8 @@ class Gathering:
     python: str  # whose packages are meant
     includes: Sequence[Path] = ()
     is_stored: bool = True  # a try may use a module from anywhere
-    runs_elsewhere: bool = False  # then nothing else will notice a package that is missing
+    is_a_sample: bool = False  # which a model wrote, so that even an empty file is a result
+    warn: Callable[[str], None] = lambda message: None
 
 
 def whole_source(
@@ -51,7 +52,8 @@ def whole_source(
 ) -> SourceFile:
     """The file itself, with the digest that it has alone, unless it needs more."""
     path = path / "__init__.py" if (path / "__init__.py").is_file() else path
-    alone, entry = read_source(path, licence), Path(os.path.abspath(path))  # noqa: PTH100 (links stay)
+    alone = read_source(path, licence, may_be_empty=how.is_a_sample)
+    entry = Path(os.path.abspath(path))  # noqa: PTH100 (links stay)
     root = entry.parent
     while (root / "__init__.py").is_file() and root != root.parent:
         root = root.parent
@@ -71,6 +73,17 @@ def whole_source(
         raise BadInput(f"{path} and its files are over the limit of {MAX_ARTIFACT >> 20} MiB.")
     name = entry.parent.name if entry.name == "__init__.py" else entry.name
     return replace(alone, name=name, data=data, as_saved=None, folder=Path(os.path.relpath(root)))
+
+
+def imported_by(path: Path) -> set[Path]:
+    """The files in its folder, or below, that it imports."""
+    text = files.read(path, MAX_SOURCE).decode(errors="replace")
+    named = (
+        (module, folder)
+        for module, folders in _imports(path, text, [path.parent])
+        for folder in folders
+    )
+    return {file for module, folder in named for file in _files_of(module, folder)} - {path}
 
 
 def with_packages(code: SourceFile, path: Path, how: Gathering) -> SourceFile:
@@ -177,11 +190,8 @@ def _packages(imported: set[str], own: SourceTree, path: Path, how: Gathering) -
         if modules and how.is_stored
         else {}
     )
-    if how.runs_elsewhere and (absent := modules - found.keys() - folders):
-        raise BadInput(
-            f"{path} imports {min(absent)}, which {how.python} lacks, so its version cannot be "
-            "pinned. Install the version that the GPU host has."
-        )
+    if how.is_stored and (absent := ", ".join(sorted(modules - found.keys() - folders))):
+        how.warn(f"{path} imports {absent}, which {how.python} lacks, so no version is pinned.")
     versions: dict[str, str] = {}
     for module, origin in found.items():
         if not isinstance(origin, str):

@@ -112,11 +112,15 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Any]]:
-    """Older files have one entry for each problem, and newer ones a list of samples."""
+    """Older files have one entry for each problem, and newer ones a list of samples.
+
+    KernelBench-Verified has a key for each sample, such as `19_0`.
+    """
     document = read_json(files.read(path), str(path), strict=False)
-    if not isinstance(document, dict) or not any(key.isdecimal() for key in document):
+    if not isinstance(document, dict) or not any(key[:1].isdecimal() for key in document):
         raise BadInput(f'{path} is not an {RESULTS}, which is {{"1": {{"compiled": …}}}}.')
-    for key, value in document.items():
+    for typed, value in document.items():
+        key = re.sub(r"(?<=[0-9])_[0-9]+\Z", "", typed)
         yield from (
             (key, entry) for entry in (value if value and isinstance(value, list) else [value])
         )

@@ -34,10 +34,9 @@ def require_same_work(results: Path, level: int) -> None:
 
 
 def _settings(path: Path) -> dict[str, str]:
-    """Its top-level values. A YAML reader would refuse the Python tags that the file may hold."""
-    settings = {}
-    for line in decode(files.read(path, MAX_YAML), str(path)).split("\n"):
-        key, _, value = line.partition("#")[0].partition(":")
-        if (value := value.strip(" \t'\"").lower()) not in ("", "null"):
-            settings[key.rstrip().strip("'\"")] = value
-    return settings
+    from registry.format.yaml_reader import top_level_texts
+
+    given = top_level_texts(decode(files.read(path, MAX_YAML), str(path)), str(path))
+    return {
+        key: text.lower() for key, text in given.items() if text.lower() not in ("", "null", "~")
+    }

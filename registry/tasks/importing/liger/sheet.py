@@ -7,6 +7,8 @@ from registry.format.spreadsheet import read_table
 from registry.rules.liger.names import DATA_FILE
 from registry.rules.liger.rows import Row
 
+MAX_ROWS = 50_000
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -16,7 +18,7 @@ class Sheet:
 
 
 def read_sheet(data: bytes, name: str) -> Sheet:
-    table = read_table(data, name)
+    table = read_table(data, name, MAX_ROWS)
     if wrong := [column for column in Row._fields if table.columns.count(column) != 1]:
         raise BadInput(
             f"{name} lacks these columns, or has them twice: {', '.join(wrong)}. Its first row "
