@@ -69,6 +69,10 @@ def submit(options: Namespace) -> None:
         if options.json:
             print_json({"status": "valid", "findings": [], "branch": None, "url": None})
         return
+    repository = place.git("A submission")
+    submission = submitting.as_an_update(
+        repository, submission, repository.branches_under("submissions")
+    )
     submitting.refuse_secrets(submission, options.not_a_secret)
     url = None if options.dry_run else submitting.send(place, forge, submission)
     if options.json:
@@ -137,6 +141,8 @@ def note(options: Namespace) -> None:
     with adding(place) as batch:
         batch.add(made)
     _report(made, options)
+    if not (state := place.records().corrections.standing(made.digest)).current:
+        warn(f"The registry had this note already, and it was {state}: {state.reason}")
 
 
 def retract_options(parser: ArgumentParser) -> None:

@@ -20,13 +20,18 @@ class ErrorJson(TypedDict):
 
 
 class ReceiptJson(TypedDict):
-    """A new submission's also has the fields of `registry verify --base --json`."""
+    """A new submission's also has the fields of `registry verify --base --json`.
+
+    `fate` is new, sent_before, updated or sent_anew; or, of what is in the registry, present,
+    retracted or superseded.
+    """
 
     status: str
     findings: list[FindingJson]
     branch: str | None
     url: str | None
     pending: bool
+    fate: str
 
 
 class NoteJson(TypedDict):

@@ -14,16 +14,17 @@ from registry.format.errors import BadInput, Invalid, RegistryError
 from registry.format.packet import read_records
 from registry.format.strict_json import Json
 from registry.format.text import shorten
+from registry.rules.standing import Standing
 from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.view import with_a_sound_index
-from registry.tasks.serving.intake import Receipt
+from registry.tasks.serving.intake import Present, Receipt
 from registry.tasks.writing import notes
 from registry.tasks.writing.store import at_origin
 from registry.tasks.writing.submit import Files
 from registry.web import errors, guards
 from registry.web.caching import reads
 from registry.web.openapi import described
-from registry.web.rendering import page
+from registry.web.rendering import base_url, page
 from registry.web.replies import NoteJson, ReceiptJson
 from registry.web.site import live_site, site
 
@@ -46,11 +47,12 @@ def form(read: ReadService) -> str:
 
 @routes.post("/submit")
 def records_form() -> ResponseReturnValue:
-    kept = {"text": request.form.get("text", "")}
+    kept = {"text": request.form.get("text", ""), "files": ""}
     try:
-        _admit()
         uploads = (upload for upload in request.files.getlist("file") if upload.filename)
         inputs = [(shorten(str(upload.filename), 100), upload.read()) for upload in uploads]
+        kept["files"] = ", ".join(name for name, _ in inputs)
+        _admit()
         if kept["text"].strip():
             inputs.append(("The pasted text", kept["text"].encode()))
         if not inputs:
@@ -101,7 +103,7 @@ def _admit() -> None:
 
 def _accept_files(
     inputs: list[tuple[str, bytes]], *, at_their_origin: bool = False
-) -> Receipt | None:
+) -> Receipt | Present:
     """A program gets each finding at its record's path, and a person at the file that they sent."""
     origins: dict[str, str] = {}
 
@@ -133,14 +135,14 @@ def _in_the_forms_words(error: Invalid, fields: Mapping[str, str]) -> Invalid:
     )
 
 
-def _accept(read: Callable[[], Files], identity: bytes | None = None) -> Receipt | None:
+def _accept(read: Callable[[], Files], identity: bytes | None = None) -> Receipt | Present:
     live = live_site()
     return with_a_sound_index(
         lambda: live.intake.accept(guards.client(), live.commit(), read, identity)
     )
 
 
-def _accept_note(fields: Mapping[str, str]) -> Receipt | None:
+def _accept_note(fields: Mapping[str, str]) -> Receipt | Present:
     given = {name: fields.get(name, "").strip() for name in NOTE_FIELDS}
     if given["type"] not in NOTE_TYPES:
         raise BadInput(f"The note's type must be one of {', '.join(NOTE_TYPES)}.")
@@ -152,13 +154,23 @@ def _accept_note(fields: Mapping[str, str]) -> Receipt | None:
     return _accept(lambda: {note.path: note.stored_bytes()}, notes.timeless(note))
 
 
-def _status(receipt: Receipt | None) -> int:
-    return 200 if receipt is None else 202 if receipt.pending else 201
+def _status(receipt: Receipt | Present) -> int:
+    return 200 if isinstance(receipt, Present) else 202 if receipt.pending else 201
 
 
-def _answer(receipt: Receipt | None, subject: str | None = None) -> ResponseReturnValue:
-    text = site().ask(lambda read: page("receipt.html", read, receipt=receipt, subject=subject))
+def _answer(receipt: Receipt | Present, subject: str | None = None) -> ResponseReturnValue:
+    def rendered(read: ReadService) -> str:
+        if isinstance(receipt, Present):
+            return page("receipt.html", read, fallen=_fallen(read, receipt), subject=subject)
+        return page("receipt.html", read, receipt=receipt, subject=subject, base=base_url(read))
+
+    text = site().ask(rendered)
     return text, _status(receipt)
+
+
+def _fallen(read: ReadService, present: Present) -> dict[str, Standing]:
+    states = {one: read.view.records.corrections.standing(one) for one in present.digests}
+    return {digest: state for digest, state in states.items() if not state.current}
 
 
 def _again(template: str, error: RegistryError, **context: Any) -> ResponseReturnValue:
@@ -167,8 +179,18 @@ def _again(template: str, error: RegistryError, **context: Any) -> ResponseRetur
     return text, problem.status, problem.headers
 
 
-def _receipt_json(receipt: Receipt | None) -> tuple[ReceiptJson, int]:
-    if receipt is None:
-        return ReceiptJson(status="valid", findings=[], branch=None, url=None, pending=False), 200
-    where = {"branch": receipt.branch, "url": receipt.url, "pending": receipt.pending}
+def _receipt_json(receipt: Receipt | Present) -> tuple[ReceiptJson, int]:
+    if isinstance(receipt, Present):
+        fallen = site().ask(lambda read: _fallen(read, receipt))
+        fate = next((state.state for state in fallen.values()), "present")
+        nowhere = ReceiptJson(
+            status="valid", findings=[], branch=None, url=None, pending=False, fate=fate
+        )
+        return nowhere, 200
+    where = {
+        "branch": receipt.branch,
+        "url": receipt.url,
+        "pending": receipt.pending,
+        "fate": receipt.fate,
+    }
     return cast(ReceiptJson, receipt.review.to_json() | where), _status(receipt)

@@ -257,7 +257,9 @@ class Registry:
         signed = self.attest(by or new_key(), run, job, None if first else original.digest)
         return Rerun(run, job, self.artifact(encode(made["samples"])), signed)
 
-    def measured(self, parts, attempts, job, conditions=None, hardware=None):
+    def measured(
+        self, parts, attempts, job, conditions=None, hardware=None, profile=profiles.PAIRED
+    ):
         """An unsigned run of these parts, with these samples stored."""
         made = assemble(
             Measurement(
@@ -266,7 +268,7 @@ class Registry:
             job=job,
             implementation=parts[0].digest,
             workload=parts[1].digest,
-            profile=profiles.PAIRED,
+            profile=profile,
             environment={"hardware": hardware or cards.hardware(H100), "software": {}},
             observed_at="2026-09-01T00:00:00Z",
         )
@@ -283,7 +285,8 @@ class Registry:
         names_baseline=True,
         original=None,
         code=None,
-        hardware=None,
+        conditions=None,
+        **setting,
     ):
         """A signed candidate; and unless `slow` is None, the baseline that was timed beside it."""
         job, own = digest_of(f"job {next(_serial)}".encode()), self.parts()
@@ -291,9 +294,11 @@ class Registry:
         operation = own[1].spec["operationSpecDigest"]
         mine = self.put(kernelbench.implementation(operation, CANDIDATE, code))
         self.artifact(code.data)
-        baseline = slow and self.measured(own, [[slow] * 100] * 3, job, hardware=hardware)
+        baseline = slow and self.measured(own, [[slow] * 100] * 3, job, **setting)
         totals = {"baselineTotalNs": slow * 100} if slow and names_baseline else {}
-        run = self.measured([mine, own[1]], [[mean] * 100] * 3, job, totals, hardware)
+        run = self.measured(
+            [mine, own[1]], [[mean] * 100] * 3, job, totals | (conditions or {}), **setting
+        )
         if baseline:
             self.attest(by, baseline, job)
         self.attest(by, run, job, original and original.digest, baseline and baseline.digest)

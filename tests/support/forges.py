@@ -193,6 +193,7 @@ class GitHub(JsonServer):
     def checked(self, method, url, body):
         _, _, owner, _, *rest = url.path.split("/")
         tail = re.sub("^/git/ref/.*", "/git/ref/{ref}", "".join(f"/{part}" for part in rest))
+        tail = re.sub("^/pulls/[0-9]+$", "/pulls/{pull_number}", tail)
         operation = _description()["paths"]["/repos/{owner}/{repo}" + tail][method.lower()]
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
         parameters = {p["name"]: p["schema"] for p in map(_follow, operation["parameters"])}
@@ -203,7 +204,9 @@ class GitHub(JsonServer):
             schema = operation["requestBody"]["content"]["application/json"]["schema"]
             _require_valid(request, schema)
             assert request.keys() <= schema.get("anyOf", [schema])[0]["properties"].keys()
-        status, fields = self.act(f"{method} {tail}", owner, query, request)
+        status, fields = self.act(
+            f"{method} {tail}", owner, query | {"last": url.path.split("/")[-1]}, request
+        )
         schema = _follow(
             _follow(operation["responses"][str(status)])["content"]["application/json"]["schema"]
         )
@@ -234,12 +237,15 @@ class GitHub(JsonServer):
                 if self.fork_delay < 0
                 else (409, {"message": "Git Repository is empty."})
             )
+        if call.endswith("/{pull_number}"):
+            (pull := self.pulls[int(query["last"]) - 1]).update(request or {})
+            return 200, {"state": pull.get("state", "open"), "merged": False}
         heads = [
             pull["head"] if ":" in pull["head"] else f"lab:{pull['head']}" for pull in self.pulls
         ]
         if call == "GET /pulls":
             return 200, [{"number": n} for n, head in enumerate(heads, 1) if head == query["head"]]
-        if any(pull["head"] == request["head"] for pull in self.pulls):
+        if any(pull["head"] == request["head"] and "state" not in pull for pull in self.pulls):
             errors = [
                 {
                     "resource": "PullRequest",

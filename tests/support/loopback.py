@@ -39,7 +39,7 @@ class JsonServer:
                 self.rfile.readline()
                 return data
 
-            do_GET = do_POST = respond
+            do_GET = do_POST = do_PATCH = respond
 
             def log_message(self, *_):
                 pass

@@ -1,11 +1,14 @@
 """The site in real Chromium."""
 
 import csv
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from registry.runner import profiles
 from tests.support import needs
+from tests.support.builder import MS, new_key
 from tests.support.loopback import served
 from tests.support.web import client_of, link, pages_of
 
@@ -142,3 +145,76 @@ def test_a_winners_stored_code_is_one_click_away(browser, shown):
         page.goto(f"{url}/best?q=linear+on+h100&mode=candidate")
         page.get_by_role("link", name="The code: mine.py").click()
         expect(page.locator("pre").first).to_have_text("# 1000000")
+
+
+def test_ticks_last_across_pages_and_a_short_link_keeps_its_query(browser, shown):
+    page = browser.new_page()
+    with served(shown.reg.command("serve")) as url:
+        page.goto(url + pages_of(client_of(shown.reg), shown)["group"])
+        expect(page.get_by_role("heading", level=1)).to_contain_text("linear relu")
+        page.locator(f"[value='{shown.run.digest[7:]}']").check()
+        operation = shown.reg.show(shown.run)["workload"]["spec"]["operationSpecDigest"]
+        page.goto(f"{url}/sha256/{operation[7:17]}?mode=candidate")
+        assert page.url.endswith(f"{operation[7:]}?mode=candidate")
+        page.get_by_role("checkbox").check()
+        page.get_by_role("button", name="Compare the ticked runs").click()
+        expect(page.locator(".comparison thead a")).to_have_count(2)
+        page.go_back()
+        page.get_by_role("button", name="Clear 2 ticks").click()
+        expect(page.get_by_role("checkbox")).not_to_be_checked()
+
+
+def test_a_leaderboard_has_one_pass_its_authors_and_flags_and_a_csv(browser, reg):
+    backward = profiles.variant(profiles.PAIRED, backward=True)
+    made = reg.paired(new_key(), conditions={"kernelsRun": []})
+    reg.put(
+        replace(
+            made.implementation,
+            metadata=made.implementation.metadata | {"authors": [{"name": "A lab"}]},
+        )
+    )
+    reg.paired(new_key(), 2 * MS, profile=backward)
+    reg.commit()
+    page = browser.new_page()
+    with served(reg.command("serve")) as url:
+        page.goto(f"{url}/leaderboards")
+        expect(page.get_by_text("with the backward pass")).to_have_count(1)
+        page.locator(".records a[href$='/eager']").click()
+        expect(page.locator("tbody tr")).to_contain_text(["by A lab no kernel ran"])
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download as CSV").click()
+        (row,) = csv.DictReader(download.value.path().read_text().splitlines())
+    assert (row["author"], row["speedup"], row["flags"]) == ("A lab", "2.0", "no_kernel_ran")
+
+
+def test_a_form_cuts_nothing_and_says_that_a_file_must_be_chosen_again(browser, shown, tmp_path):
+    reg, page = shown.reg.copy(tmp_path / "registry"), browser.new_page()
+    with served(reg.command("serve")) as url:
+        page.goto(url + link(shown.study))
+        page.get_by_text("Report an issue with this study").click()
+        page.get_by_label("What is wrong").fill("long " * 500)
+        page.get_by_role("button", name="Report the issue").click()
+        expect(page.get_by_role("alert")).to_contain_text("2,000")
+        assert len(page.get_by_label("What is wrong").input_value()) == 2500
+        page.get_by_label("What is wrong").fill("Its baseline is odd.")
+        page.get_by_role("button", name="Report the issue").click()
+        expect(page.get_by_role("heading", name="Submitted")).to_be_visible()
+
+        page.goto(f"{url}/submit")
+        page.get_by_label("Files").set_input_files(reg.path / shown.run.path)
+        page.get_by_label("Or JSON or YAML").fill("{ a slip")
+        page.get_by_role("button", name="Verify and submit").click()
+        expect(page.get_by_text("A browser does not keep a chosen file")).to_be_visible()
+
+
+def test_serving_results_name_their_winner_their_accuracy_and_what_was_not_used(browser, catalog):
+    page = browser.new_page()
+    with served(catalog.command("serve")) as url:
+        page.goto(f"{url}/serving?q=llama2+99.9+server+8xH200+sxm+v5.1+blazing")
+        expect(page.get_by_text("Ignored blazing")).to_be_visible()
+        for row in (0, 1):
+            page.get_by_role("checkbox").nth(row).check()
+        system = page.locator("tbody a").first.inner_text()
+        page.get_by_role("button", name="Compare the ticked runs").click()
+        expect(page.get_by_text("ranks first")).to_contain_text(system)
+        expect(page.get_by_role("cell", name="llama2-70b-99.9 · Server").first).to_be_visible()

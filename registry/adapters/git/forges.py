@@ -69,7 +69,15 @@ class Forge(ABC):
         if not self.token:
             raise ForgeError(f"Set REGISTRY_TOKEN to a token for {self.site}, then try again.")
 
-    def propose(self, branch: str, title: str, body: str, push: Callable[[Remote], None]) -> str:
+    def propose(
+        self,
+        branch: str,
+        title: str,
+        body: str,
+        push: Callable[[Remote], None],
+        *,
+        is_an_update: bool,
+    ) -> str:
         """Pushes to the repository, or else to a fork, and returns the pull request's URL."""
         self.require_token()
         try:
@@ -82,9 +90,16 @@ class Forge(ABC):
             if status == self.pull_exists and not (found := self._find_pull(owner, branch)):
                 raise self._refused("the pull request", status, pull)
             number = int((found if status == self.pull_exists else pull)["number"])
+            if is_an_update and status == self.pull_exists:
+                self._call("PATCH", f"repos/{self.name}/pulls/{number}", {"body": body})
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ForgeError(f"{self.api} gave an unexpected reply. Check --forge-kind.") from error
         return f"{self.site}/{self.name}/{self.pull_page}/{number}"
+
+    def was_turned_down(self, url: str) -> bool:
+        """Whether the pull request that `propose` gave is closed, and was not merged."""
+        _, pull = self._call("GET", f"repos/{self.name}/pulls/{int(url.rpartition('/')[2])}")
+        return isinstance(pull, dict) and pull.get("state") == "closed" and not pull.get("merged")
 
     def _push(self, push: Callable[[Remote], None], *, may_push: bool) -> str:
         """The full name of the repository that took the branch."""

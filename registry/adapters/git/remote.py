@@ -37,12 +37,13 @@ class Remote:
         return heads[MAIN]
 
     def push(self, repository: Repository, branch: str) -> None:
-        """A branch is named by its content, so one that is there already is left as it is."""
+        """A branch is named by its records, so one that is there is only ever moved forward."""
         ref, callbacks = f"refs/heads/{branch}", _Callbacks(self)
         try:
             remote = repository.raw.remotes.create_anonymous(self.url)
-            if any(head.name == ref for head in remote.list_heads(_Callbacks(self), self._proxy)):
-                return
+            for head in remote.list_heads(_Callbacks(self), self._proxy):
+                if head.name == ref and not _is_behind(repository, str(head.oid), ref):
+                    return
             remote = repository.raw.remotes.create_anonymous(self.url)
             remote.push([f"{ref}:{ref}"], callbacks, self._proxy)
         except GIT_ERRORS as error:
@@ -62,6 +63,13 @@ class Remote:
             f"Could not {action} {self.url}: {shorten(one_line(text), 300)}. Check the forge and "
             "REGISTRY_TOKEN, then try again."
         )
+
+
+def _is_behind(repository: Repository, commit: str, ref: str) -> bool:
+    ours = repository.ref(ref)
+    return bool(
+        ours and ours != commit and repository.find(commit) and repository.descends(ours, commit)
+    )
 
 
 class _Callbacks(pygit2.RemoteCallbacks):

@@ -81,6 +81,9 @@ class Repository:
         except GIT_ERRORS:
             return None
 
+    def branches_under(self, folder: str) -> list[str]:
+        return sorted(name for name in self.raw.branches.local if name.startswith(f"{folder}/"))
+
     def head(self) -> str | None:
         """A new bare repository's HEAD often names a branch that was never pushed."""
         return self.ref("HEAD") or (self.ref(MAIN) if self.is_bare else None)

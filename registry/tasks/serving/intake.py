@@ -10,6 +10,7 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from registry.adapters import files
 from registry.adapters.git.forges import Forge
@@ -17,6 +18,7 @@ from registry.adapters.index.database import Index
 from registry.adapters.ledger import Accepted, Ledger
 from registry.format import effort
 from registry.format.errors import BadInput, CannotRun, RegistryError
+from registry.format.paths import digest_at
 from registry.tasks.place import Place
 from registry.tasks.verifying.review import Review
 from registry.tasks.writing import submit
@@ -41,12 +43,28 @@ class OverLimit(RegistryError):
     pass
 
 
+class Fate(StrEnum):
+    NEW = "new"
+    SENT_BEFORE = "sent_before"
+    UPDATED = "updated"
+    SENT_ANEW = "sent_anew"  # its earlier pull request was closed
+
+
+@dataclass(frozen=True)
+class Present:
+    """The registry has all of these already, though some may have been corrected since."""
+
+    digests: list[str]
+
+
 @dataclass(frozen=True)
 class Receipt:
     review: Review
     branch: str
     url: str | None
     pending: bool  # the forge has not taken it yet
+    fate: Fate
+    closed_url: str | None
 
 
 class Intake:
@@ -63,27 +81,30 @@ class Intake:
 
     def accept(
         self, client: str, commit: str, read: Callable[[], Files], identity: bytes | None = None
-    ) -> Receipt | None:
-        """None if the registry has it all already. `read` gives the files, within the CPU limit."""
+    ) -> Receipt | Present:
+        """`read` gives the files, within the CPU limit."""
         with effort.limited(self.limits.cpu_seconds):
             given = (identity and submit.sent_before(self._repository, identity)) or read()
-            if len(given) > self.limits.records:
+            main = self._repository.tree(commit)
+            if sum(not main.entry(path) for path in given) > self.limits.records:
                 raise BadInput(
-                    f"That is over {self.limits.records} records. Use `registry submit`."
+                    f"That is over {self.limits.records} new records. Use `registry submit`."
                 )
             submission = submit.prepare(self._place, commit, given, identity, self._index)
         if submission is None:
-            return None
+            return Present(list(map(digest_at, given)))
+        own = (e.branch for e in self._recent() if e.client == client and e.witness in given)
+        submission = submit.as_an_update(self._repository, submission, own)
+        closed_url = self._closed_url(submission.branch)
         with files.locked(self._place.lock("submissions")):
-            entry = self._record(client, commit, submission)
+            entry, fate = self._record(client, commit, submission, closed_url)
         if self._forge and not entry.url:
             try:
                 entry = self._deliver(self._forge, entry.branch, patience=20)
             except CannotRun as error:
                 log.warning("%s is kept, and will be sent again: %s", entry.branch, error)
-        return Receipt(
-            submission.review, entry.branch, entry.url, bool(self._forge and not entry.url)
-        )
+        is_pending = bool(self._forge and not entry.url)
+        return Receipt(submission.review, entry.branch, entry.url, is_pending, fate, closed_url)
 
     def deliver_pending(self) -> bool:
         """Whether none is left. One that the forge refuses does not hold up the rest."""
@@ -100,28 +121,48 @@ class Intake:
                     break
         return not failures
 
-    def _record(self, client: str, commit: str, submission: Submission) -> Accepted:
+    def _record(
+        self, client: str, commit: str, submission: Submission, closed_url: str | None
+    ) -> tuple[Accepted, Fate]:
         """The ledger is written first: an entry with no branch counts for nothing."""
         entry = self._ledger.get(submission.branch)
         if entry is None or not self._exists(entry):
             self._require_room(client, commit)
-            witness = max(path for path, data in submission.files.items() if data is not None)
-            entry = Accepted(
-                submission.branch,
-                client,
-                time.time(),
-                witness,
-                title=submission.title,
-                body=submission.body,
-            )
-            self._ledger.put(entry)
-            submit.make_branch(self._place, submission, as_user=False)
-        return entry
+            fate = Fate.NEW
+        elif closed_url and entry.url == closed_url:
+            fate = Fate.SENT_ANEW
+        elif entry.client == client and submit.differs_from_its_branch(
+            self._repository, submission
+        ):
+            fate = Fate.UPDATED
+        else:
+            return entry, Fate.SENT_BEFORE
+        witness = max(path for path, data in submission.files.items() if data is not None)
+        entry = Accepted(
+            submission.branch, client, time.time(), witness, submission.title, submission.body
+        )
+        self._ledger.put(entry)
+        submit.make_branch(self._place, submission, as_user=False)
+        return entry, fate
+
+    def _closed_url(self, branch: str) -> str | None:
+        """Its pull request, if the forge says that it was closed unmerged."""
+        entry = self._ledger.get(branch)
+        try:
+            if self._forge and entry and entry.url and self._forge.was_turned_down(entry.url):
+                return entry.url
+        except CannotRun as error:
+            log.warning("What became of %s is not known: %s", branch, error)
+        return None
+
+    def _recent(self) -> list[Accepted]:
+        return self._ledger.since(time.time() - self.limits.open_days * 86400)
 
     def _require_room(self, client: str, commit: str) -> None:
         main, limits = self._repository.tree(commit), self.limits
-        recent = self._ledger.since(time.time() - limits.open_days * 86400)
-        waiting = [e.client for e in recent if self._exists(e) and not main.entry(e.witness)]
+        waiting = [
+            e.client for e in self._recent() if self._exists(e) and not main.entry(e.witness)
+        ]
         fix = "Wait for a maintainer, or use `registry submit`."
         if waiting.count(client) >= limits.open_for_a_client:
             raise OverLimit(f"This address has {limits.open_for_a_client} submissions open. {fix}")

@@ -38,6 +38,8 @@ def title(review: Review) -> str:
     counts = [
         f"{n:,} {shelf.folder.removesuffix('s')}{'s' * (n > 1)}" for shelf, n in shelves.items()
     ]
+    if review.changes and all(change.before and change.after for change in review.changes):
+        return f"Correct the metadata of {count(len(review.changes), 'record')}"
     if review.reproductions:
         return f"Add {count(len(review.reproductions), 'signed reproduction')}"
     return f"Add {', '.join(counts) if len(counts) < 3 else count(shelves.total(), 'record')}"

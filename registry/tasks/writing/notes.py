@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from registry.adapters import files
-from registry.adapters.index.conditions import referring_to
+from registry.adapters.index.conditions import RECORDS, of_kinds, referring_to
 from registry.format import paths
 from registry.format.authoring import nanoseconds
 from registry.format.canonical import canonical
@@ -48,7 +48,8 @@ def note(
 
 def once(view: View, made: Manifest) -> Manifest:
     """The stored Note that differs only in its time, if any: a command is safe to repeat."""
-    stored = view.current(Kind.NOTE, referring_to(made.spec["subjects"][0]))
+    about = RECORDS.also(referring_to(made.spec["subjects"][0])).also(of_kinds(Kind.NOTE))
+    stored = filter(None, (view.manifest(row.digest) for row in view.queries.records(about)))
     return next((other for other in stored if timeless(other) == timeless(made)), made)
 
 

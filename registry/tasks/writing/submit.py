@@ -2,20 +2,24 @@
 never touched.
 """
 
+import json
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from registry.adapters import files
 from registry.adapters.git import forges
 from registry.adapters.git import write as git_write
 from registry.adapters.git.forges import Forge
+from registry.adapters.git.remote import Remote
 from registry.adapters.git.repository import MAIN, Repository
 from registry.adapters.index.database import Index
-from registry.adapters.tree import MemoryTree
+from registry.adapters.tree import MemoryTree, Tree
 from registry.format import paths
 from registry.format.canonical import canonical, digest_of
 from registry.format.errors import BadInput, Invalid
+from registry.format.kinds import Kind
 from registry.format.paths import digest_at
 from registry.format.settings import GITHUB, ForgeAddress
 from registry.rules.secrets import first_secret
@@ -24,6 +28,7 @@ from registry.tasks.verifying import summary
 from registry.tasks.verifying.review import Review, branch_changes, review
 
 Files = Mapping[str, bytes | None]  # by path; None deletes a withheld record
+_UPDATE = "Correct the metadata"
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ def prepare(
     repository = place.git("A submission")
     base = repository.tree(target)
     new = {path: data for path, data in given.items() if (data is None) == bool(base.entry(path))}
-    if not new:
+    if not (new := new or _retitled(base, given)):
         return None
     top = MemoryTree({path: data for path, data in new.items() if data is not None})
     judged = review(index or Index(repository, place.jobs), base, top, new)
@@ -115,6 +120,41 @@ def prepare(
         raise Invalid(judged.report.errors)
     content = {path: None if data is None else digest_of(data) for path, data in new.items()}
     return Submission(new, judged, _branch_for(identity or canonical(content)))
+
+
+def _retitled(base: Tree, given: Files) -> dict[str, bytes | None]:
+    """The manifests that main has under another title. Only metadata can differ at one path."""
+
+    def title(data: bytes | None) -> object:
+        with suppress(ValueError, LookupError, TypeError):
+            return json.loads(data or b"")["metadata"]["title"]
+        return None
+
+    changed = {
+        path: data
+        for path, data in given.items()
+        if data and data != base.read(path, paths.MAX_ARTIFACT)
+    }
+    manifests = (
+        path for path in changed if (at := paths.address_of(path)) and isinstance(at.shelf, Kind)
+    )
+    return {
+        path: changed[path] for path in manifests if title(changed[path]) != title(base.read(path))
+    }
+
+
+def as_an_update(
+    repository: Repository, submission: Submission, branches: Iterable[str]
+) -> Submission:
+    """On the first of these branches that has the same records, unmerged. Two would conflict."""
+    for branch in branches:
+        commit = repository.ref(f"refs/heads/{branch}")
+        if commit and not repository.descends(submission.review.base, commit):
+            fork = repository.merge_base(submission.review.base, commit)
+            sent = repository.tree(commit).differences(repository.tree(fork) if fork else None)
+            if set(sent) == set(submission.files):
+                return replace(submission, branch=branch)
+    return submission
 
 
 def refuse_secrets(submission: Submission, cleared: Collection[str]) -> None:
@@ -144,19 +184,32 @@ def _branch_for(identity: bytes) -> str:
     return f"submissions/{paths.hex_of(digest_of(identity))[:24]}"
 
 
+def differs_from_its_branch(repository: Repository, submission: Submission) -> bool:
+    """Of one whose branch exists."""
+    tree = repository.tree(repository.resolve(f"refs/heads/{submission.branch}"))
+    return any(
+        tree.read(path, paths.MAX_ARTIFACT) != data for path, data in submission.files.items()
+    )
+
+
 def make_branch(place: Place, submission: Submission, *, as_user: bool) -> None:
-    """The caller holds the submissions lock. A branch of this name has this content already."""
+    """The caller holds the submissions lock. A branch of this name has these records already."""
     repository, ref = place.git("A submission"), f"refs/heads/{submission.branch}"
-    if repository.ref(ref) is None:
+    tip = repository.ref(ref)
+    if tip is None or differs_from_its_branch(repository, submission):
         listed = sorted(map(digest_at, submission.files))[:20]
-        message = "\n".join([submission.title, "", *listed, ""])
-        base = submission.review.base
+        message = "\n".join([_UPDATE if tip else submission.title, "", *listed, ""])
+        base = tip or submission.review.base
         made = git_write.commit(repository, base, submission.files, message, as_user=as_user)
         git_write.set_ref(repository, ref, made)
 
 
 def deliver(repository: Repository, forge: Forge, branch: str, title: str, body: str) -> str:
-    return forge.propose(branch, title, body, lambda remote: remote.push(repository, branch))
+    def push(remote: Remote) -> None:
+        remote.push(repository, branch)
+
+    tip = repository.commit(repository.ref(f"refs/heads/{branch}") or "")
+    return forge.propose(branch, title, body, push, is_an_update=tip.message.startswith(_UPDATE))
 
 
 def send(place: Place, forge: Forge | None, submission: Submission) -> str | None:

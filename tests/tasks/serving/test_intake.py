@@ -2,6 +2,7 @@
 
 import html
 import io
+import json
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ import requests
 from registry.runner import records
 from registry.tasks.serving.intake import Limits
 from tests.support import killing
-from tests.support.builder import MS, edited, new_key
+from tests.support.builder import MS, edited, git, new_key
 from tests.support.forges import GitHub, until
 from tests.support.loopback import served
 from tests.support.needs import TOP
@@ -221,3 +222,62 @@ def test_samples_that_many_sign_are_summed_up_once(reg, run, monkeypatch):
     calls, summarise = [], records.summarise
     monkeypatch.setattr(records, "summarise", lambda trials: calls.append(1) or summarise(trials))
     assert len(reg.show(signed.run)["signatures"]) == 21 and len(calls) == 1
+
+
+def test_what_was_closed_is_said_to_be_and_is_sent_anew(reg, run, github):
+    site = client_of(reg, poll_seconds=600)
+    first, again = (site.post("/api/notes", json=note(run)).json for _ in range(2))
+    assert (first["fate"], again["fate"], again["url"]) == ("new", "sent_before", first["url"])
+    github.pulls[0]["state"] = "closed"
+    receipt = site.post(link(run, "/notes"), data=note(run))
+    site.application.extensions["registry"].close()
+    assert "Submitted anew" in receipt.text and "was closed without" in text_of(receipt)
+    assert (len(github.pulls), github.breaches) == (2, [])
+
+
+def test_a_corrected_title_updates_its_own_pull_request(reg, run, github):
+    site, new = (
+        client_of(reg, poll_seconds=600, submissions=True),
+        edited(run, observedAt="2026-04-01T00:00:00Z"),
+    )
+
+    def send(title, address="192.0.2.1"):
+        body, sender = edited(new, title).to_json(), {"REMOTE_ADDR": address}
+        return site.post("/api/submissions", json=body, environ_base=sender).json
+
+    first, corrected, strangers = send("Tpyo"), send("Typo"), send("Spam", "192.0.2.2")
+    site.application.extensions["registry"].close()
+    assert (
+        (corrected["fate"], corrected["url"])
+        == ("updated", first["url"])
+        != ("new", strangers["url"])
+    )
+    assert '"Typo"' in git(github.upstream, "show", f"{first['branch']}:{new.path}")
+    assert "Typo" in github.pulls[0]["body"] and github.breaches == []
+
+
+def test_a_corrected_title_of_a_merged_record_goes_to_a_maintainer(reg, run):
+    reply = client_of(reg).post("/api/submissions", json=edited(run, "Better").to_json())
+    assert (reply.status_code, reply.json["findings"][0]["code"]) == (201, "review-metadata")
+
+
+def test_a_retracted_issue_that_is_sent_again_is_said_to_be_retracted(reg, run):
+    issue = reg.note(run, "It is wrong.", "issue")
+    reg.commit()
+    reg.correct("retract", issue, reason="It is not.")
+    reg.commit()
+    receipt = client_of(reg).post(
+        link(run, "/notes"), data={"type": "issue", "text": "It is wrong."}
+    )
+    assert "was retracted: It is not." in text_of(receipt) and branches(reg) == []
+
+
+def test_records_that_are_present_do_not_count_against_the_limit(reg):
+    entry = reg.entry("a")
+    reg.commit()
+    reg.remove((study := reg.study(entry)).path)
+    sent = [record.to_json() for record in (study, entry["run"], entry["baseline"])]
+    receipt = client_of(reg, limits=Limits(records=1)).post(
+        "/submit", data={"text": json.dumps(sent)}
+    )
+    assert "The study A study It has 1 entry" in text_of(receipt) and link(study) in receipt.text
