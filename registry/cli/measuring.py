@@ -74,7 +74,7 @@ def _draft_for_a_job(options: Namespace, place: Place, nonce: str) -> Draft:
     names = options.digests
     of_own_code = options.candidate or options.candidates or options.study is not None
     if of_own_code or any(
-        name.endswith((".py", ".json")) and Path(name).is_file() for name in names
+        name.lower().endswith((".py", ".json")) and Path(name).is_file() for name in names
     ):
         for_reruns = options.wanted or options.level or options.host or options.sample
         if len(names) != 1 or for_reruns or options.shard != (1, 1):

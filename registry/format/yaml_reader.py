@@ -41,8 +41,10 @@ def documents(text: str, name: str) -> list[Any]:
 def top_level_texts(text: str, name: str) -> dict[str, str]:
     """Of another program's settings, as they are written. A tag, such as Python's, is not run."""
     with _explained(name):
-        top = YAML(typ="base", pure=True).compose(text)
-    pairs = top.value if isinstance(top, MappingNode) else ()
+        top = YAML(typ="base", pure=True).compose(text.replace("\u00a0", " "))
+    if top and not isinstance(top, MappingNode):
+        raise BadInput(f"{name} holds no settings, such as `level: 1`. Check the file.")
+    pairs = top.value if top else ()
     return {
         key.value: value.value for key, value in pairs if type(key) is type(value) is ScalarNode
     }

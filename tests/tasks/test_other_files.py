@@ -62,6 +62,7 @@ def test_results_with_a_key_for_each_sample(real, tmp_path):
     "text",
     [
         "{precision: fp16}",
+        "precision:\u00a0fp16",
         "{level: 1,\n precision: 'fp16'}",
         "tag: !!python/object/apply:os.getcwd []\nprecision: >-\n  fp16",
         "usual: &half fp16\nprecision: *half",

@@ -97,7 +97,7 @@ class _Question:
         is_one = meaning.is_a_name or self.query.operation or counts.total == 1 or self._compared[1]
         found = self._winners(where, counts) if is_one else self._offer(counts)
         if where != every:
-            more = " Backward passes are left out: add `backward` for those."
+            more = " Backward passes are left out: add “backward” for those."
             found = replace(found, message=found.message + more)
         if meaning.is_a_name:
             return self._with_others(found, narrowing, meaning.parts[0])
