@@ -12,7 +12,7 @@ from registry.rules import conventions
 from registry.rules import kinds as kind_rules
 from registry.rules.naming import named
 from registry.runner import conventions as runner_conventions
-from registry.runner import job
+from registry.runner.contract import job
 from registry.tasks.importing.items import ImportedRun
 from registry.tasks.importing.kernelindex import catalog
 from registry.tasks.reading import kinds as kind_reading
@@ -53,7 +53,10 @@ def test_a_task_with_no_convention_is_kernelbenchs_and_an_unknown_one_is_refused
     assert reg.cli("job", run.digest, "--out", tmp_path).ok
     document = json.loads((tmp_path / "job.json").read_text())
     assert "convention" not in document["tasks"][0]
-    assert job.parse(document, "job.json").tasks[0].convention == "kernelbench"
+    assert (
+        job.parse(document, "job.json", conventions.CONVENTIONS).tasks[0].convention
+        == "kernelbench"
+    )
     document["tasks"][0]["convention"] = "other"
     with pytest.raises(job.RunnerError, match="does not know the problem convention 'other'"):
-        job.parse(document, "job.json")
+        job.parse(document, "job.json", conventions.CONVENTIONS)

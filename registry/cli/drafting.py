@@ -16,8 +16,8 @@ from registry.rules.conventions import MODES
 from registry.rules.kernelbench.names import BaselineFilter
 from registry.rules.secrets import refuse_secrets
 from registry.rules.source_files import SourceFile
-from registry.runner import profiles
-from registry.runner.options import Options, shard
+from registry.runner.contract import profiles
+from registry.runner.contract.options import Options, shard
 from registry.tasks.measuring import folders, jobs, sweeps
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.folders import Readers

@@ -21,7 +21,7 @@ from registry.cli.options import (
 from registry.cli.output import say, warn
 from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.format.text import count
-from registry.runner.options import Options, add_options, duration
+from registry.runner.contract.options import Options, add_options, duration
 from registry.tasks.measuring import slurm
 from registry.tasks.measuring.attest import Attested
 from registry.tasks.measuring.drafts import JOB_FILE, Draft, new_nonce

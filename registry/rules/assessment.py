@@ -35,10 +35,10 @@ from registry.rules.standing import Corrections, FallenPart, RunParts, Standing,
 from registry.rules.trust import Policy, Signer
 from registry.rules.values import direction_of
 from registry.rules.verdict import Observation, Verdict
-from registry.runner import cards
-from registry.runner.profiles import is_backward
-from registry.runner.source_tree import SourceTree
-from registry.runner.status import RunStatus
+from registry.runner.contract import cards
+from registry.runner.contract.profiles import is_backward
+from registry.runner.contract.source_tree import SourceTree
+from registry.runner.contract.status import RunStatus
 
 _FAULTS_ON_ANY_CARD = (
     *(RunStatus.INCORRECT_SHAPE, RunStatus.INCORRECT_DTYPE, RunStatus.INCORRECT_NUMERICAL),

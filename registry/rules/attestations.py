@@ -26,7 +26,7 @@ from registry.rules.ranking import Group
 from registry.rules.references import code_pin, operation_of, samples_pin
 from registry.rules.samples import Samples
 from registry.rules.trust import Signer
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 PREDICATE_TYPE = "urn:kernel-registry:rerun:v1"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from registry.rules.query import EITHER
 from registry.rules.vocabulary import words_in
-from registry.runner.cards import identity
+from registry.runner.contract.cards import identity
 
 _AS_A_DRIVER_SAYS = re.compile("(NVIDIA|Tesla|AMD)( [A-Za-z0-9.-]+)+")
 

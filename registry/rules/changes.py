@@ -27,7 +27,7 @@ from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.references import WITHHOLDABLE, code_pin, dig
 from registry.rules.standing import Corrections
 from registry.rules.trust import Policy, SignerState
-from registry.runner.cards import card_of
+from registry.runner.contract.cards import card_of
 
 _ASK = "A maintainer must approve this."
 

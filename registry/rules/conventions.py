@@ -1,6 +1,6 @@
 """Problem conventions: how code stands for an operation, and which runs can be timed again.
 
-The table is static, since a verdict must not depend on what is installed. runner/conventions.py has
+The table is static, since a verdict must not depend on what is installed. runner/conventions/ has
 the same names, for how a worker builds and calls a problem.
 """
 
@@ -14,7 +14,7 @@ from registry.rules.kernelbench.convention import KernelBenchConvention
 from registry.rules.modes import COMPILED, EAGER
 from registry.rules.references import operation_of
 from registry.rules.source_files import SourceFile
-from registry.runner.cards import CPU
+from registry.runner.contract.cards import CPU
 
 
 class Convention(Protocol):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from registry.format.strict_json import Json
 from registry.rules.samples import Samples
 from registry.rules.values import is_noisy, primary_value, quantity, standard_deviation
-from registry.runner import cards
-from registry.runner.statistics import median
+from registry.runner.contract import cards
+from registry.runner.contract.statistics import median
 
 DRIFT = 0.10
 MIN_DRIFT_SAMPLES = 20

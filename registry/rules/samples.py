@@ -6,8 +6,8 @@ from functools import cached_property
 from registry.format import effort, schemas, strict_json
 from registry.format.findings import Code
 from registry.format.strict_json import Json
-from registry.runner import statistics
-from registry.runner.records import timing_fields
+from registry.runner.contract import statistics
+from registry.runner.contract.records import timing_fields
 
 
 @dataclass(frozen=True)

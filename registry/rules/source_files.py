@@ -7,8 +7,8 @@ from pathlib import Path
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
 from registry.format.text import decode
-from registry.runner import source_encoding
-from registry.runner.source_tree import SourceTree
+from registry.runner.contract import source_encoding
+from registry.runner.contract.source_tree import SourceTree
 
 MAX_SOURCE = 1 << 20
 

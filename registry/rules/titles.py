@@ -7,7 +7,7 @@ from registry.rules.kernelbench.names import baseline_id, problem_title
 from registry.rules.liger.names import kernel_of, provider_of, timing_id
 from registry.rules.modes import BASELINES
 from registry.rules.references import dig
-from registry.runner.cards import card_name
+from registry.runner.contract.cards import card_name
 
 
 def of_operation(spec: Json) -> str:

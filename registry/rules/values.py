@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from registry.format.findings import Code, Finding
 from registry.format.strict_json import Json
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 
 _TIME_UNITS = {"s": 9, "ms": 6, "µs": 3, "ns": 0}
 NANOSECONDS_IN = {**_TIME_UNITS, "us": 3}

@@ -14,8 +14,9 @@ from registry.rules.kernelbench.names import PUBLISHED_FAMILY, published_profile
 from registry.rules.references import dig
 from registry.rules.samples import Samples
 from registry.rules.values import is_noisy, primary_field
-from registry.runner import cards, profiles, software
-from registry.runner.status import RunStatus
+from registry.runner.contract import cards, profiles
+from registry.runner.contract.status import RunStatus
+from registry.runner.host import software
 
 POLICY = "rerun-v1"
 BAND = Fraction(5, 100)

@@ -10,12 +10,14 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from registry.runner import __version__, batch, lab, selftest, trying
-from registry.runner import job as jobs
-from registry.runner.failures import HostFault
-from registry.runner.job import Job, RunnerError
-from registry.runner.options import Options, add_options, shard
-from registry.runner.terminal import say
+from registry.runner import __version__
+from registry.runner.contract import job as jobs
+from registry.runner.contract.failures import HostFault
+from registry.runner.contract.job import Job, RunnerError
+from registry.runner.contract.options import Options, add_options, shard
+from registry.runner.conventions import CONVENTIONS
+from registry.runner.running import batch, selftest, station, trying
+from registry.runner.running.terminal import say
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -36,7 +38,7 @@ def main(argv: list[str] | None = None) -> int:
         if parsed.inputs_of:
             print(json.dumps(trying.describe_inputs(parsed.inputs_of, options, parsed.hide)))
             return 0
-        job = jobs.parse(jobs.load(parsed.job), str(parsed.job))
+        job = jobs.parse(jobs.load(parsed.job), str(parsed.job), CONVENTIONS)
         if parsed.tries:
             return trying.run(job, out, replace(options, attempts=parsed.tries), parsed.fail_under)
         hidden = [*parsed.hide, parsed.job]  # its nonce gives every seed
@@ -93,7 +95,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 
 def _describe(options: Options) -> int:
     nothing = Job(digest="", nonce="", tasks=[], specs={})
-    with lab.opened(nothing, Options(options.device, fork=False), Path(os.devnull)) as opened:
+    with station.opened(nothing, Options(options.device, fork=False), Path(os.devnull)) as opened:
         print(json.dumps(opened.host.environment))
     return 0
 

@@ -20,7 +20,7 @@ from registry.rules.citing.quantities import Quantity
 from registry.rules.completeness import excerpt
 from registry.rules.references import dig
 from registry.rules.values import decimals, measured, primary_value, quantity, significant
-from registry.runner.cards import card_of
+from registry.runner.contract.cards import card_of
 from registry.tasks.reading import listing
 from registry.tasks.reading.filters import Filters
 from registry.tasks.reading.folding import RERUNS_A_RUN

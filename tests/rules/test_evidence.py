@@ -19,7 +19,7 @@ from registry.rules.ranking import Entrant, dense_ranks
 from registry.rules.samples import Samples
 from registry.rules.values import Value
 from registry.rules.verdict import within_band
-from registry.runner import cards, profiles, statistics
+from registry.runner.contract import cards, profiles, statistics
 from registry.tasks.place import Place
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import ask

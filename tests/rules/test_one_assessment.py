@@ -11,8 +11,8 @@ import registry
 from registry.format.paths import hex_of
 from registry.rules import assessment
 from registry.rules.source_files import SourceFile
-from registry.runner import cards, profiles
-from registry.runner.source_tree import SourceTree
+from registry.runner.contract import cards, profiles
+from registry.runner.contract.source_tree import SourceTree
 from tests.support.builder import H100, MS, edited, new_key
 from tests.support.web import client_of, link, text_of
 

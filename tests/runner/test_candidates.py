@@ -8,8 +8,8 @@ from registry.format.kinds import Kind
 from registry.format.paths import digest_at
 from registry.rules.attestations import statement
 from registry.rules.naming import named
-from registry.runner import cheats, profiles
-from registry.runner.records import timing_fields
+from registry.runner.contract import cheats, profiles
+from registry.runner.contract.records import timing_fields
 from tests.support import needs
 from tests.support.builder import PROBLEM, new_key
 from tests.support.measuring import (

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from registry.runner import cards, host, nvidia_smi
+from registry.runner.contract import cards
+from registry.runner.host import machine, nvidia_smi
 from tests.support import needs, recorded_smi
 from tests.support.recorded_smi import CARD
 
@@ -40,7 +41,7 @@ def environment(name):
         "cudnn": "91002",
         "triton": None,
     }
-    return host.describe(
+    return machine.describe(
         {"torch": "2.9.0", "card": card, "memoryBytes": 80 << 30, "missing": []}
     ).environment
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from registry.runner import cost
+from registry.runner.contract import cost
 from registry.runner.worker.draws import KeptDraws
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from registry.runner import main, sandbox
-from registry.runner.confinement import Confinement
+from registry.runner import main
+from registry.runner.isolation import sandbox
+from registry.runner.isolation.confinement import Confinement
 from tests.support import needs
 from tests.support.builder import H100, PROBLEM
 from tests.support.measuring import (

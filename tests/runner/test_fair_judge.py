@@ -5,7 +5,7 @@ import weakref
 import pytest
 import torch
 
-from registry.runner import profiles
+from registry.runner.contract import profiles
 from registry.runner.worker import outputs, tensors
 from registry.runner.worker.timing import Stopwatch
 from tests.support.measuring import conditions_of, measure, source, status_of

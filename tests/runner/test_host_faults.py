@@ -10,13 +10,13 @@ import pytest
 
 from registry.format.kinds import Kind
 from registry.rules.modes import COMPILED
-from registry.runner import job as jobs
-from registry.runner import lab, preflight
-from registry.runner import needs as host_needs
-from registry.runner.attempts import Progress
-from registry.runner.failures import HostFault
-from registry.runner.needs import Need
-from registry.runner.options import Options
+from registry.runner.contract import job as jobs
+from registry.runner.contract.failures import HostFault
+from registry.runner.contract.options import Options
+from registry.runner.host import needs as host_needs
+from registry.runner.host.needs import Need
+from registry.runner.running import preflight, station
+from registry.runner.running.attempts import Progress
 from tests.support import needs, recorded_smi
 from tests.support.builder import PROBLEM, edited
 from tests.support.measuring import key_in, results_in, run_job, source, with_forward
@@ -75,7 +75,7 @@ def test_a_broken_package_is_no_verdict(reg, tmp_path):
 def test_a_card_that_is_lost_during_the_job_is_no_verdict(reg, tmp_path):
     assert reg.cli("job", reg.run().digest, "--out", tmp_path).ok
     job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json")
-    with lab.opened(job, Options("cpu"), tmp_path / "log") as opened:
+    with station.opened(job, Options("cpu"), tmp_path / "log") as opened:
         opened.workers.device = "cuda:99"
         with pytest.raises(HostFault, match="the device has stopped working"):
             opened.measure([0], Progress(), save=lambda: None)

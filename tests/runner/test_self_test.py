@@ -3,8 +3,10 @@
 import json
 import subprocess
 
-from registry.runner import main, sandbox, selftest
-from registry.runner.selftest_kernels import Case
+from registry.runner import main
+from registry.runner.isolation import sandbox
+from registry.runner.running import selftest
+from registry.runner.running.selftest_kernels import Case
 from registry.tasks.measuring.zipapp import zipapp
 from tests.support import needs
 from tests.support.measuring import only_torch

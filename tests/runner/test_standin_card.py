@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from registry.rules.modes import COMPILED
-from registry.runner.process import Workers
+from registry.runner.isolation.workers import Workers
 from registry.tasks.measuring.zipapp import zipapp
 from tests.support import needs
 from tests.support.builder import H100, PROBLEM

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from registry.runner.failures import Failure
-from registry.runner.worker.tolerance import Expected, Worst
+from registry.runner.contract.failures import Failure
+from registry.runner.worker.judging.tolerance import Expected, Worst
 
 
 def noise(seed):

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from registry.rules.modes import COMPILED
-from registry.runner.process import Workers
+from registry.runner.isolation.workers import Workers
 from tests.support.builder import PROBLEM
 from tests.support.forges import until
 from tests.support.measuring import key_in, results_in, run_job, source, with_forward

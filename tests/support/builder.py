@@ -27,9 +27,9 @@ from registry.rules.kernelbench import manifests as kernelbench
 from registry.rules.kernelbench.names import CANDIDATE
 from registry.rules.modes import COMPILED, EAGER
 from registry.rules.source_files import SourceFile
-from registry.runner import cards, profiles
-from registry.runner.job import encode
-from registry.runner.records import Measurement, assemble
+from registry.runner.contract import cards, profiles
+from registry.runner.contract.job import encode
+from registry.runner.contract.records import Measurement, assemble
 from registry.tasks.measuring.attest import KeySigning
 
 H100 = "NVIDIA H100 80GB HBM3"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from registry.runner import sandbox
+from registry.runner.isolation import sandbox
 
 TOP = Path(__file__).parents[2]
 TOOLS = TOP / ".tools"

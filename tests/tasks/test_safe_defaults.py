@@ -13,7 +13,8 @@ from registry.adapters import https, sources
 from registry.format.errors import CannotRun
 from registry.rules.secrets import NO_SECRET, first_secret
 from registry.rules.source_files import SourceFile
-from registry.runner import main, sandbox
+from registry.runner import main
+from registry.runner.isolation import sandbox
 from tests.support import needs
 from tests.support.builder import PROBLEM, new_key
 from tests.support.measuring import candidate, key_in, measure, status_of

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from registry.runner import profiles
+from registry.runner.contract import profiles
 from tests.support import needs
 from tests.support.builder import MS, new_key
 from tests.support.loopback import served

@@ -27,8 +27,8 @@ from registry.rules.ranking import correctness_digest
 from registry.rules.references import code_pin, dig, samples_pin
 from registry.rules.values import Value, direction_of, is_noisy, primary_value
 from registry.rules.vocabulary import name_key, other_names
-from registry.runner.cards import card_name, card_of
-from registry.runner.status import RunStatus
+from registry.runner.contract.cards import card_name, card_of
+from registry.runner.contract.status import RunStatus
 
 TableRow = tuple[Any, ...]
 _WORD_STARTS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")

@@ -6,7 +6,7 @@ from registry.rules.flashinfer import definitions, limits, solutions, workloads
 from registry.rules.modes import BASELINES
 from registry.rules.references import code_pin, dig
 from registry.rules.source_files import SourceFile
-from registry.runner.flashinfer import CONVENTION
+from registry.runner.conventions.flashinfer import CONVENTION
 
 
 class FlashInferConvention:

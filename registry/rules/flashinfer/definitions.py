@@ -14,8 +14,8 @@ from registry.format.text import shorten, slug
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.naming import named
 from registry.rules.source_files import MAX_SOURCE, SourceFile
-from registry.runner.definitions import DTYPES, Argument, Definition, token
-from registry.runner.source_tree import SourceTree
+from registry.runner.contract.source_tree import SourceTree
+from registry.runner.conventions.definitions import DTYPES, Argument, Definition, token
 
 LANGUAGE = "flashinfer_trace"  # of an operation's reference
 _ALIASES = {"half": "float16", "float": "float32", "double": "float64"}

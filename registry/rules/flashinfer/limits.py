@@ -4,8 +4,9 @@ from registry.format.errors import BadInput
 from registry.format.strict_json import Json
 from registry.rules.flashinfer import solutions
 from registry.rules.source_files import SourceFile
-from registry.runner.definitions import DTYPES, STORED, Definition, token
-from registry.runner.solutions import TORCH_BINDING
+from registry.runner.contract.job import STORED
+from registry.runner.conventions.definitions import DTYPES, Definition, token
+from registry.runner.conventions.solutions import TORCH_BINDING
 
 LANGUAGES = ("python", "triton", "cuda", "cpp")
 SAMPLING = "sampling"  # an op_type

@@ -11,9 +11,9 @@ from registry.format.text import shorten
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.naming import named
 from registry.rules.source_files import MAX_SOURCE, SourceFile
-from registry.runner.definitions import token
-from registry.runner.solutions import TORCH_BINDING, Build
-from registry.runner.source_tree import SourceTree
+from registry.runner.contract.source_tree import SourceTree
+from registry.runner.conventions.definitions import token
+from registry.runner.conventions.solutions import TORCH_BINDING, Build
 
 INTERFACE = "flashinfer_solution"
 _LANGUAGES = {"pytorch": "python", "cuda_cpp": "cuda"}  # SOL-ExecBench's names, and the other's

@@ -13,9 +13,9 @@ from registry.rules.flashinfer.fields import Fields, is_number
 from registry.rules.flashinfer.solutions import Dialect
 from registry.rules.flashinfer.workloads import Workload
 from registry.rules.naming import named
-from registry.runner import cards
-from registry.runner.definitions import token
-from registry.runner.status import RunStatus
+from registry.runner.contract import cards
+from registry.runner.contract.status import RunStatus
+from registry.runner.conventions.definitions import token
 
 _STATUSES = {
     "PASSED": RunStatus.PASSED,

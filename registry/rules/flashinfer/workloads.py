@@ -12,7 +12,8 @@ from registry.format.strict_json import Json
 from registry.rules.flashinfer import definitions
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.naming import named
-from registry.runner.definitions import CUSTOM, RANDOM, STORED, Argument, Definition, token
+from registry.runner.contract.job import STORED
+from registry.runner.conventions.definitions import CUSTOM, RANDOM, Argument, Definition, token
 
 # From a safetensors file's path, a key in it, and the dtype and shape that it must have, to that
 # tensor's bytes. None if the file is absent.

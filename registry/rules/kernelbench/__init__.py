@@ -1,1 +1,1 @@
-"""All that the registry knows of KernelBench. The runner's share is runner/kernelbench.py."""
+"""All that the registry knows of KernelBench, but for how the runner builds its problems."""

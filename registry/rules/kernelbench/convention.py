@@ -7,7 +7,7 @@ from registry.rules.kernelbench.names import CANDIDATE
 from registry.rules.modes import BASELINES
 from registry.rules.references import code_pin
 from registry.rules.source_files import SourceFile
-from registry.runner.kernelbench import CONVENTION
+from registry.runner.conventions.kernelbench import CONVENTION
 
 
 class KernelBenchConvention:

@@ -16,9 +16,9 @@ from registry.rules.kernelbench.names import CANDIDATE, PUBLISHED_FAMILY, REPOSI
 from registry.rules.naming import named
 from registry.rules.source_files import SourceFile
 from registry.rules.values import impossible_statistics
-from registry.runner import cards, statistics
-from registry.runner.kernelbench import OBSERVED, is_observed
-from registry.runner.status import RunStatus
+from registry.runner.contract import cards, statistics
+from registry.runner.contract.status import RunStatus
+from registry.runner.conventions.kernelbench import OBSERVED, is_observed
 
 # For each word of a file's name in turn, the first row that matches all of it.
 _FAMILIES = {

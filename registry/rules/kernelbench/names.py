@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from registry.format.text import slug
 from registry.rules.modes import BASELINES, COMPILED, EAGER
-from registry.runner.kernelbench import HOSTS, host_of
-from registry.runner.kernelbench import SOURCE as SOURCE
+from registry.runner.conventions.kernelbench import HOSTS, host_of
+from registry.runner.conventions.kernelbench import SOURCE as SOURCE
 
 REPOSITORY = "https://github.com/ScalingIntelligence/KernelBench"
 LICENCE = "MIT"

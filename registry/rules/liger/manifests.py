@@ -19,8 +19,8 @@ from registry.rules.liger.kernels import KERNELS, script_path
 from registry.rules.liger.protocols import protocol
 from registry.rules.liger.rows import Timing
 from registry.rules.naming import named
-from registry.runner import cards
-from registry.runner.status import RunStatus
+from registry.runner.contract import cards
+from registry.runner.contract.status import RunStatus
 
 # Liger has kernels in other languages too. For any provider but these, only the caller is known.
 _IN_TRITON = {

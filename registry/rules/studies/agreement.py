@@ -5,7 +5,7 @@ from enum import StrEnum
 from registry.rules.assessment import is_codes_fault
 from registry.rules.speed_up_verdict import SpeedUpJudgement
 from registry.rules.verdict import Judgement, Verdict
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 
 
 class Agreement(StrEnum):

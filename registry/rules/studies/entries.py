@@ -11,7 +11,7 @@ from registry.format.strict_json import Json
 from registry.rules.attestations import Lookup
 from registry.rules.references import Reference
 from registry.rules.values import primary_value
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 
 MAX_ENTRIES = 2000
 FASTEST_THAT_PASSED = "the fastest sample that passed, or else the first"

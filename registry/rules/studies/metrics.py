@@ -19,8 +19,8 @@ from functools import cached_property, lru_cache
 from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.values import Direction, direction_of, primary_value
-from registry.runner import cards
-from registry.runner.status import RunStatus
+from registry.runner.contract import cards
+from registry.runner.contract.status import RunStatus
 
 POLICY = "study-v2"
 THRESHOLDS = ("0", "0.5", "0.8", "1", "1.5", "2")

@@ -8,9 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NoReturn
 
-from registry.runner import sandbox
-from registry.runner.failures import Failure
-from registry.runner.status import RunStatus
+from registry.runner.contract.failures import Failure
+from registry.runner.contract.status import RunStatus
+from registry.runner.isolation import sandbox
 from registry.runner.worker import errors
 from registry.runner.worker.origins import Origins
 
@@ -24,7 +24,8 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
             f"{sys.executable} has no torch. Install torch 2.5 or newer, or use a Python that has "
             "it (`registry rerun` and `registry measure` take --python).",
         )
-    from registry.runner.worker import device, judge, problem, proofs, timing
+    from registry.runner.worker import device, problem, proofs, timing
+    from registry.runner.worker.judging import judge
 
     actions = {
         "describe": device.describe,

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from registry.runner.failures import Failure
-from registry.runner.profiles import SEED
-from registry.runner.status import RunStatus
+from registry.runner.contract.failures import Failure
+from registry.runner.contract.profiles import SEED
+from registry.runner.contract.status import RunStatus
 from registry.runner.worker import outputs, tensors
 
 

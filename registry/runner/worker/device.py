@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from registry.runner import nvidia_smi
-from registry.runner.failures import Crash
-from registry.runner.profiles import TF32
-from registry.runner.status import RunStatus
+from registry.runner.contract.failures import Crash
+from registry.runner.contract.profiles import TF32
+from registry.runner.contract.status import RunStatus
+from registry.runner.host import nvidia_smi
 
 _FULL_PRECISION = ("ieee", "none")
 

@@ -10,18 +10,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from registry.runner import needs
-from registry.runner.failures import Crash, Failure, HostFault
-from registry.runner.status import RunStatus
+from registry.runner.contract.clues import (
+    BEYOND_INTERPRETER,
+    DENIED,
+    IN_EXTENSION,
+    IN_INDUCTOR,
+    IN_INTERPRETER,
+    IN_TRITON,
+    NO_CARD,
+    NO_HOST_MEMORY,
+    NO_LIBRARY,
+    NO_MODULE,
+    NO_SPACE,
+)
+from registry.runner.contract.failures import Crash, Failure, HostFault
+from registry.runner.contract.status import RunStatus
 
 _COMPILERS = ("torch._dynamo", "torch._inductor", "triton.compiler")
 _OUT_OF_CARD_MEMORY = ("out of memory", "alloc_failed")
 _NO_MEMORY = ("can't allocate memory", "Cannot allocate memory")
 _TOOLCHAINS = {
-    "/torch/_inductor/": needs.IN_INDUCTOR,
-    "/torch/_dynamo/": needs.IN_INDUCTOR,
-    "/torch/utils/cpp_extension.py": needs.IN_EXTENSION,
-    "/triton/": needs.IN_TRITON,
+    "/torch/_inductor/": IN_INDUCTOR,
+    "/torch/_dynamo/": IN_INDUCTOR,
+    "/torch/utils/cpp_extension.py": IN_EXTENSION,
+    "/triton/": IN_TRITON,
 }
 
 
@@ -80,7 +92,7 @@ def _own_frames(error: BaseException) -> list[tuple[str, int, str]]:
 
 def _status(error: BaseException, clues: list[str]) -> str:
     text = str(error).lower()
-    if needs.NO_HOST_MEMORY in clues or is_out_of_memory(error):
+    if NO_HOST_MEMORY in clues or is_out_of_memory(error):
         return RunStatus.RESOURCE_EXCEEDED
     if isinstance(error, SyntaxError) or type(error).__module__.startswith(_COMPILERS):
         return RunStatus.COMPILE_ERROR
@@ -105,15 +117,15 @@ def _limits(causes: list[BaseException]) -> Iterator[str]:
     error, origin = causes[0], causes[-1]
     last = traceback.extract_tb(origin.__traceback__)[-1:]
     if any(type(cause).__name__ == "InterpreterError" for cause in causes):
-        yield needs.IN_INTERPRETER
+        yield IN_INTERPRETER
         if any(part in frame.filename for frame in last for part in _INTERPRETER):
-            yield needs.BEYOND_INTERPRETER
+            yield BEYOND_INTERPRETER
     elif "InterpretedFunction" in str(error):  # it lacks much of a compiled kernel's interface
-        yield needs.BEYOND_INTERPRETER
+        yield BEYOND_INTERPRETER
     elif not isinstance(error, SyntaxError | NameError | ImportError):
         said = [str(error).partition("\n")[0], *map(_refusal_at, last)]
         if any(map(_ABOUT_A_CARD.search, said)) or any("/torch/cuda/" in f.filename for f in last):
-            yield needs.NO_CARD
+            yield NO_CARD
 
 
 def _refusal_at(frame: traceback.FrameSummary) -> str:
@@ -142,16 +154,16 @@ def _clues(error: BaseException) -> Iterator[str]:
     text = str(error)
     number = error.errno if isinstance(error, OSError) else None
     if _lacks_host_memory(error):
-        yield needs.NO_HOST_MEMORY
+        yield NO_HOST_MEMORY
     if number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "No space left on device" in text:
-        yield needs.NO_SPACE
+        yield NO_SPACE
     if isinstance(error, PermissionError) or number == errno.EXDEV or "Permission denied" in text:
-        yield needs.DENIED
+        yield DENIED
     if isinstance(error, FileNotFoundError) and number and not error.filename:
-        yield needs.DENIED  # how confinement answers a connect
+        yield DENIED  # how confinement answers a connect
     if "cannot open shared object file" in text or "cannot find -l" in text:
-        yield needs.NO_LIBRARY
+        yield NO_LIBRARY
     if isinstance(error, ModuleNotFoundError) and error.name:
-        yield needs.NO_MODULE + error.name.partition(".")[0]
+        yield NO_MODULE + error.name.partition(".")[0]
     for frame, _ in traceback.walk_tb(error.__traceback__):
         yield from (clue for part, clue in _TOOLCHAINS.items() if part in frame.f_code.co_filename)

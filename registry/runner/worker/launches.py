@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from registry.runner import needs
+from registry.runner.contract.clues import IN_EXTENSION, IN_TRITON
 
 _MAX_NAMES = 50
 
@@ -22,11 +22,11 @@ class Launches:
         self._ran: set[str] = set()
         self._sees_all = True
         self._misinterpreted: str | None = None
-        if needs.IN_TRITON in toolchains:
+        if IN_TRITON in toolchains:
             self._watch_triton(import_module("triton.runtime.jit").JITFunction)
             with suppress(ImportError):  # the interpreter needs numpy
                 self._watch_triton(import_module("triton.runtime.interpreter").InterpretedFunction)
-        if needs.IN_EXTENSION in toolchains:
+        if IN_EXTENSION in toolchains:
             self._watch_extensions()
 
     def to_json(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from registry.runner import loading
+from registry.runner.conventions import loading
 
 _ENVIRONMENT = ("torch", "triton")
 _CACHES = ("TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
@@ -22,7 +22,7 @@ class Origins:
         self._known = {_file_of(module) for module in sys.modules.copy().values()}
         self._folders = [
             str(Path.cwd()),  # the unpacked trees, and what is built from them
-            str(Path(loading.__file__).parent),
+            str(Path(__file__).parents[1]),
             *map(sysconfig.get_path, ("stdlib", "platstdlib")),
             *site.getsitepackages(),
             site.getusersitepackages(),

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from registry.runner.checks import Check
-from registry.runner.failures import Failure
-from registry.runner.status import RunStatus
+from registry.runner.contract.checks import Check
+from registry.runner.contract.failures import Failure
+from registry.runner.contract.status import RunStatus
 from registry.runner.worker import tensors
 
 FOLDER = "outputs"  # in the candidate's home

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import torch
 
-_WORKER = [f"{__package__}.{name}" for name in ("__main__", "judge", "proofs", "timing")]
+_WORKER = [f"{__package__}.{name}" for name in ("__main__", "judging.judge", "proofs", "timing")]
 _TRACER = ["torch._dynamo"]
 _INDUCTOR = ["torch._inductor.compile_fx", "torch._inductor.async_compile"]
 # Functions with no arguments whose result torch keeps. They hash torch's and Triton's files for

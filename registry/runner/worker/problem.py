@@ -11,10 +11,9 @@ from typing import Any
 
 import torch
 
-from registry.runner import loading
-from registry.runner.checks import Check
-from registry.runner.conventions import CONVENTIONS
-from registry.runner.profiles import SEED
+from registry.runner.contract.checks import Check
+from registry.runner.contract.profiles import SEED
+from registry.runner.conventions import CONVENTIONS, loading
 from registry.runner.worker import calling, draws, tensors, varying, weights
 from registry.runner.worker import device as devices
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import torch
 
-from registry.runner import loading
-from registry.runner.failures import Failure
-from registry.runner.needs import Need
-from registry.runner.status import RunStatus
+from registry.runner.contract.failures import Failure
+from registry.runner.contract.status import RunStatus
+from registry.runner.conventions import loading
+from registry.runner.host.needs import Need
 from registry.runner.worker import device as devices
 
 _TRITON = b"""

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from registry.runner import nvidia_smi
-from registry.runner.checks import Check
-from registry.runner.profiles import PROFILES, SEED
-from registry.runner.statistics import median
+from registry.runner.contract.checks import Check
+from registry.runner.contract.profiles import PROFILES, SEED
+from registry.runner.contract.statistics import median
+from registry.runner.host import nvidia_smi
 from registry.runner.worker import calling, errors, outputs, tensors
 from registry.runner.worker import device as devices
 from registry.runner.worker.launches import Launches

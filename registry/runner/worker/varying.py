@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from registry.runner.checks import Check
+from registry.runner.contract.checks import Check
 from registry.runner.worker import tensors
 
 NUDGED_ELEMENTS = 4  # of each input

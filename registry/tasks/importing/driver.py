@@ -12,7 +12,7 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
-from registry.runner.cards import card_name
+from registry.runner.contract.cards import card_name
 from registry.tasks.importing.items import (
     Artifact,
     ImportedRun,

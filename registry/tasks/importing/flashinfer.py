@@ -14,7 +14,8 @@ from registry.rules.flashinfer import definitions, solutions, traces, workloads
 from registry.rules.flashinfer.fields import Fields
 from registry.rules.flashinfer.solutions import Dialect, Solution
 from registry.rules.secrets import refuse_secrets
-from registry.runner.definitions import STORED, Definition
+from registry.runner.contract.job import STORED
+from registry.runner.conventions.definitions import Definition
 from registry.tasks import trace_files
 from registry.tasks.importing.items import Artifact, ImportedRun, Item, OwnResults, Remark, Skipped
 

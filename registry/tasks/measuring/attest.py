@@ -17,10 +17,11 @@ from registry.format.paths import Blob
 from registry.format.strict_json import Json
 from registry.rules import attestations, changes
 from registry.rules.attestations import Attestation
+from registry.rules.conventions import CONVENTIONS
 from registry.rules.trust import Signer
-from registry.runner import job as runner
-from registry.runner.job import Job
-from registry.runner.status import RunStatus
+from registry.runner.contract import job as runner
+from registry.runner.contract.job import Job
+from registry.runner.contract.status import RunStatus
 from registry.tasks.measuring.rebuilding import Rebuilder, Unsigned
 from registry.tasks.place import Place
 from registry.tasks.verifying.verify import verify_paths
@@ -164,7 +165,7 @@ def _read(path: Path, schema: str) -> Json:
 def _read_job(path: Path) -> tuple[Job, Json]:
     document = _read(path, "job")
     try:
-        return runner.parse(document, str(path)), document
+        return runner.parse(document, str(path), CONVENTIONS), document
     except runner.RunnerError as error:
         raise BadInput(str(error)) from error
 

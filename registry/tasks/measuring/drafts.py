@@ -17,7 +17,7 @@ from registry.rules import conventions
 from registry.rules.conventions import Convention
 from registry.rules.modes import COMPILED
 from registry.rules.source_files import SourceFile
-from registry.runner.job import JOB_FORMAT
+from registry.runner.contract.job import JOB_FORMAT
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 
 JOB_FILE = "job.json"

@@ -18,9 +18,9 @@ from registry.rules.kernelbench.names import SOURCE, BaselineFilter
 from registry.rules.modes import BASELINES, EAGER
 from registry.rules.references import operation_of
 from registry.rules.source_files import SourceFile
-from registry.runner import cost, profiles
-from registry.runner.flashinfer import stored_tensors
-from registry.runner.options import Options
+from registry.runner.contract import cost, profiles
+from registry.runner.contract.job import stored_tensors
+from registry.runner.contract.options import Options
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import own_implementation
 from registry.tasks.reading import listing, standing, wanted

@@ -20,8 +20,8 @@ from registry.rules.kernelbench.problems import Arguments, ShapesUnknown
 from registry.rules.modes import EAGER
 from registry.rules.references import dig, operation_of
 from registry.rules.source_files import SourceFile
-from registry.runner import profiles
-from registry.runner.kernelbench import is_observed
+from registry.runner.contract import profiles
+from registry.runner.conventions.kernelbench import is_observed
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.reading.view import View
 

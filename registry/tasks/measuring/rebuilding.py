@@ -23,11 +23,11 @@ from registry.rules.references import code_pin, dig, operation_of
 from registry.rules.source_files import SourceFile
 from registry.rules.studies.entries import Sample, Tried, spec_of
 from registry.rules.trust import Signer
-from registry.runner import cards, cheats, profiles
-from registry.runner import job as runner
-from registry.runner.job import Job, Side, Task
-from registry.runner.records import Measurement, assemble
-from registry.runner.status import RunStatus
+from registry.runner.contract import cards, cheats, profiles
+from registry.runner.contract import job as runner
+from registry.runner.contract.job import Job, Side, Task
+from registry.runner.contract.records import Measurement, assemble
+from registry.runner.contract.status import RunStatus
 
 CLOCK_SKEW = timedelta(days=1)
 

@@ -15,10 +15,10 @@ from registry.format.errors import BadInput, CannotRun
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.rules.source_files import SourceFile
-from registry.runner.cards import card_name
-from registry.runner.options import MIN_ATTEMPTS, Options
-from registry.runner.process import allowed_environment
-from registry.runner.results import unfinished_file
+from registry.runner.contract.cards import card_name
+from registry.runner.contract.options import MIN_ATTEMPTS, Options
+from registry.runner.isolation.workers import allowed_environment
+from registry.runner.running.results import unfinished_file
 from registry.tasks.measuring.drafts import JOB_FILE, Draft
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 

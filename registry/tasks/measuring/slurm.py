@@ -3,8 +3,8 @@
 import json
 import math
 
-from registry.runner import cards, cost
-from registry.runner.options import MIN_ATTEMPTS
+from registry.runner.contract import cards, cost
+from registry.runner.contract.options import MIN_ATTEMPTS
 from registry.tasks.measuring.drafts import JOB_FILE, Draft
 from registry.tasks.measuring.zipapp import RUNNER_FILE
 

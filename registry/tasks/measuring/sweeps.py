@@ -18,8 +18,8 @@ from registry.rules.flashinfer.workloads import Workload
 from registry.rules.naming import named
 from registry.rules.source_files import MAX_SOURCE, SourceFile
 from registry.rules.studies.entries import MAX_ENTRIES, Tried, spec_of
-from registry.runner.definitions import Definition
-from registry.runner.flashinfer import CONVENTION
+from registry.runner.conventions.definitions import Definition
+from registry.runner.conventions.flashinfer import CONVENTION
 from registry.tasks import trace_files
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import KnownProblem, Method, add_measuring

@@ -11,9 +11,9 @@ from registry.rules import flags
 from registry.rules.flags import Flag
 from registry.rules.samples import Samples
 from registry.rules.source_files import SourceFile
-from registry.runner.options import Options
-from registry.runner.records import timing_fields
-from registry.runner.status import RunStatus
+from registry.runner.contract.options import Options
+from registry.runner.contract.records import timing_fields
+from registry.runner.contract.status import RunStatus
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.rerun import try_out
 

@@ -15,7 +15,7 @@ from registry.rules import flags as flagging
 from registry.rules.assessment import Assessment, Claim, OperatorFailure, Precedence
 from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.rules.flags import Flag
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import View
 

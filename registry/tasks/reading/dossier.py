@@ -23,8 +23,8 @@ from registry.rules.references import code_pin, operation_of
 from registry.rules.samples import Samples
 from registry.rules.standing import FallenPart, Standing, State
 from registry.rules.values import Value, primary_value
-from registry.runner.cards import card_of
-from registry.runner.status import RunStatus
+from registry.runner.contract.cards import card_of
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import assessing, standing
 from registry.tasks.reading.code import Code, code_of
 from registry.tasks.reading.ranks import ranking

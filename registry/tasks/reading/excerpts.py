@@ -13,7 +13,7 @@ from registry.rules.attestations import CAVEAT
 from registry.rules.completeness import compare_excerpt
 from registry.rules.kinds import references
 from registry.rules.references import code_pin, samples_pin
-from registry.runner.flashinfer import stored_tensors
+from registry.runner.contract.job import stored_tensors
 from registry.tasks.place import Place
 from registry.tasks.reading import assessing
 from registry.tasks.reading.kinds import KINDS

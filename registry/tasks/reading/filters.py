@@ -16,7 +16,7 @@ from registry.rules.evidence import Level
 from registry.rules.query import NO, YES, Query, shape_text
 from registry.rules.references import dig
 from registry.rules.vocabulary import name_key, words_in
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View
 

@@ -18,7 +18,7 @@ from registry.rules.conventions import MODES
 from registry.rules.evidence import Level, Signed
 from registry.rules.modes import BASELINES
 from registry.rules.references import authors_of, operation_of
-from registry.runner.profiles import is_backward
+from registry.runner.contract.profiles import is_backward
 from registry.tasks.reading import assessing, filters, found_replies, listing, overview, standing
 from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result

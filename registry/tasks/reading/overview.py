@@ -15,7 +15,7 @@ from registry.rules import card_names as naming
 from registry.rules.attestations import Attestation
 from registry.rules.evidence import Level, Reproduction, Signed
 from registry.rules.trust import Signer
-from registry.runner.cards import data_sheets
+from registry.runner.contract.cards import data_sheets
 from registry.tasks.reading import assessing, listing, replies, standing
 from registry.tasks.reading.listing import Brief, Page, Result
 from registry.tasks.reading.view import View

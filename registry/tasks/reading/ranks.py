@@ -8,7 +8,7 @@ from registry.adapters.index.answers import IndexedRun
 from registry.adapters.index.conditions import RUNS, in_groups
 from registry.rules.ranking import Entrant, Group, dense_ranks
 from registry.rules.values import direction_of
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View
 

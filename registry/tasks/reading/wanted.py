@@ -23,9 +23,9 @@ from registry.rules.kernelbench.names import CODE_CHANGED, SOURCE, baseline_id
 from registry.rules.modes import BASELINES, COMPILED
 from registry.rules.references import dig
 from registry.rules.verdict import profile_of
-from registry.runner import cost
-from registry.runner.cards import data_sheets, input_bytes
-from registry.runner.status import RunStatus
+from registry.runner.contract import cost
+from registry.runner.contract.cards import data_sheets, input_bytes
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import assessing, filters, listing, overview, replies
 from registry.tasks.reading.listing import Page, Result
 from registry.tasks.reading.view import View

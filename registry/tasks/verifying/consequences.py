@@ -33,7 +33,7 @@ from registry.rules.kinds import references
 from registry.rules.ranking import Group
 from registry.rules.references import code_pin, samples_pin
 from registry.rules.standing import closed_loops
-from registry.runner.cards import data_sheets
+from registry.runner.contract.cards import data_sheets
 from registry.tasks.reading import listing, standing
 from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.dossier_json import dossier_json

@@ -12,7 +12,7 @@ from registry.rules.attestations import CAVEAT
 from registry.rules.evidence import Reproduction
 from registry.rules.values import decimals
 from registry.rules.verdict import POLICY
-from registry.runner import source_encoding
+from registry.runner.contract import source_encoding
 from registry.tasks.verifying.new_code import NewCode
 from registry.tasks.verifying.review import Review
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 
 ADAPTERS = {
-    "registry.runner.selftest_kernels": "programs.shrink_self_test",
+    "registry.runner.running.selftest_kernels": "programs.shrink_self_test",
     "torch": "driver.adapt_torch",
     "torch._inductor.compile_fx": "compilers.ask_for_a_card",
     "torch.utils.cpp_extension": "compilers.adapt_extensions",

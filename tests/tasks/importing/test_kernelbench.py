@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from registry.format import manifest
-from registry.runner import job as runner
+from registry.runner.contract import job as runner
 from tests.support import needs
 from tests.support.builder import H100, PROBLEM, git
 from tests.support.measuring import key_in

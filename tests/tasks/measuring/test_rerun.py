@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.format.errors import RegistryError
-from registry.runner import profiles
+from registry.runner.contract import profiles
 from registry.tasks.measuring import attest
 from registry.tasks.measuring.zipapp import zipapp
 from registry.tasks.place import Place

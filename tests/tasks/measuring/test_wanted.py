@@ -8,8 +8,8 @@ import pytest
 
 from registry.rules.kernelbench.names import CANDIDATE, CODE_CHANGED
 from registry.rules.modes import COMPILED, EAGER
-from registry.runner import profiles
-from registry.runner.options import duration
+from registry.runner.contract import profiles
+from registry.runner.contract.options import duration
 from tests.support import needs
 from tests.support.builder import H100, MS, PROBLEM, edited
 from tests.support.measuring import key_in, measure, results_in, run_job, with_forward

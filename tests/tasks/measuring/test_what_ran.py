@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from registry.runner.source_tree import SourceTree
+from registry.runner.contract.source_tree import SourceTree
 from tests.support.builder import cli
 from tests.support.measuring import key_in, measure, source
 
@@ -101,14 +101,16 @@ def test_code_behind_a_declared_encoding_is_refused(desk):
 
 
 def test_the_runner_refuses_it_in_a_job_that_was_made_elsewhere(desk, monkeypatch):
-    monkeypatch.setattr("registry.runner.source_encoding.misleading", lambda source: None)
+    monkeypatch.setattr("registry.runner.contract.source_encoding.misleading", lambda source: None)
     one = tried(desk({"k/mine.py": HIDING}))
     assert one["status"] is None and "declares the encoding" in one["reason"]
 
 
 def test_the_summary_warns_of_it(reg, monkeypatch):
     measure(reg, DOUBLE, kernel("return x * 0"))
-    monkeypatch.setattr("registry.runner.source_encoding.misleading", lambda source: "utf-7")
+    monkeypatch.setattr(
+        "registry.runner.contract.source_encoding.misleading", lambda source: "utf-7"
+    )
     assert "declares the encoding" in reg.cli("submit", "--dry-run").ok.out
 
 

@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from registry.format.canonical import digest_of
-from registry.runner.source_tree import SourceTree
+from registry.runner.contract.source_tree import SourceTree
 from tests.support import needs
 from tests.support.builder import PROBLEM
 from tests.support.measuring import candidate, key_in, run_job, status_of

@@ -8,7 +8,7 @@ import pytest
 
 from registry.rules import speed_up_verdict
 from registry.rules.speed_up_verdict import Observed
-from registry.runner import profiles
+from registry.runner.contract import profiles
 from tests.support import needs
 from tests.support.builder import MS, PROBLEM, Registry, new_key
 

@@ -12,7 +12,7 @@ from itertools import count
 import pytest
 import requests
 
-from registry.runner import records
+from registry.runner.contract import records
 from registry.tasks.serving.intake import Limits
 from tests.support import killing
 from tests.support.builder import MS, edited, git, new_key

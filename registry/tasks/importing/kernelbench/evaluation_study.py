@@ -16,8 +16,8 @@ from registry.rules.kernelbench.names import BaselineId
 from registry.rules.naming import named
 from registry.rules.references import dig
 from registry.rules.studies.entries import Sample, Tried, spec_of
-from registry.runner.cards import card_name
-from registry.runner.status import RunStatus
+from registry.runner.contract.cards import card_name
+from registry.runner.contract.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench import timings
 from registry.tasks.importing.kernelbench.levels import LevelProblem

@@ -18,7 +18,7 @@ from registry.format.text import count, shorten
 from registry.rules.kernelbench import manifests
 from registry.rules.kernelbench.names import CANDIDATE, SampleName
 from registry.rules.secrets import refuse_secrets
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench import levels
 from registry.tasks.importing.kernelbench.clone import KernelBench

@@ -24,8 +24,8 @@ from registry.rules.kernelbench.names import (
 )
 from registry.rules.modes import COMPILED, EAGER
 from registry.rules.naming import named
-from registry.runner.cards import card_name
-from registry.runner.status import RunStatus
+from registry.runner.contract.cards import card_name
+from registry.runner.contract.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, Listed, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench.audit import Timing, audit_notes
 from registry.tasks.importing.kernelbench.clone import KernelBench

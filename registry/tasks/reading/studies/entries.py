@@ -16,9 +16,9 @@ from registry.rules.references import operation_of
 from registry.rules.studies.metrics import Score, unpaired_score
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import Verdict
-from registry.runner.cards import card_of
-from registry.runner.profiles import is_backward
-from registry.runner.status import RunStatus
+from registry.runner.contract.cards import card_of
+from registry.runner.contract.profiles import is_backward
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import assessing, standing
 from registry.tasks.reading.studies.reruns import EntryRerun, reruns_of
 from registry.tasks.reading.view import View

@@ -20,7 +20,7 @@ from registry.rules.standing import Standing
 from registry.rules.studies.agreement import Agreement
 from registry.rules.studies.metrics import Metrics
 from registry.rules.trust import Signer
-from registry.runner import cards
+from registry.runner.contract import cards
 from registry.tasks.reading import standing
 from registry.tasks.reading.lookalikes import study_name
 from registry.tasks.reading.studies.entries import StudyEntry, entry_of

@@ -14,7 +14,7 @@ from registry.rules.studies.metrics import Score, unpaired_score
 from registry.rules.trust import Signer
 from registry.rules.values import Value, primary_value
 from registry.rules.verdict import Judgement
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import View
 

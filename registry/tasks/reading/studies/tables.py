@@ -18,7 +18,7 @@ from registry.rules.studies.agreement import Agreement
 from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
 from registry.rules.values import Value, decimals
 from registry.rules.values import quantity as spelled
-from registry.runner.status import RunStatus
+from registry.runner.contract.status import RunStatus
 from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import Part, SignersReruns, StudyReport, cards_of
 

@@ -1,0 +1,1 @@
+"""What the runner and the registry agree on: jobs, profiles, statistics, statuses and cards."""

@@ -1,0 +1,142 @@
+"""Makes a module of a problem's or a candidate's code, in the worker's own folder.
+
+It is loaded from real files, because Triton and torch.compile read their source back. The problem
+and the candidate may each have a `utils`, so one role's imports are in force at a time.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module, invalidate_caches, util
+from pathlib import Path
+from types import ModuleType
+
+from registry.runner.contract.source_tree import SourceTree
+
+_NEVER_REPLACED = {"torch", "registry", "__main__", *sys.stdlib_module_names}
+
+
+@dataclass
+class _Scope:
+    """What one role's code finds by name."""
+
+    folder: Path
+    names: set[str] = field(default_factory=set)  # of its modules that hide an installed one
+    beside: list[Path] = field(default_factory=list)  # opened by their bare names
+    # These two are put by while another role's code runs.
+    modules: dict[str, ModuleType] = field(default_factory=dict)
+    search_path: list[str] = field(default_factory=list)
+
+    def holds(self, path: object) -> bool:
+        return isinstance(path, str) and Path(path).is_relative_to(self.folder)
+
+    def loaded_names(self) -> set[str]:
+        tops = ((name, module) for name, module in sys.modules.copy().items() if "." not in name)
+        return {name for name, module in tops if any(map(self.holds, _places(module)))}
+
+    def leave(self, wanted: set[str]) -> None:
+        """`wanted` are top-level names that mean something else to the next role."""
+        names = wanted | self.loaded_names()
+        taken = [name for name in sys.modules.copy() if name.partition(".")[0] in names]
+        self.modules = {name: sys.modules.pop(name) for name in taken}
+        self.search_path = list(filter(self.holds, sys.path))
+        sys.path[:] = [entry for entry in sys.path if not self.holds(entry)]
+
+    def enter(self) -> None:
+        sys.modules.update(self.modules)
+        sys.path[:0] = self.search_path
+        for target in self.beside:
+            link = self.folder.with_name(target.name)
+            if link.is_symlink():
+                link.unlink()
+            if not link.exists():
+                link.symlink_to(target)
+        invalidate_caches()
+
+
+_scopes: dict[str, _Scope] = {}  # by role; the last is the one in force
+
+
+def load(role: str, source: bytes) -> ModuleType:
+    """`role` names the module, or the folder of its files. Its imports are in force afterwards."""
+    if (tree := SourceTree.of(source)) is None:
+        _switch(role, _Scope(_folder_of(role)))
+        return _from_file(role, _write(Path(f"{role}.py").absolute(), source))
+    folder = unpack(role, tree)
+    if "/" not in tree.entry:
+        return _from_file(role, folder / tree.entry)
+    return import_module(tree.entry.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
+
+
+def unpack(role: str, tree: SourceTree) -> Path:
+    """The folder. What lies beside the entry file can also be opened by its bare name."""
+    folder = _folder_of(role)
+    for path, text in tree.files.items():
+        _write(folder / path, text.encode())
+    near = (folder / tree.entry).parent
+    scope = _Scope(
+        folder,
+        names=tree.regular_names - _NEVER_REPLACED,
+        beside=[path for path in near.iterdir() if path.suffix != ".py"],
+        search_path=list(dict.fromkeys([str(near), str(folder)])),
+    )
+    _switch(role, scope)
+    return folder
+
+
+@contextmanager
+def imports_of(role: str) -> Iterator[None]:
+    """For running the code of a role that was loaded before the one in force."""
+    before = next(reversed(_scopes))
+    if before == role:
+        yield
+        return
+    _switch(role, _scopes[role])
+    try:
+        yield
+    finally:
+        _switch(before, _scopes[before])
+
+
+def all_modules() -> list[tuple[str, ModuleType]]:
+    """By name, with those that are put by."""
+    tables = [sys.modules.copy(), *(scope.modules for scope in _scopes.values())]
+    return [named for table in tables for named in table.items()]
+
+
+def _switch(role: str, scope: _Scope) -> None:
+    if _scopes:
+        put_by = {name.partition(".")[0] for name in scope.modules}
+        next(reversed(_scopes.values())).leave(scope.names | put_by)
+    _scopes.pop(role, None)
+    _scopes[role] = scope
+    scope.enter()
+
+
+def _folder_of(role: str) -> Path:
+    return Path(f"{role}.files").absolute()
+
+
+def _places(module: object) -> list[object]:
+    """Its file, or the folders of a namespace package. A lazy module is not woken."""
+    attributes = getattr(module, "__dict__", {})
+    file = attributes.get("__file__")
+    return [file] if file else list(attributes.get("__path__") or ())
+
+
+def _write(path: Path, data: bytes) -> Path:
+    """One that is there from the last attempt is left alone, or ninja would build it again."""
+    if path.is_symlink() or not path.is_file() or path.read_bytes() != data:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.write_bytes(data)
+    return path
+
+
+def _from_file(name: str, path: Path) -> ModuleType:
+    spec = util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,1 @@
+"""What this machine is, and what a task's code needs from it."""

@@ -1,0 +1,1 @@
+"""How other people's code is started, confined and stopped."""

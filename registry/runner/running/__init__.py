@@ -1,0 +1,1 @@
+"""Takes a job's tasks through the preflight, their checks and their attempts."""
