@@ -11,8 +11,8 @@ from pathlib import Path
 
 from registry.format import manifest, paths, strict_json
 from registry.format.kinds import Kind
-from registry.rules.liger.names import SOURCE as LIGER
-from registry.rules.references import dig
+from registry.rules.records.references import dig
+from registry.rules.sources.liger.names import SOURCE as LIGER
 
 File = tuple[str, bytes]
 _DIGEST = re.compile(rb"sha256:[0-9a-f]{64}")

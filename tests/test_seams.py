@@ -9,8 +9,8 @@ from registry.format import manifest
 from registry.format.kinds import Kind
 from registry.format.paths import SHELVES
 from registry.rules import conventions
-from registry.rules import kinds as kind_rules
-from registry.rules.naming import named
+from registry.rules.kinds import table as kind_rules
+from registry.rules.kinds.naming import named
 from registry.runner import conventions as runner_conventions
 from registry.runner.contract import job
 from registry.tasks.importing.items import ImportedRun

@@ -16,12 +16,12 @@ from registry.format.manifest import Manifest, Reader
 from registry.format.paths import SHELVES, Blob, Shelf
 from registry.format.settings import Settings
 from registry.format.strict_json import Json
-from registry.rules import attestations
-from registry.rules.attestations import Attestation
-from registry.rules.kinds import own_faults
-from registry.rules.samples import Samples
-from registry.rules.standing import Corrections
-from registry.rules.trust import Policy
+from registry.rules.kinds.table import own_faults
+from registry.rules.records import attestations
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.samples import Samples
+from registry.rules.records.standing import Corrections
+from registry.rules.records.trust import Policy
 
 
 class Records:

@@ -9,7 +9,7 @@ from registry.format.instants import today
 from registry.format.paths import short
 from registry.format.text import count
 from registry.rules.citing.formats import FORMATS
-from registry.rules.evidence import Level
+from registry.rules.evidence.levels import Level
 from registry.tasks.reading import cite as citing
 from registry.tasks.reading import service
 

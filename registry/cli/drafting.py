@@ -13,9 +13,9 @@ from registry.format.errors import CannotRun
 from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.conventions import MODES
-from registry.rules.kernelbench.names import BaselineFilter
-from registry.rules.secrets import refuse_secrets
-from registry.rules.source_files import SourceFile
+from registry.rules.gate.secrets import refuse_secrets
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench.names import BaselineFilter
 from registry.runner.contract import profiles
 from registry.runner.contract.options import Options, shard
 from registry.tasks.measuring import folders, jobs, sweeps

@@ -18,7 +18,7 @@ from registry.cli.output import print_json, print_table, say, warn, warn_of_answ
 from registry.format.errors import BadInput
 from registry.format.paths import short
 from registry.format.text import count, one_line, printable_lines, shorten
-from registry.rules.evidence import Level
+from registry.rules.evidence.levels import Level
 from registry.tasks.place import Place
 from registry.tasks.reading import leaderboards, listing
 from registry.tasks.reading.best.asking import ANSWERS_A_PAGE

@@ -13,7 +13,7 @@ from registry.format.errors import CannotRun
 from registry.format.instants import instant
 from registry.format.text import count
 from registry.rules.conventions import MODES
-from registry.rules.flashinfer.solutions import Dialect
+from registry.rules.sources.flashinfer.solutions import Dialect
 from registry.runner.contract import profiles
 from registry.tasks.importing import flashinfer, kernelindex
 from registry.tasks.importing.driver import run_import

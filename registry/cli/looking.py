@@ -8,13 +8,13 @@ from registry.cli.output import print_json, print_table, say, warn, warn_of_answ
 from registry.format import paths
 from registry.format.strict_json import Json
 from registry.format.text import one_line
-from registry.rules import speed_up_verdict
-from registry.rules.assessment import STRANGERS_TEXT, is_strangers
-from registry.rules.attestations import CAVEAT
-from registry.rules.evidence import Reproduction, Signed
-from registry.rules.references import authors_of, dig
-from registry.rules.values import decimals
-from registry.rules.verdict import POLICY
+from registry.rules.evidence import speed_up_verdict
+from registry.rules.evidence.assessment import STRANGERS_TEXT, is_strangers
+from registry.rules.evidence.levels import Reproduction, Signed
+from registry.rules.evidence.verdict import POLICY
+from registry.rules.records.attestations import CAVEAT
+from registry.rules.records.references import authors_of, dig
+from registry.rules.records.values import decimals
 from registry.tasks.reading.dossier import Dossier, RunFacts, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.service import reading

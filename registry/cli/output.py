@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from registry.format.text import printable
-from registry.rules import copies
-from registry.rules.completeness import Caution
+from registry.rules.records import copies
+from registry.rules.records.completeness import Caution
 
 
 def say(line: object = "") -> None:

@@ -10,8 +10,8 @@ from registry.cli.options import check_output, command_line
 from registry.cli.output import print_json, say, warn
 from registry.format import packet, paths
 from registry.format.text import count
-from registry.rules.attestations import CAVEAT, Attestation
-from registry.rules.verdict import Verdict
+from registry.rules.evidence.verdict import Verdict
+from registry.rules.records.attestations import CAVEAT, Attestation
 from registry.tasks.measuring.attest import Attested
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier

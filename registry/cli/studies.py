@@ -14,7 +14,7 @@ from registry.cli.output import print_json, print_table, say, warn, warn_of_answ
 from registry.format.errors import CannotRun
 from registry.format.paths import short
 from registry.format.text import one_line
-from registry.rules.studies.agreement import Agreement
+from registry.rules.evidence.agreement import Agreement
 from registry.tasks.reading import cite
 from registry.tasks.reading.service import reading
 from registry.tasks.reading.studies import tables

@@ -13,7 +13,7 @@ from registry.cli.signing import PASSPHRASE
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.text import decode
-from registry.rules.trust import Signer, SignerState
+from registry.rules.records.trust import Signer, SignerState
 from registry.tasks.writing import trust as trusting
 
 _CLAIMS = {

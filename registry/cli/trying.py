@@ -9,7 +9,7 @@ from registry.cli import drafting
 from registry.cli.options import json_option, sigterm_as_interrupt, whole_number
 from registry.cli.output import print_json, say, warn
 from registry.format.errors import CannotRun
-from registry.rules.values import decimals, quantity
+from registry.rules.records.values import decimals, quantity
 from registry.runner.contract.options import MAX_ATTEMPTS, Options, add_options
 from registry.runner.contract.status import RunStatus
 from registry.tasks.measuring.tries import Tried, try_kernels

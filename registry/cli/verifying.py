@@ -8,7 +8,7 @@ from registry.cli.output import print_json, progress, say, warn_of
 from registry.format.errors import CannotRun
 from registry.format.findings import Finding, Severity, Status
 from registry.format.text import count, printable
-from registry.rules.completeness import excerpt
+from registry.rules.records.completeness import excerpt
 from registry.tasks.verifying import summary
 from registry.tasks.verifying.check import check
 from registry.tasks.verifying.review import Review

@@ -9,11 +9,11 @@ from typing import Protocol
 from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
-from registry.rules.flashinfer.convention import FlashInferConvention
-from registry.rules.kernelbench.convention import KernelBenchConvention
-from registry.rules.modes import COMPILED, EAGER
-from registry.rules.references import operation_of
-from registry.rules.source_files import SourceFile
+from registry.rules.records.modes import COMPILED, EAGER
+from registry.rules.records.references import operation_of
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.flashinfer.convention import FlashInferConvention
+from registry.rules.sources.kernelbench.convention import KernelBenchConvention
 from registry.runner.contract.cards import CPU
 
 

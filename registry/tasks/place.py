@@ -11,7 +11,7 @@ from registry.adapters.records import Records
 from registry.adapters.tree import FolderTree, Tree
 from registry.format import manifest, paths
 from registry.format.errors import CannotRun
-from registry.rules.completeness import Caution
+from registry.rules.records.completeness import Caution
 
 
 @dataclass(frozen=True)

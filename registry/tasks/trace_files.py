@@ -7,8 +7,8 @@ from registry.adapters import files, safetensors
 from registry.format.documents import read_json
 from registry.format.errors import BadInput, Invalid
 from registry.format.text import decode
-from registry.rules.flashinfer.fields import Fields
-from registry.rules.flashinfer.workloads import FindTensor
+from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.workloads import FindTensor
 
 MAX_LINES_FILE = 512 << 20  # traces hold their logs
 _LFS_POINTER = b"version https://git-lfs"

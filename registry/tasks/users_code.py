@@ -4,7 +4,7 @@ from pathlib import Path
 
 from registry.adapters import files
 from registry.format.errors import BadInput
-from registry.rules.source_files import MAX_SOURCE, SourceFile, as_text
+from registry.rules.records.source_files import MAX_SOURCE, SourceFile, as_text
 
 
 def read_source(

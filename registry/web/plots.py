@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from fractions import Fraction
 
-from registry.rules.studies.metrics import Metrics
-from registry.rules.values import Value
-from registry.rules.verdict import BAND
+from registry.rules.evidence.metrics import Metrics
+from registry.rules.evidence.verdict import BAND
+from registry.rules.records.values import Value
 from registry.tasks.reading.groups import Record
 from registry.tasks.reading.studies.entries import StudyEntry
 

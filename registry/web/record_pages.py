@@ -6,7 +6,7 @@ from typing import Any
 
 from registry.format.kinds import Kind
 from registry.format.paths import Blob, Shelf
-from registry.rules.query import parse
+from registry.rules.questions.query import parse
 from registry.runner.contract.source_tree import SourceTree
 from registry.tasks.reading.dossier import Dossier, sizes_of
 from registry.tasks.reading.interpretation import Reading

@@ -13,13 +13,13 @@ from markupsafe import Markup, escape
 from registry.format import paths
 from registry.format.errors import BadInput
 from registry.format.text import count, printable_lines, slug
-from registry.rules import speed_up_verdict, verdict
-from registry.rules.assessment import STRANGERS_TEXT, is_strangers
-from registry.rules.attestations import CAVEAT
 from registry.rules.citing.quantities import Quantity
-from registry.rules.completeness import excerpt
-from registry.rules.references import dig
-from registry.rules.values import decimals, measured, primary_value, quantity, significant
+from registry.rules.evidence import speed_up_verdict, verdict
+from registry.rules.evidence.assessment import STRANGERS_TEXT, is_strangers
+from registry.rules.records.attestations import CAVEAT
+from registry.rules.records.completeness import excerpt
+from registry.rules.records.references import dig
+from registry.rules.records.values import decimals, measured, primary_value, quantity, significant
 from registry.runner.contract.cards import card_of
 from registry.tasks.reading import listing
 from registry.tasks.reading.filters import Filters

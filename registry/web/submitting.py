@@ -14,7 +14,7 @@ from registry.format.errors import BadInput, Invalid, RegistryError
 from registry.format.packet import read_records
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules.standing import Standing
+from registry.rules.records.standing import Standing
 from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.view import with_a_sound_index
 from registry.tasks.serving.intake import Present, Receipt

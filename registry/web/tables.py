@@ -8,7 +8,7 @@ from flask import Response
 
 from registry.format.paths import hex_of
 from registry.format.text import inert_cell, slug
-from registry.rules.values import Value
+from registry.rules.records.values import Value
 from registry.tasks.reading.leaderboards import Board, Entry
 from registry.tasks.reading.listing import Page, Result, require_few_enough
 from registry.tasks.reading.service import ReadService

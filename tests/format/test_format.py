@@ -15,7 +15,7 @@ from registry.format import manifest, paths, schemas
 from registry.format.canonical import canonical, canonical_reference
 from registry.format.errors import Invalid
 from registry.format.kinds import OWN_KINDS, Kind
-from registry.rules.ranking import Group, correctness_digest
+from registry.rules.records.ranking import Group, correctness_digest
 from tests.support import needs
 from tests.support.mutations import JSON_VALUES, damaged_bytes, damaged_json
 

@@ -6,9 +6,9 @@ import pytest
 
 from registry.format.kinds import Kind
 from registry.format.paths import digest_at
-from registry.rules import naming
-from registry.rules.consequences import could_pass_for
-from registry.rules.naming import named
+from registry.rules.gate.consequences import could_pass_for
+from registry.rules.kinds import naming
+from registry.rules.kinds.naming import named
 from registry.tasks.reading import dossier_json
 from tests.support.builder import MS, PROBLEM, edited, new_key
 

@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from registry.format import manifest
 from registry.format.kinds import Kind
 from registry.format.paths import digest_at
-from registry.rules import flags, naming
-from registry.rules.ranking import Entrant, dense_ranks
-from registry.rules.samples import Samples
-from registry.rules.values import Value
-from registry.rules.verdict import within_band
+from registry.rules.evidence import flags
+from registry.rules.evidence.verdict import within_band
+from registry.rules.kinds import naming
+from registry.rules.records.ranking import Entrant, dense_ranks
+from registry.rules.records.samples import Samples
+from registry.rules.records.values import Value
 from registry.runner.contract import cards, profiles, statistics
 from registry.tasks.place import Place
 from registry.tasks.reading import standing

@@ -7,10 +7,10 @@ import pytest
 
 from registry.format.errors import BadInput
 from registry.rules.conventions import convention_of
-from registry.rules.flashinfer import definitions, solutions, workloads
-from registry.rules.flashinfer.convention import FlashInferConvention
-from registry.rules.flashinfer.fields import Fields
-from registry.rules.modes import EAGER
+from registry.rules.records.modes import EAGER
+from registry.rules.sources.flashinfer import definitions, solutions, workloads
+from registry.rules.sources.flashinfer.convention import FlashInferConvention
+from registry.rules.sources.flashinfer.fields import Fields
 from tests.support import traces
 
 CONVENTION = FlashInferConvention()

@@ -9,8 +9,8 @@ import pytest
 
 import registry
 from registry.format.paths import hex_of
-from registry.rules import assessment
-from registry.rules.source_files import SourceFile
+from registry.rules.evidence import assessment
+from registry.rules.records.source_files import SourceFile
 from registry.runner.contract import cards, profiles
 from registry.runner.contract.source_tree import SourceTree
 from tests.support.builder import H100, MS, edited, new_key

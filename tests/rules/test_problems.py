@@ -9,9 +9,9 @@ from hypothesis import given
 from registry.adapters import https, sources
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
-from registry.rules.kernelbench import manifests as kernelbench
-from registry.rules.kernelbench import problems
-from registry.rules.source_files import SourceFile
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench import manifests as kernelbench
+from registry.rules.sources.kernelbench import problems
 from tests.support.builder import PROBLEM
 from tests.support.loopback import JsonServer
 from tests.support.mutations import damaged_bytes

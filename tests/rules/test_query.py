@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from registry.format.errors import BadInput
-from registry.rules import card_names, code_terms, dtypes
-from registry.rules.query import parse
+from registry.rules.questions import card_names
+from registry.rules.questions.query import parse
+from registry.rules.records import code_terms, dtypes
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 import pytest
 
 from registry.format.errors import BadInput
-from registry.rules.kernelbench import problems
-from registry.rules.kernelbench.returned import require_all_read
-from registry.rules.source_files import SourceFile
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench import problems
+from registry.rules.sources.kernelbench.returned import require_all_read
 
 
 def problem(body):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from registry.rules.modes import COMPILED
+from registry.rules.records.modes import COMPILED
 from registry.tasks.writing.notes import correction
 from tests.support.builder import MS, PROBLEM, edited, new_key
 from tests.support.web import client_of, link, text_of

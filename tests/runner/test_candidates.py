@@ -6,8 +6,8 @@ import pytest
 
 from registry.format.kinds import Kind
 from registry.format.paths import digest_at
-from registry.rules.attestations import statement
-from registry.rules.naming import named
+from registry.rules.kinds.naming import named
+from registry.rules.records.attestations import statement
 from registry.runner.contract import cheats, profiles
 from registry.runner.contract.records import timing_fields
 from tests.support import needs

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from registry.format.kinds import Kind
-from registry.rules.modes import COMPILED
+from registry.rules.records.modes import COMPILED
 from registry.runner.contract import job as jobs
 from registry.runner.contract.failures import HostFault
 from registry.runner.contract.options import Options

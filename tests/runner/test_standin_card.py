@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from registry.rules.modes import COMPILED
+from registry.rules.records.modes import COMPILED
 from registry.runner.isolation.workers import Workers
 from registry.tasks.measuring.zipapp import zipapp
 from tests.support import needs

@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from registry.rules.modes import COMPILED
+from registry.rules.records.modes import COMPILED
 from registry.runner.isolation.workers import Workers
 from tests.support.builder import PROBLEM
 from tests.support.forges import until

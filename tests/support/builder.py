@@ -22,11 +22,12 @@ from registry.format.canonical import digest_of
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
-from registry.rules import attestations, naming
-from registry.rules.kernelbench import manifests as kernelbench
-from registry.rules.kernelbench.names import CANDIDATE
-from registry.rules.modes import COMPILED, EAGER
-from registry.rules.source_files import SourceFile
+from registry.rules.kinds import naming
+from registry.rules.records import attestations
+from registry.rules.records.modes import COMPILED, EAGER
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench import manifests as kernelbench
+from registry.rules.sources.kernelbench.names import CANDIDATE
 from registry.runner.contract import cards, profiles
 from registry.runner.contract.job import encode
 from registry.runner.contract.records import Measurement, assemble

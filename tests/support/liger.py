@@ -4,7 +4,7 @@ import csv
 import io
 import json
 
-from registry.rules.liger.names import DATA_FILE
+from registry.rules.sources.liger.names import DATA_FILE
 from tests.support.builder import H100, git
 from tests.support.upstream import commit_on
 

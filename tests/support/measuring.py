@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 
 from registry.format import paths
 from registry.format.paths import Blob
-from registry.rules.references import samples_pin
+from registry.rules.records.references import samples_pin
 from tests.support.builder import PROBLEM, cli
 
 SLOW_SUM = """\

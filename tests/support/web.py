@@ -5,7 +5,7 @@ import re
 from types import SimpleNamespace
 
 from registry.format.paths import digest_at, hex_of
-from registry.rules.modes import COMPILED
+from registry.rules.records.modes import COMPILED
 from registry.tasks.place import Place
 from registry.web.app import create_app
 from registry.web.config import Config

@@ -11,8 +11,8 @@ import requests
 
 from registry.adapters import https, sources
 from registry.format.errors import CannotRun
-from registry.rules.secrets import NO_SECRET, first_secret
-from registry.rules.source_files import SourceFile
+from registry.rules.gate.secrets import NO_SECRET, first_secret
+from registry.rules.records.source_files import SourceFile
 from registry.runner import main
 from registry.runner.isolation import sandbox
 from tests.support import needs

@@ -12,7 +12,7 @@ from dulwich.repo import Repo
 from registry.adapters.git.repository import Repository
 from registry.adapters.tree import GIT_MODES, Entry, Mode, Tree
 from registry.format.manifest import too_large
-from registry.rules.merging import tree_entries
+from registry.rules.gate.merging import tree_entries
 
 _ERRORS = (
     *(KeyError, ValueError, OSError, AssertionError, zlib.error),

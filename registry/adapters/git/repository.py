@@ -16,7 +16,7 @@ from registry.format.errors import CannotRun, RegistryError, Unreadable
 from registry.format.findings import Code, Finding
 from registry.format.manifest import too_large
 from registry.format.paths import MAX_MANIFEST, in_records
-from registry.rules.merging import TreeEntry, other_merge_base, tree_entries
+from registry.rules.gate.merging import TreeEntry, other_merge_base, tree_entries
 
 _BLOB = int(ObjectType.BLOB)
 MAIN = "refs/heads/main"

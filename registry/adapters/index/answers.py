@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from registry.format.paths import Shelf
 from registry.format.strict_json import Json
-from registry.rules.ranking import Group
-from registry.rules.standing import RunParts
-from registry.rules.values import Value
+from registry.rules.records.ranking import Group
+from registry.rules.records.standing import RunParts
+from registry.rules.records.values import Value
 
 
 class IndexedRecord(NamedTuple):

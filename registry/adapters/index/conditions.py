@@ -8,10 +8,10 @@ from operator import and_
 
 from registry.format.kinds import Kind
 from registry.format.paths import Shelf
-from registry.rules.query import MAX_WORDS, Shape, shape_text
-from registry.rules.ranking import Group
-from registry.rules.standing import PART_ROLES
-from registry.rules.vocabulary import words_in
+from registry.rules.questions.query import MAX_WORDS, Shape, shape_text
+from registry.rules.questions.vocabulary import words_in
+from registry.rules.records.ranking import Group
+from registry.rules.records.standing import PART_ROLES
 
 ID = "(SELECT id FROM digests WHERE digest = ?)"
 LISTED = "(SELECT value FROM json_each(?))"

@@ -30,10 +30,10 @@ from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.paths import BY_VALUE
-from registry.rules.attestations import Attestation
-from registry.rules.query import Shape
-from registry.rules.ranking import Group
-from registry.rules.trust import Signer
+from registry.rules.questions.query import Shape
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.ranking import Group
+from registry.rules.records.trust import Signer
 
 SignedAs = Literal["id", "subject", "original", "baseline"]  # in an attestation
 

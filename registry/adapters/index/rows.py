@@ -19,14 +19,15 @@ from registry.format.manifest import Manifest
 from registry.format.paths import Address, Blob
 from registry.format.strict_json import Json
 from registry.format.text import slug
-from registry.rules import code_terms, titles
-from registry.rules.assessment import offered_address
-from registry.rules.kinds import own_faults, references
-from registry.rules.query import shape_text
-from registry.rules.ranking import correctness_digest
-from registry.rules.references import code_pin, dig, samples_pin
-from registry.rules.values import Value, direction_of, is_noisy, primary_value
-from registry.rules.vocabulary import name_key, other_names
+from registry.rules.evidence.assessment import offered_address
+from registry.rules.kinds import titles
+from registry.rules.kinds.table import own_faults, references
+from registry.rules.questions.query import shape_text
+from registry.rules.questions.vocabulary import name_key, other_names
+from registry.rules.records import code_terms
+from registry.rules.records.ranking import correctness_digest
+from registry.rules.records.references import code_pin, dig, samples_pin
+from registry.rules.records.values import Value, direction_of, is_noisy, primary_value
 from registry.runner.contract.cards import card_name, card_of
 from registry.runner.contract.status import RunStatus
 

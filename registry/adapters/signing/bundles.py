@@ -1,6 +1,6 @@
 """Checks a Sigstore bundle's signature, offline, and says who made it.
 
-What the payload says is left to the caller: see rules/attestations.py.
+What the payload says is left to the caller: see rules/records/attestations.py.
 """
 
 import base64
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from registry.format import strict_json
 from registry.format.errors import Invalid
 from registry.format.findings import Code
-from registry.rules.trust import Signer
+from registry.rules.records.trust import Signer
 
 if TYPE_CHECKING:
     from registry.adapters.signing.keyless import Root

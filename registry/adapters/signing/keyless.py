@@ -18,7 +18,7 @@ from registry.format import strict_json
 from registry.format.errors import CannotRun, Invalid
 from registry.format.findings import Code
 from registry.format.text import one_line, shorten
-from registry.rules.trust import Signer
+from registry.rules.records.trust import Signer
 
 # Fulcio's certificate extensions. The first holds raw bytes, and the others a DER UTF8String.
 _FULCIO = "1.3.6.1.4.1.57264.1."

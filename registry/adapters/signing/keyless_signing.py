@@ -14,7 +14,7 @@ from sigstore.sign import SigningContext
 from registry.adapters.signing.keyless import reason_of, signer_of, usable
 from registry.format import strict_json
 from registry.format.errors import BadInput, CannotRun
-from registry.rules.trust import Signer
+from registry.rules.records.trust import Signer
 
 _RENEW_AFTER = 0.8  # of the time that a certificate had left when it was issued
 

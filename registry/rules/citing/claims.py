@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 
-from registry.rules.assessment import Grounds
 from registry.rules.citing.links import RAISED, Link
 from registry.rules.citing.outcomes import Objection, Outcome
 from registry.rules.citing.plain_text import UNKNOWN
 from registry.rules.citing.quantities import CORRECT, ENTRIES, GEOMEAN, SPEED_UP, VALUE, Quantity
+from registry.rules.evidence.assessment import Grounds
 
 TIME, FACTOR, SHARE, COUNT = "time", "factor", "share", "count"
 # What each unit measures, and how much of that it is. A time is in nanoseconds.

@@ -10,10 +10,10 @@ from registry.format.errors import BadInput, Invalid
 from registry.format.manifest import Manifest
 from registry.format.paths import MAX_ARTIFACT
 from registry.format.text import count, shorten
-from registry.rules.flashinfer import definitions, solutions, traces, workloads
-from registry.rules.flashinfer.fields import Fields
-from registry.rules.flashinfer.solutions import Dialect, Solution
-from registry.rules.secrets import refuse_secrets
+from registry.rules.gate.secrets import refuse_secrets
+from registry.rules.sources.flashinfer import definitions, solutions, traces, workloads
+from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.solutions import Dialect, Solution
 from registry.runner.contract.job import STORED
 from registry.runner.conventions.definitions import Definition
 from registry.tasks import trace_files

@@ -13,7 +13,7 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import slug
-from registry.rules.naming import named
+from registry.rules.kinds.naming import named
 
 MAX_LISTED = 1000  # runs in one Publication, subjects in one Note
 

@@ -15,10 +15,11 @@ from registry.format.documents import read_json
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
-from registry.rules import attestations, changes
-from registry.rules.attestations import Attestation
 from registry.rules.conventions import CONVENTIONS
-from registry.rules.trust import Signer
+from registry.rules.gate import changes
+from registry.rules.records import attestations
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.trust import Signer
 from registry.runner.contract import job as runner
 from registry.runner.contract.job import Job
 from registry.runner.contract.status import RunStatus

@@ -15,8 +15,8 @@ from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules import conventions
 from registry.rules.conventions import Convention
-from registry.rules.modes import COMPILED
-from registry.rules.source_files import SourceFile
+from registry.rules.records.modes import COMPILED
+from registry.rules.records.source_files import SourceFile
 from registry.runner.contract.job import JOB_FORMAT
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 

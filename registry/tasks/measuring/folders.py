@@ -9,10 +9,10 @@ from registry.format.errors import BadInput, Invalid
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
 from registry.format.text import count, shorten
-from registry.rules.kernelbench.names import SampleName, level_of, number_of
-from registry.rules.naming import named
-from registry.rules.source_files import SourceFile
-from registry.rules.studies.entries import MAX_ENTRIES, Tried, spec_of
+from registry.rules.kinds.naming import named
+from registry.rules.kinds.studies import MAX_ENTRIES, Tried, spec_of
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench.names import SampleName, level_of, number_of
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import Method, add_measuring, include_problem
 from registry.tasks.measuring.whole_source import imported_by

@@ -14,10 +14,10 @@ from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.conventions import convention_of
-from registry.rules.kernelbench.names import SOURCE, BaselineFilter
-from registry.rules.modes import BASELINES, EAGER
-from registry.rules.references import operation_of
-from registry.rules.source_files import SourceFile
+from registry.rules.records.modes import BASELINES, EAGER
+from registry.rules.records.references import operation_of
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench.names import SOURCE, BaselineFilter
 from registry.runner.contract import cost, profiles
 from registry.runner.contract.job import stored_tensors
 from registry.runner.contract.options import Options

@@ -14,12 +14,12 @@ from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules import conventions
 from registry.rules.conventions import Convention
-from registry.rules.kernelbench import manifests, problems
-from registry.rules.kernelbench.convention import KernelBenchConvention
-from registry.rules.kernelbench.problems import Arguments, ShapesUnknown
-from registry.rules.modes import EAGER
-from registry.rules.references import dig, operation_of
-from registry.rules.source_files import SourceFile
+from registry.rules.records.modes import EAGER
+from registry.rules.records.references import dig, operation_of
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench import manifests, problems
+from registry.rules.sources.kernelbench.convention import KernelBenchConvention
+from registry.rules.sources.kernelbench.problems import Arguments, ShapesUnknown
 from registry.runner.contract import profiles
 from registry.runner.conventions.kernelbench import is_observed
 from registry.tasks.measuring.drafts import Draft

@@ -16,13 +16,13 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
-from registry.rules.attestations import Attestation
 from registry.rules.conventions import CONVENTIONS
-from registry.rules.naming import named
-from registry.rules.references import code_pin, dig, operation_of
-from registry.rules.source_files import SourceFile
-from registry.rules.studies.entries import Sample, Tried, spec_of
-from registry.rules.trust import Signer
+from registry.rules.kinds.naming import named
+from registry.rules.kinds.studies import Sample, Tried, spec_of
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.references import code_pin, dig, operation_of
+from registry.rules.records.source_files import SourceFile
+from registry.rules.records.trust import Signer
 from registry.runner.contract import cards, cheats, profiles
 from registry.runner.contract import job as runner
 from registry.runner.contract.job import Job, Side, Task

@@ -14,7 +14,7 @@ from registry.format.canonical import canonical, digest_of
 from registry.format.errors import BadInput, CannotRun
 from registry.format.paths import short
 from registry.format.strict_json import Json
-from registry.rules.source_files import SourceFile
+from registry.rules.records.source_files import SourceFile
 from registry.runner.contract.cards import card_name
 from registry.runner.contract.options import MIN_ATTEMPTS, Options
 from registry.runner.isolation.workers import allowed_environment

@@ -12,12 +12,12 @@ from registry.format.paths import MAX_ARTIFACT
 from registry.format.strict_json import Json
 from registry.format.text import count, shorten
 from registry.rules.conventions import CONVENTIONS
-from registry.rules.flashinfer import definitions, limits, solutions, workloads
-from registry.rules.flashinfer.fields import Fields
-from registry.rules.flashinfer.workloads import Workload
-from registry.rules.naming import named
-from registry.rules.source_files import MAX_SOURCE, SourceFile
-from registry.rules.studies.entries import MAX_ENTRIES, Tried, spec_of
+from registry.rules.kinds.naming import named
+from registry.rules.kinds.studies import MAX_ENTRIES, Tried, spec_of
+from registry.rules.records.source_files import MAX_SOURCE, SourceFile
+from registry.rules.sources.flashinfer import definitions, limits, solutions, workloads
+from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.workloads import Workload
 from registry.runner.conventions.definitions import Definition
 from registry.runner.conventions.flashinfer import CONVENTION
 from registry.tasks import trace_files

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from registry.format.strict_json import Json
-from registry.rules import flags
-from registry.rules.flags import Flag
-from registry.rules.samples import Samples
-from registry.rules.source_files import SourceFile
+from registry.rules.evidence import flags
+from registry.rules.evidence.flags import Flag
+from registry.rules.records.samples import Samples
+from registry.rules.records.source_files import SourceFile
 from registry.runner.contract.options import Options
 from registry.runner.contract.records import timing_fields
 from registry.runner.contract.status import RunStatus

@@ -18,7 +18,7 @@ from pathlib import Path
 from registry.adapters import files
 from registry.format.errors import BadInput, CannotRun
 from registry.format.paths import MAX_ARTIFACT
-from registry.rules.source_files import MAX_SOURCE, SourceFile, as_text
+from registry.rules.records.source_files import MAX_SOURCE, SourceFile, as_text
 from registry.runner.contract.source_tree import MAX_FILES, SourceTree
 from registry.tasks.users_code import read_source
 

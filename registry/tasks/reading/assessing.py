@@ -1,4 +1,4 @@
-"""Gathers what rules/assessment.py needs. Every view gets a run's assessment from here."""
+"""Gathers what rules/evidence/assessment.py needs. Every view gets a run's assessment from here."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,11 +10,12 @@ from registry.format.instants import day_of
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import short
-from registry.rules import assessment, conventions
-from registry.rules import flags as flagging
-from registry.rules.assessment import Assessment, Claim, OperatorFailure, Precedence
-from registry.rules.evidence import Evidence, Level, Reproduction, Signed, SpeedUp
-from registry.rules.flags import Flag
+from registry.rules import conventions
+from registry.rules.evidence import assessment
+from registry.rules.evidence import flags as flagging
+from registry.rules.evidence.assessment import Assessment, Claim, OperatorFailure, Precedence
+from registry.rules.evidence.flags import Flag
+from registry.rules.evidence.levels import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import View

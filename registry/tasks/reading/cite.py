@@ -8,7 +8,7 @@ from registry.format import paths
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
 from registry.rules.citing.formats import Citation
-from registry.rules.references import authors_of
+from registry.rules.records.references import authors_of
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.view import View
 

@@ -10,15 +10,15 @@ from registry.adapters.records import Records
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.strict_json import Json
-from registry.rules import completeness
-from registry.rules.assessment import Grounds
 from registry.rules.citing import claims, outcomes
 from registry.rules.citing.links import Link
 from registry.rules.citing.mentions import Mention
 from registry.rules.citing.outcomes import Objection, Outcome
 from registry.rules.citing.quantities import SPEED_UP, Quantity
-from registry.rules.completeness import Caution
-from registry.rules.evidence import Level
+from registry.rules.evidence.assessment import Grounds
+from registry.rules.evidence.levels import Level
+from registry.rules.records import completeness
+from registry.rules.records.completeness import Caution
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier, dossier
 from registry.tasks.reading.truths import truth_of

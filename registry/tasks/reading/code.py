@@ -9,10 +9,10 @@ from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, hex_of, short
-from registry.rules import code_terms
-from registry.rules.assessment import offered_address
-from registry.rules.references import code_pin, dig, operation_of
-from registry.rules.source_files import SourceFile
+from registry.rules.evidence.assessment import offered_address
+from registry.rules.records import code_terms
+from registry.rules.records.references import code_pin, dig, operation_of
+from registry.rules.records.source_files import SourceFile
 from registry.tasks.reading import assessing, found_replies, replies
 from registry.tasks.reading.view import View
 

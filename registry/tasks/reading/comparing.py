@@ -6,8 +6,8 @@ from datetime import date
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
-from registry.rules.references import dig
-from registry.rules.values import Direction, Value, direction_of
+from registry.rules.records.references import dig
+from registry.rules.records.values import Direction, Value, direction_of
 from registry.tasks.reading import replies
 from registry.tasks.reading.dossier import Dossier, RunFacts, dossier, sizes_of
 from registry.tasks.reading.dossier_json import dossier_json

@@ -10,19 +10,20 @@ from registry.format.kinds import RUNS, WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
 from registry.format.text import count
-from registry.rules import completeness, titles
-from registry.rules.assessment import Assessment, Claim, Grounds
-from registry.rules.attestations import Attestation
-from registry.rules.completeness import Caution
 from registry.rules.conventions import convention_of, rerun_command
-from registry.rules.evidence import Reproduction
-from registry.rules.flags import Flag
-from registry.rules.liger.by_hand import ByHand, by_hand
-from registry.rules.ranking import Group
-from registry.rules.references import code_pin, operation_of
-from registry.rules.samples import Samples
-from registry.rules.standing import FallenPart, Standing, State
-from registry.rules.values import Value, primary_value
+from registry.rules.evidence.assessment import Assessment, Claim, Grounds
+from registry.rules.evidence.flags import Flag
+from registry.rules.evidence.levels import Reproduction
+from registry.rules.kinds import titles
+from registry.rules.records import completeness
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.completeness import Caution
+from registry.rules.records.ranking import Group
+from registry.rules.records.references import code_pin, operation_of
+from registry.rules.records.samples import Samples
+from registry.rules.records.standing import FallenPart, Standing, State
+from registry.rules.records.values import Value, primary_value
+from registry.rules.sources.liger.by_hand import ByHand, by_hand
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import assessing, standing

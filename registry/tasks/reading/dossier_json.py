@@ -3,12 +3,12 @@
 from registry.adapters.index.answers import Abridged, Published
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
-from registry.rules.assessment import is_strangers
-from registry.rules.attestations import CAVEAT, Attestation
-from registry.rules.evidence import Reproduction, Signed
-from registry.rules.liger.by_hand import ByHand
-from registry.rules.values import primary_value
-from registry.rules.verdict import POLICY
+from registry.rules.evidence.assessment import is_strangers
+from registry.rules.evidence.levels import Reproduction, Signed
+from registry.rules.evidence.verdict import POLICY
+from registry.rules.records.attestations import CAVEAT, Attestation
+from registry.rules.records.values import primary_value
+from registry.rules.sources.liger.by_hand import ByHand
 from registry.tasks.reading import replies
 from registry.tasks.reading.dossier import Dossier, RunFacts
 from registry.tasks.reading.parts_json import cautions_json, speed_up_verdict_json, value_json

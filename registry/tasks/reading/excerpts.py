@@ -9,10 +9,10 @@ from registry.format.archive import archive
 from registry.format.errors import CannotRun, NotFound
 from registry.format.findings import Code, Finding
 from registry.format.kinds import COMMENTS, Kind
-from registry.rules.attestations import CAVEAT
-from registry.rules.completeness import compare_excerpt
-from registry.rules.kinds import references
-from registry.rules.references import code_pin, samples_pin
+from registry.rules.kinds.table import references
+from registry.rules.records.attestations import CAVEAT
+from registry.rules.records.completeness import compare_excerpt
+from registry.rules.records.references import code_pin, samples_pin
 from registry.runner.contract.job import stored_tensors
 from registry.tasks.place import Place
 from registry.tasks.reading import assessing

@@ -4,8 +4,8 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from registry.rules.evidence import Level
-from registry.rules.verdict import Verdict
+from registry.rules.evidence.levels import Level
+from registry.rules.evidence.verdict import Verdict
 from registry.tasks.reading.replies import (
     BriefJson,
     CautionJson,

@@ -14,10 +14,10 @@ from registry.adapters.index.conditions import (
 from registry.format.errors import NotFound
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.text import natural
-from registry.rules.ranking import Group
-from registry.rules.record_history import Contender, record_setters
-from registry.rules.references import dig, operation_of
-from registry.rules.values import Value
+from registry.rules.records.ranking import Group
+from registry.rules.records.record_history import Contender, record_setters
+from registry.rules.records.references import dig, operation_of
+from registry.rules.records.values import Value
 from registry.tasks.reading import assessing, folding, listing, replies
 from registry.tasks.reading.dossier import sizes_of
 from registry.tasks.reading.listing import Page, Result

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from registry.rules.query import Query, shape_text
+from registry.rules.questions.query import Query, shape_text
 from registry.tasks.reading import found_replies
 from registry.tasks.reading.filters import Filters
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from registry.format.kinds import Kind
 from registry.format.strict_json import Json
 from registry.format.text import count
-from registry.rules.assessment import STRANGERS_TEXT, is_strangers
-from registry.rules.values import primary_value
+from registry.rules.evidence.assessment import STRANGERS_TEXT, is_strangers
+from registry.rules.records.values import primary_value
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from registry.format.kinds import WORKLOADS
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
 from registry.format.text import natural, slug
-from registry.rules.assessment import Claim, asks_for_verified
 from registry.rules.conventions import MODES
-from registry.rules.evidence import Level, Signed
-from registry.rules.modes import BASELINES
-from registry.rules.references import authors_of, operation_of
+from registry.rules.evidence.assessment import Claim, asks_for_verified
+from registry.rules.evidence.levels import Level, Signed
+from registry.rules.records.modes import BASELINES
+from registry.rules.records.references import authors_of, operation_of
 from registry.runner.contract.profiles import is_backward
 from registry.tasks.reading import assessing, filters, found_replies, listing, overview, standing
 from registry.tasks.reading.dossier import sizes_of

@@ -10,10 +10,10 @@ from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import BY_VALUE, Shelf, hex_of, kind_name
-from registry.rules.evidence import Level, Reproduction
-from registry.rules.kinds import references
-from registry.rules.standing import State
-from registry.rules.values import Value
+from registry.rules.evidence.levels import Level, Reproduction
+from registry.rules.kinds.table import references
+from registry.rules.records.standing import State
+from registry.rules.records.values import Value
 from registry.tasks.reading import assessing, replies
 from registry.tasks.reading.kinds import KINDS
 from registry.tasks.reading.lookalikes import distinctions, study_name

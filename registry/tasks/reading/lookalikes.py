@@ -8,8 +8,8 @@ from registry.adapters.index.conditions import on_shelf, titled
 from registry.format.kinds import Kind
 from registry.format.paths import short
 from registry.format.strict_json import Json
-from registry.rules.references import authors_of, dig
-from registry.rules.verdict import versions
+from registry.rules.evidence.verdict import versions
+from registry.rules.records.references import authors_of, dig
 from registry.tasks.reading.view import View
 
 

@@ -11,10 +11,10 @@ from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.paths import SHELVES, Blob, hex_of
 from registry.format.text import shorten, slug
-from registry.rules import card_names as naming
-from registry.rules.attestations import Attestation
-from registry.rules.evidence import Level, Reproduction, Signed
-from registry.rules.trust import Signer
+from registry.rules.evidence.levels import Level, Reproduction, Signed
+from registry.rules.questions import card_names as naming
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.trust import Signer
 from registry.runner.contract.cards import data_sheets
 from registry.tasks.reading import assessing, listing, replies, standing
 from registry.tasks.reading.listing import Brief, Page, Result

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from registry.rules.completeness import Caution
-from registry.rules.speed_up_verdict import POLICY, SpeedUpJudgement
-from registry.rules.values import Value
+from registry.rules.evidence.speed_up_verdict import POLICY, SpeedUpJudgement
+from registry.rules.records.completeness import Caution
+from registry.rules.records.values import Value
 from registry.tasks.reading import replies
 
 

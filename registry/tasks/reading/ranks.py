@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from registry.adapters.index.answers import IndexedRun
 from registry.adapters.index.conditions import RUNS, in_groups
-from registry.rules.ranking import Entrant, Group, dense_ranks
-from registry.rules.values import direction_of
+from registry.rules.records.ranking import Entrant, Group, dense_ranks
+from registry.rules.records.values import direction_of
 from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from typing_extensions import TypeAliasType, TypedDict
 
-from registry.rules.evidence import Level
-from registry.rules.standing import State
-from registry.rules.verdict import Verdict
+from registry.rules.evidence.levels import Level
+from registry.rules.evidence.verdict import Verdict
+from registry.rules.records.standing import State
 
 
 class _IsADigest:

@@ -8,9 +8,9 @@ from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, term
 from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
-from registry.rules.assessment import asks_for_verified
-from registry.rules.completeness import Caution, damaged
-from registry.rules.query import Query
+from registry.rules.evidence.assessment import asks_for_verified
+from registry.rules.questions.query import Query
+from registry.rules.records.completeness import Caution, damaged
 from registry.tasks.reading import filters as filtering
 from registry.tasks.reading import found_replies, listing, serving
 from registry.tasks.reading.best.meanings import rivals

@@ -20,8 +20,8 @@ from registry.format.manifest import Manifest
 from registry.format.paths import Address, Shelf
 from registry.format.settings import Settings
 from registry.rules.citing.formats import Citation
-from registry.rules.completeness import Caution
-from registry.rules.query import parse
+from registry.rules.questions.query import parse
+from registry.rules.records.completeness import Caution
 from registry.tasks.place import Place
 from registry.tasks.reading import (
     cite,

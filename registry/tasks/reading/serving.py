@@ -12,13 +12,13 @@ from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
 from registry.format.strict_json import Json
 from registry.format.text import natural
-from registry.rules import card_names
-from registry.rules import serving as rules
-from registry.rules.query import NO, Query
-from registry.rules.ranking import Entrant, dense_ranks
-from registry.rules.references import dig
-from registry.rules.standing import State
-from registry.rules.values import Value, direction_of, measured
+from registry.rules.questions import card_names
+from registry.rules.questions import cohorts as rules
+from registry.rules.questions.query import NO, Query
+from registry.rules.records.ranking import Entrant, dense_ranks
+from registry.rules.records.references import dig
+from registry.rules.records.standing import State
+from registry.rules.records.values import Value, direction_of, measured
 from registry.tasks.reading import found_replies, listing, replies, standing
 from registry.tasks.reading.filters import Filters, named_by_op
 from registry.tasks.reading.listing import Page

@@ -7,24 +7,18 @@ from registry.format.errors import Invalid
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, path_of
-from registry.rules import assessment, attestations, speed_up_verdict, verdict
-from registry.rules.attestations import Attestation
-from registry.rules.evidence import (
-    Evidence,
-    Reproduction,
-    Signed,
-    SpeedUp,
-    speed_up,
-    weigh,
-)
-from registry.rules.kinds import references
-from registry.rules.modes import BASELINES
-from registry.rules.references import code_pin, dig, samples_pin
-from registry.rules.samples import Samples
-from registry.rules.speed_up_verdict import Observed
-from registry.rules.standing import FallenPart
-from registry.rules.trust import Signer
-from registry.rules.verdict import Observation
+from registry.rules.evidence import assessment, speed_up_verdict, verdict
+from registry.rules.evidence.levels import Evidence, Reproduction, Signed, SpeedUp, speed_up, weigh
+from registry.rules.evidence.speed_up_verdict import Observed
+from registry.rules.evidence.verdict import Observation
+from registry.rules.kinds.table import references
+from registry.rules.records import attestations
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.modes import BASELINES
+from registry.rules.records.references import code_pin, dig, samples_pin
+from registry.rules.records.samples import Samples
+from registry.rules.records.standing import FallenPart
+from registry.rules.records.trust import Signer
 from registry.tasks.reading.view import View
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from fractions import Fraction
 
 from registry.format.paths import short
-from registry.rules.assessment import Grounds
 from registry.rules.citing.claims import COUNT, FACTOR, SHARE, TIME, NoSuchQuantity, Truth
 from registry.rules.citing.outcomes import Outcome
 from registry.rules.citing.quantities import (
@@ -17,8 +16,9 @@ from registry.rules.citing.quantities import (
     VALUE,
     Quantity,
 )
-from registry.rules.studies.metrics import Metrics
-from registry.rules.values import NANOSECONDS_IN, Value
+from registry.rules.evidence.assessment import Grounds
+from registry.rules.evidence.metrics import Metrics
+from registry.rules.records.values import NANOSECONDS_IN, Value
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import StudyReport

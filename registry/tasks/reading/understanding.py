@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from registry.adapters.index import conditions
 from registry.adapters.index.conditions import RUNS, SERVING_RUNS, terms
-from registry.rules.query import MAX_WORDS, Query, parse, shape_text
-from registry.rules.vocabulary import words_in
+from registry.rules.questions.query import MAX_WORDS, Query, parse, shape_text
+from registry.rules.questions.vocabulary import words_in
 from registry.tasks.reading import filters as filtering
 from registry.tasks.reading.view import View
 

@@ -18,8 +18,8 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Shelf
 from registry.format.text import shorten
-from registry.rules import completeness
-from registry.rules.completeness import Caution
+from registry.rules.records import completeness
+from registry.rules.records.completeness import Caution
 from registry.tasks.place import Place
 
 Answer = TypeVar("Answer")

@@ -19,10 +19,10 @@ from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
 from registry.format.text import slug
 from registry.rules.conventions import CANDIDATES, rerun_command
-from registry.rules.kernelbench.names import CODE_CHANGED, SOURCE, baseline_id
-from registry.rules.modes import BASELINES, COMPILED
-from registry.rules.references import dig
-from registry.rules.verdict import profile_of
+from registry.rules.evidence.verdict import profile_of
+from registry.rules.records.modes import BASELINES, COMPILED
+from registry.rules.records.references import dig
+from registry.rules.sources.kernelbench.names import CODE_CHANGED, SOURCE, baseline_id
 from registry.runner.contract import cost
 from registry.runner.contract.cards import data_sheets, input_bytes
 from registry.runner.contract.status import RunStatus

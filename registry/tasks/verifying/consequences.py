@@ -1,4 +1,4 @@
-"""What a change does to the records that are there already. See rules/consequences.py.
+"""What a change does to the records that are there already. See rules/gate/consequences.py.
 
 The index moves through three states, in one transaction that is rolled back: the base; the base
 with the files that an operator signed or a maintainer will read; and the whole change. What differs
@@ -24,15 +24,15 @@ from registry.format.kinds import RUNS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
-from registry.rules import changes as allowed
-from registry.rules import consequences
-from registry.rules.attestations import Attestation
-from registry.rules.changes import Change
-from registry.rules.consequences import Shift
-from registry.rules.kinds import references
-from registry.rules.ranking import Group
-from registry.rules.references import code_pin, samples_pin
-from registry.rules.standing import closed_loops
+from registry.rules.gate import changes as allowed
+from registry.rules.gate import consequences
+from registry.rules.gate.changes import Change
+from registry.rules.gate.consequences import Shift
+from registry.rules.kinds.table import references
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.ranking import Group
+from registry.rules.records.references import code_pin, samples_pin
+from registry.rules.records.standing import closed_loops
 from registry.runner.contract.cards import data_sheets
 from registry.tasks.reading import listing, standing
 from registry.tasks.reading.dossier import dossier
@@ -219,7 +219,7 @@ class Consequences:
 
 
 class _Base:
-    """The registry that a change is proposed to, as rules/changes.py asks about it."""
+    """The registry that a change is proposed to, as rules/gate/changes.py asks about it."""
 
     def __init__(self, view: View) -> None:
         self._records, self._queries = view.records, view.queries

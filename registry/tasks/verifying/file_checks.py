@@ -14,10 +14,10 @@ from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
 from registry.format.settings import Settings
-from registry.rules import attestations
-from registry.rules.kinds import KINDS, own_faults, references
-from registry.rules.references import Reference, operation_of
-from registry.rules.trust import Policy
+from registry.rules.kinds.table import KINDS, own_faults, references
+from registry.rules.records import attestations
+from registry.rules.records.references import Reference, operation_of
+from registry.rules.records.trust import Policy
 
 _FOR_AN_OPERATION = (*WORKLOADS, Kind.IMPLEMENTATION)
 

@@ -9,7 +9,7 @@ from registry.format import paths
 from registry.format.errors import Invalid
 from registry.format.findings import Code, Finding, Severity
 from registry.format.kinds import Kind
-from registry.rules.changes import Change, judge_change
+from registry.rules.gate.changes import Change, judge_change
 from registry.tasks.place import Place
 
 

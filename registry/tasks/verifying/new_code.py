@@ -9,9 +9,9 @@ from registry.format.findings import Code, Finding
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
-from registry.rules.references import code_pin, dig
-from registry.rules.source_files import SourceFile
-from registry.rules.values import primary_value
+from registry.rules.records.references import code_pin, dig
+from registry.rules.records.source_files import SourceFile
+from registry.rules.records.values import primary_value
 from registry.tasks.reading import assessing
 from registry.tasks.reading.view import View
 

@@ -18,10 +18,10 @@ from registry.format.errors import CannotRun, Invalid
 from registry.format.findings import Finding
 from registry.format.manifest import Manifest, Reader
 from registry.format.strict_json import Json
-from registry.rules.changes import Change
-from registry.rules.consequences import Shift
-from registry.rules.evidence import Reproduction
-from registry.rules.merging import several_merge_bases, undone_in_branch
+from registry.rules.evidence.levels import Reproduction
+from registry.rules.gate.changes import Change
+from registry.rules.gate.consequences import Shift
+from registry.rules.gate.merging import several_merge_bases, undone_in_branch
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier_json import reproduction_json
 from registry.tasks.reading.view import View, with_a_sound_index

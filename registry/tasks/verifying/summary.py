@@ -8,10 +8,10 @@ from registry.format import paths
 from registry.format.findings import Finding, Severity, Status
 from registry.format.paths import Blob
 from registry.format.text import count, markdown_block, markdown_code, shorten
-from registry.rules.attestations import CAVEAT
-from registry.rules.evidence import Reproduction
-from registry.rules.values import decimals
-from registry.rules.verdict import POLICY
+from registry.rules.evidence.levels import Reproduction
+from registry.rules.evidence.verdict import POLICY
+from registry.rules.records.attestations import CAVEAT
+from registry.rules.records.values import decimals
 from registry.runner.contract import source_encoding
 from registry.tasks.verifying.new_code import NewCode
 from registry.tasks.verifying.review import Review

@@ -14,8 +14,8 @@ from registry.format.findings import Code, Finding, Severity, Status, in_order
 from registry.format.kinds import COMMENTS, Kind
 from registry.format.paths import Shelf
 from registry.format.strict_json import Json
-from registry.rules.completeness import Caution, excerpt
-from registry.rules.references import Reference, operation_of
+from registry.rules.records.completeness import Caution, excerpt
+from registry.rules.records.references import Reference, operation_of
 from registry.tasks.verifying.file_checks import CheckedFiles, check_entries, check_folder
 
 ShowProgress = Callable[[int], None]

@@ -26,8 +26,8 @@ from registry.format.findings import Code, Finding
 from registry.format.git_url import GitUrl
 from registry.format.settings import GITHUB
 from registry.format.text import slug
-from registry.rules import copies as cautions
-from registry.rules.completeness import Caution
+from registry.rules.records import copies as cautions
+from registry.rules.records.completeness import Caution
 from registry.tasks.place import Place
 from registry.tasks.verifying.following import errors_after
 from registry.tasks.verifying.verify import verify_all

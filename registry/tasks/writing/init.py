@@ -10,7 +10,7 @@ from registry.adapters.git.repository import Repository
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.settings import Settings
-from registry.rules.trust import Policy
+from registry.rules.records.trust import Policy
 
 PUBLIC_ROOT = f"{paths.ROOTS}/sigstore.json"
 _LINES = {

@@ -12,7 +12,7 @@ from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
-from registry.rules.naming import named
+from registry.rules.kinds.naming import named
 from registry.tasks.place import Place
 from registry.tasks.reading.view import View, ask
 from registry.tasks.writing.store import adding

@@ -23,11 +23,11 @@ from registry.format.kinds import COMMENTS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, digest_at
 from registry.format.strict_json import Json
-from registry.rules.changes import judge_signer, judge_subjects
-from registry.rules.completeness import Caution
-from registry.rules.copies import OFFLINE
-from registry.rules.kinds import references
-from registry.rules.references import samples_pin
+from registry.rules.gate.changes import judge_signer, judge_subjects
+from registry.rules.kinds.table import references
+from registry.rules.records.completeness import Caution
+from registry.rules.records.copies import OFFLINE
+from registry.rules.records.references import samples_pin
 from registry.tasks.place import Place
 from registry.tasks.reading.excerpts import files_of
 from registry.tasks.reading.view import View, ask, ask_commit

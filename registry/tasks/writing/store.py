@@ -15,8 +15,8 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import digest_at
 from registry.format.strict_json import Json
-from registry.rules.changes import returned
-from registry.rules.standing import closed_loops
+from registry.rules.gate.changes import returned
+from registry.rules.records.standing import closed_loops
 from registry.tasks.place import Place
 from registry.tasks.verifying.verify import verify_paths
 

@@ -9,9 +9,9 @@ from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.spreadsheet import read_table
 from registry.format.strict_json import Json
-from registry.rules.kinds import own_faults
-from registry.rules.naming import named
-from registry.rules.studies.entries import MAX_ENTRIES, repeated_workloads
+from registry.rules.kinds.naming import named
+from registry.rules.kinds.studies import MAX_ENTRIES, repeated_workloads
+from registry.rules.kinds.table import own_faults
 from registry.tasks.reading import assessing
 from registry.tasks.reading.studies.entries import paired_baseline
 from registry.tasks.reading.view import View

@@ -22,7 +22,7 @@ from registry.format.errors import BadInput, Invalid
 from registry.format.kinds import Kind
 from registry.format.paths import digest_at
 from registry.format.settings import GITHUB, ForgeAddress
-from registry.rules.secrets import first_secret
+from registry.rules.gate.secrets import first_secret
 from registry.tasks.place import Place
 from registry.tasks.verifying import summary
 from registry.tasks.verifying.review import Review, branch_changes, review

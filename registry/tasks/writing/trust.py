@@ -12,7 +12,7 @@ from registry.format import paths
 from registry.format.errors import BadInput, Invalid
 from registry.format.paths import Blob
 from registry.format.text import decode
-from registry.rules.trust import ListedSigner, Policy, Signer, SignerState
+from registry.rules.records.trust import ListedSigner, Policy, Signer, SignerState
 from registry.tasks.place import Place
 from registry.tasks.verifying.file_checks import check_folder
 from registry.tasks.writing.store import add_files, replace_file

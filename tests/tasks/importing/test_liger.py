@@ -6,8 +6,8 @@ from collections import defaultdict
 import pytest
 
 from registry.format import manifest
-from registry.rules.flags import flags
-from registry.rules.liger.names import DATA_FILE, REPOSITORY, SOURCE
+from registry.rules.evidence.flags import flags
+from registry.rules.sources.liger.names import DATA_FILE, REPOSITORY, SOURCE
 from tests.support import needs
 from tests.support.builder import H100, git
 from tests.support.liger import CONFIG, commit_rows, csv_text, new_clone, row

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from registry.rules.kernelbench.names import CANDIDATE, CODE_CHANGED
-from registry.rules.modes import COMPILED, EAGER
+from registry.rules.records.modes import COMPILED, EAGER
+from registry.rules.sources.kernelbench.names import CANDIDATE, CODE_CHANGED
 from registry.runner.contract import profiles
 from registry.runner.contract.options import duration
 from tests.support import needs

@@ -7,8 +7,8 @@ import pytest
 
 from registry.format.kinds import Kind
 from registry.format.paths import hex_of
-from registry.rules.naming import named
-from registry.rules.source_files import SourceFile
+from registry.rules.kinds.naming import named
+from registry.rules.records.source_files import SourceFile
 from registry.runner.contract import profiles
 from tests.support.builder import H100, MS, PROBLEM, Registry, edited, new_key
 from tests.support.web import client_of, link, text_of

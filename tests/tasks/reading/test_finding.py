@@ -12,8 +12,8 @@ from mcp import Client, StdioServerParameters
 import registry
 from registry.format.kinds import Kind
 from registry.format.paths import SETTINGS, Blob, hex_of, path_of, short
-from registry.rules import naming
-from registry.rules.modes import COMPILED
+from registry.rules.kinds import naming
+from registry.rules.records.modes import COMPILED
 from tests.support.builder import MS, PROBLEM, edited, new_key
 from tests.support.web import client_of, link, text_of
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 import pytest
 import zstandard
 
-from registry.rules.record_history import Contender, record_setters
+from registry.rules.records.record_history import Contender, record_setters
 from tests.support import needs
 from tests.support.web import client_of, link, text_of
 

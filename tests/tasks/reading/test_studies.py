@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import pytest
 
-from registry.rules import speed_up_verdict
-from registry.rules.speed_up_verdict import Observed
+from registry.rules.evidence import speed_up_verdict
+from registry.rules.evidence.speed_up_verdict import Observed
 from registry.runner.contract import profiles
 from tests.support import needs
 from tests.support.builder import MS, PROBLEM, Registry, new_key

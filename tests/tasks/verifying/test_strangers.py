@@ -11,7 +11,7 @@ import pytest
 
 from registry.format import paths
 from registry.format.kinds import Kind
-from registry.rules.naming import named
+from registry.rules.kinds.naming import named
 from tests.support.builder import MS, edited, new_key
 from tests.support.objects import EMPTY_TREE, commit_with, merged
 

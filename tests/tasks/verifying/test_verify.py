@@ -14,7 +14,7 @@ from registry.format.canonical import digest_of
 from registry.format.findings import Code
 from registry.format.kinds import Kind
 from registry.format.paths import Blob
-from registry.rules import attestations
+from registry.rules.records import attestations
 from registry.tasks.writing import notes
 from tests.support import needs
 from tests.support.builder import MS, PROBLEM, Registry, edited, new_key

@@ -10,7 +10,7 @@ from registry.adapters.git.repository import Repository
 from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
-from registry.rules.kernelbench.names import CODE_CHANGED, BaselineId, problem_path
+from registry.rules.sources.kernelbench.names import CODE_CHANGED, BaselineId, problem_path
 from registry.tasks.importing.items import in_parts
 
 _TORCH_PIN = re.compile(rb"(?<![\w-])torch\s*==\s*([0-9]+(?:\.[0-9]+)+)(?![.*0-9])")

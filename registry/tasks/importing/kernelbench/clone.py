@@ -9,10 +9,10 @@ from registry.adapters.tree import FolderTree, Tree
 from registry.format.errors import BadInput, CannotRun
 from registry.format.instants import instant
 from registry.format.manifest import Manifest
-from registry.rules.kernelbench import manifests
-from registry.rules.kernelbench.names import LICENCE, REPOSITORY, problem_path
-from registry.rules.kernelbench.returned import require_all_read
-from registry.rules.source_files import SourceFile
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench import manifests
+from registry.rules.sources.kernelbench.names import LICENCE, REPOSITORY, problem_path
+from registry.rules.sources.kernelbench.returned import require_all_read
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import count
-from registry.rules.kernelbench import manifests
-from registry.rules.kernelbench.names import BaselineId
-from registry.rules.naming import named
-from registry.rules.references import dig
-from registry.rules.studies.entries import Sample, Tried, spec_of
+from registry.rules.kinds.naming import named
+from registry.rules.kinds.studies import Sample, Tried, spec_of
+from registry.rules.records.references import dig
+from registry.rules.sources.kernelbench import manifests
+from registry.rules.sources.kernelbench.names import BaselineId
 from registry.runner.contract.cards import card_name
 from registry.runner.contract.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Remark, Skipped

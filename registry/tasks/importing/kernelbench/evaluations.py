@@ -15,9 +15,9 @@ from registry.format.errors import BadInput, CannotRun
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import count, shorten
-from registry.rules.kernelbench import manifests
-from registry.rules.kernelbench.names import CANDIDATE, SampleName
-from registry.rules.secrets import refuse_secrets
+from registry.rules.gate.secrets import refuse_secrets
+from registry.rules.sources.kernelbench import manifests
+from registry.rules.sources.kernelbench.names import CANDIDATE, SampleName
 from registry.runner.contract.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, OwnResults, Remark, Skipped
 from registry.tasks.importing.kernelbench import levels

@@ -10,10 +10,10 @@ from registry.adapters.index.conditions import RECORDS, of_kinds, on_shelf, refe
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
-from registry.rules.kernelbench import manifests
-from registry.rules.kernelbench.names import REPOSITORY, number_of, problem_path
-from registry.rules.modes import BASELINES
-from registry.rules.references import code_pin, dig
+from registry.rules.records.modes import BASELINES
+from registry.rules.records.references import code_pin, dig
+from registry.rules.sources.kernelbench import manifests
+from registry.rules.sources.kernelbench.names import REPOSITORY, number_of, problem_path
 from registry.tasks.importing.kernelbench.clone import KernelBench
 from registry.tasks.reading.view import View
 

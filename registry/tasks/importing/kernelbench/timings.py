@@ -13,8 +13,10 @@ from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
-from registry.rules.kernelbench import manifests
-from registry.rules.kernelbench.names import (
+from registry.rules.kinds.naming import named
+from registry.rules.records.modes import COMPILED, EAGER
+from registry.rules.sources.kernelbench import manifests
+from registry.rules.sources.kernelbench.names import (
     LICENCE,
     PUBLISHED_FAMILY,
     REPOSITORY,
@@ -22,8 +24,6 @@ from registry.rules.kernelbench.names import (
     BaselineId,
     number_of,
 )
-from registry.rules.modes import COMPILED, EAGER
-from registry.rules.naming import named
 from registry.runner.contract.cards import card_name
 from registry.runner.contract.status import RunStatus
 from registry.tasks.importing.items import ImportedRun, Item, Listed, OwnResults, Remark, Skipped

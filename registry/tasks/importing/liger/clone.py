@@ -9,8 +9,8 @@ from registry.adapters.git.repository import Repository
 from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput, CannotRun
 from registry.format.text import decode
-from registry.rules.liger.names import DATA_FILE, DATA_FOLDER, LICENCE, REPOSITORY
-from registry.rules.liger.rows import Row
+from registry.rules.sources.liger.names import DATA_FILE, DATA_FOLDER, LICENCE, REPOSITORY
+from registry.rules.sources.liger.rows import Row
 from registry.tasks.importing.liger.sheet import Sheet, read_sheet
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from registry.format.errors import BadInput
 from registry.format.spreadsheet import read_table
-from registry.rules.liger.names import DATA_FILE
-from registry.rules.liger.rows import Row
+from registry.rules.sources.liger.names import DATA_FILE
+from registry.rules.sources.liger.rows import Row
 
 MAX_ROWS = 50_000
 

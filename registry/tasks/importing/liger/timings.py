@@ -8,9 +8,9 @@ from pathlib import Path
 from registry.adapters import files
 from registry.format.errors import BadInput
 from registry.format.text import count, shorten, slug
-from registry.rules.liger import manifests, names
-from registry.rules.liger.kernels import script_path
-from registry.rules.liger.rows import SPEED, Row, Timing, timing_of
+from registry.rules.sources.liger import manifests, names
+from registry.rules.sources.liger.kernels import script_path
+from registry.rules.sources.liger.rows import SPEED, Row, Timing, timing_of
 from registry.tasks.importing.items import ImportedRun, Item, Listed, OwnResults, Remark, Skipped
 from registry.tasks.importing.liger.clone import Liger
 from registry.tasks.importing.liger.sheet import Sheet, read_sheet

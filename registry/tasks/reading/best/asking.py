@@ -12,11 +12,11 @@ from registry.adapters.index.conditions import Where, measured_with, terms
 from registry.format.errors import BadInput
 from registry.format.paths import short
 from registry.format.text import count, natural
-from registry.rules.assessment import asks_for_verified
-from registry.rules.completeness import damaged
-from registry.rules.evidence import Level
-from registry.rules.query import Query
-from registry.rules.ranking import Group
+from registry.rules.evidence.assessment import asks_for_verified
+from registry.rules.evidence.levels import Level
+from registry.rules.questions.query import Query
+from registry.rules.records.completeness import damaged
+from registry.rules.records.ranking import Group
 from registry.tasks.reading import assessing, groups, leaderboards, listing, serving
 from registry.tasks.reading import filters as filtering
 from registry.tasks.reading.best import meanings, nearest, winners

@@ -7,8 +7,8 @@ from operator import and_
 
 from registry.adapters.index import conditions
 from registry.adapters.index.conditions import Condition, measured_with, terms
-from registry.rules.query import MAX_WORDS, Query
-from registry.rules.vocabulary import FILLER, name_key, words_in
+from registry.rules.questions.query import MAX_WORDS, Query
+from registry.rules.questions.vocabulary import FILLER, name_key, words_in
 from registry.tasks.reading import filters as filtering
 from registry.tasks.reading.filters import Part
 from registry.tasks.reading.understanding import BACKWARD, FORWARD, without

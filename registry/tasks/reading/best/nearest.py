@@ -10,7 +10,7 @@ from typing import Literal
 from registry.adapters.index import conditions
 from registry.adapters.index.answers import CaseSizes, shapes_in
 from registry.adapters.index.conditions import Condition
-from registry.rules.query import Query, Shape
+from registry.rules.questions.query import Query, Shape
 from registry.tasks.reading.view import View
 
 Side = Literal["below", "above"]

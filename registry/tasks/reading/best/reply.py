@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from registry.rules.completeness import Caution
+from registry.rules.records.completeness import Caution
 from registry.tasks.reading import found_replies
 from registry.tasks.reading.best.nearest import Neighbour
 from registry.tasks.reading.best.winners import Answer

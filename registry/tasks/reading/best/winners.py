@@ -6,13 +6,13 @@ from datetime import date
 
 from registry.adapters.index.conditions import Where, in_groups
 from registry.format.paths import hex_of
-from registry.rules.assessment import note_flags
-from registry.rules.evidence import Level
-from registry.rules.flags import Flag
-from registry.rules.query import Bound
-from registry.rules.ranking import Group
-from registry.rules.serving import how_it_meets
-from registry.rules.values import Value
+from registry.rules.evidence.assessment import note_flags
+from registry.rules.evidence.flags import Flag
+from registry.rules.evidence.levels import Level
+from registry.rules.questions.cohorts import how_it_meets
+from registry.rules.questions.query import Bound
+from registry.rules.records.ranking import Group
+from registry.rules.records.values import Value
 from registry.tasks.reading import found_replies, groups, listing
 from registry.tasks.reading.code import Code
 from registry.tasks.reading.dossier import dossier

@@ -4,9 +4,9 @@ from fractions import Fraction
 
 from typing_extensions import TypedDict
 
-from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
-from registry.rules.verdict import Verdict
+from registry.rules.evidence.agreement import Agreement
+from registry.rules.evidence.metrics import POLICY, THRESHOLDS, Metrics
+from registry.rules.evidence.verdict import Verdict
 from registry.tasks.reading import replies
 from registry.tasks.reading.parts_json import cautions_json, speed_up_verdict_json, value_json
 from registry.tasks.reading.replies import Digest, Fields

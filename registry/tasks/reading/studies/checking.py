@@ -7,8 +7,8 @@ from enum import IntEnum
 from registry.format.errors import CannotRun
 from registry.format.paths import hex_of
 from registry.format.text import count
-from registry.rules import completeness
-from registry.rules.studies.agreement import Agreement
+from registry.rules.evidence.agreement import Agreement
+from registry.rules.records import completeness
 from registry.tasks.reading.studies.report import StudyReport
 from registry.tasks.reading.studies.reruns import EntryRerun
 

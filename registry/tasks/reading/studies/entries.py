@@ -6,16 +6,16 @@ from registry.adapters.index.answers import Abridged
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
-from registry.rules import assessment
-from registry.rules.assessment import Assessment, Grounds, SpeedUpAssessment
 from registry.rules.conventions import convention_of
-from registry.rules.evidence import Level, SpeedUp
-from registry.rules.kernelbench.names import CODE_CHANGED
-from registry.rules.modes import BASELINES
-from registry.rules.references import operation_of
-from registry.rules.studies.metrics import Score, unpaired_score
-from registry.rules.values import Value, primary_value
-from registry.rules.verdict import Verdict
+from registry.rules.evidence import assessment
+from registry.rules.evidence.assessment import Assessment, Grounds, SpeedUpAssessment
+from registry.rules.evidence.levels import Level, SpeedUp
+from registry.rules.evidence.metrics import Score, unpaired_score
+from registry.rules.evidence.verdict import Verdict
+from registry.rules.records.modes import BASELINES
+from registry.rules.records.references import operation_of
+from registry.rules.records.values import Value, primary_value
+from registry.rules.sources.kernelbench.names import CODE_CHANGED
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.profiles import is_backward
 from registry.runner.contract.status import RunStatus

@@ -9,17 +9,17 @@ from registry.adapters.index.answers import Abridged
 from registry.format.errors import BadInput
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
-from registry.rules import completeness
-from registry.rules.assessment import Grounds
-from registry.rules.completeness import Caution
 from registry.rules.conventions import rerun_command
-from registry.rules.flags import puts_in_doubt
-from registry.rules.kernelbench.names import suite_problem
-from registry.rules.references import authors_of, dig
-from registry.rules.standing import Standing
-from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import Metrics
-from registry.rules.trust import Signer
+from registry.rules.evidence.agreement import Agreement
+from registry.rules.evidence.assessment import Grounds
+from registry.rules.evidence.flags import puts_in_doubt
+from registry.rules.evidence.metrics import Metrics
+from registry.rules.records import completeness
+from registry.rules.records.completeness import Caution
+from registry.rules.records.references import authors_of, dig
+from registry.rules.records.standing import Standing
+from registry.rules.records.trust import Signer
+from registry.rules.sources.kernelbench.names import suite_problem
 from registry.runner.contract import cards
 from registry.tasks.reading import standing
 from registry.tasks.reading.lookalikes import study_name

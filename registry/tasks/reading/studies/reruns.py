@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from registry.format.manifest import Manifest
-from registry.rules import speed_up_verdict, verdict
-from registry.rules.attestations import Attestation
-from registry.rules.evidence import Evidence, Reproduction, Signed
-from registry.rules.speed_up_verdict import Observed, SpeedUpJudgement
-from registry.rules.studies import agreement
-from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import Score, unpaired_score
-from registry.rules.trust import Signer
-from registry.rules.values import Value, primary_value
-from registry.rules.verdict import Judgement
+from registry.rules.evidence import agreement, speed_up_verdict, verdict
+from registry.rules.evidence.agreement import Agreement
+from registry.rules.evidence.levels import Evidence, Reproduction, Signed
+from registry.rules.evidence.metrics import Score, unpaired_score
+from registry.rules.evidence.speed_up_verdict import Observed, SpeedUpJudgement
+from registry.rules.evidence.verdict import Judgement
+from registry.rules.records.attestations import Attestation
+from registry.rules.records.trust import Signer
+from registry.rules.records.values import Value, primary_value
 from registry.runner.contract.status import RunStatus
 from registry.tasks.reading import standing
 from registry.tasks.reading.view import View

@@ -14,10 +14,10 @@ from registry.rules.citing.quantities import (
     VALUE,
     Quantity,
 )
-from registry.rules.studies.agreement import Agreement
-from registry.rules.studies.metrics import POLICY, THRESHOLDS, Metrics
-from registry.rules.values import Value, decimals
-from registry.rules.values import quantity as spelled
+from registry.rules.evidence.agreement import Agreement
+from registry.rules.evidence.metrics import POLICY, THRESHOLDS, Metrics
+from registry.rules.records.values import Value, decimals
+from registry.rules.records.values import quantity as spelled
 from registry.runner.contract.status import RunStatus
 from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import Part, SignersReruns, StudyReport, cards_of

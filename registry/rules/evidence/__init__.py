@@ -1,0 +1,1 @@
+"""How far a run or a study is borne out. Start with assessment.py."""

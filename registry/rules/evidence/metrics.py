@@ -1,0 +1,125 @@
+"""Policy study-v2: a study's metrics, by KernelBench's definitions.
+
+- Correct is the share of all entries that passed.
+- fast_p is the share of all entries that passed with a speed-up strictly above p.
+- Geomean is the geometric mean of the speed-ups of those that passed.
+
+An entry that passed and has no speed-up is not faster, and is left out of the geomean, so both are
+marked as partial. Under study-v1 they were unavailable; all other figures are the same. They still
+are where a speed-up was there and is lost. The arithmetic is exact or decimal, so every machine
+gives the same digits. Changing a definition makes a new policy, with a new name.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from fractions import Fraction
+from functools import cached_property, lru_cache
+
+from registry.format.strict_json import Json
+from registry.format.text import count
+from registry.rules.records.values import Direction, direction_of, primary_value
+from registry.runner.contract import cards
+from registry.runner.contract.status import RunStatus
+
+POLICY = "study-v2"
+THRESHOLDS = ("0", "0.5", "0.8", "1", "1.5", "2")
+_WORKING, _REPORTED = Context(prec=24), Context(prec=12)
+
+
+@dataclass(frozen=True)
+class Score:
+    """What one entry counts for."""
+
+    passed: bool | None  # None if that cannot be known, as when its run is withheld
+    speed_up: Fraction | None = None
+    why_no_speed_up: str | None = None
+    is_lost: bool = False  # what its figures were derived from was corrected, withheld or disputed
+
+
+@dataclass(frozen=True)
+class Metrics:
+    entries: int
+    passed: int | None
+    speed_ups: Sequence[Fraction] | None  # of all that passed
+    unavailable: str | None  # why either of those is None
+    partial: str | None  # why some that passed have no speed-up here
+
+    @classmethod
+    def of(cls, scores: Mapping[str, Score]) -> "Metrics":
+        """`scores` are by label."""
+        lacking = {
+            label: score.why_no_speed_up
+            for label, score in scores.items()
+            if score.passed is not False and score.speed_up is None
+        }
+        lost = {label: why for label, why in lacking.items() if scores[label].is_lost}
+        is_known = all(score.passed is not None for score in scores.values())
+        speed_ups = [score.speed_up for score in scores.values() if score.speed_up is not None]
+        return cls(
+            entries=len(scores),
+            passed=sum(bool(score.passed) for score in scores.values()) if is_known else None,
+            speed_ups=None if lost else speed_ups,
+            unavailable=_first_of(lost),
+            partial=None if lost else _first_of(lacking),
+        )
+
+    @property
+    def correct(self) -> Fraction | None:
+        return None if self.passed is None else Fraction(self.passed, self.entries)
+
+    def fast(self, p: str) -> Fraction | None:
+        if self.speed_ups is None:
+            return None
+        threshold = Fraction(p)
+        return Fraction(sum(speed_up > threshold for speed_up in self.speed_ups), self.entries)
+
+    @cached_property
+    def geomean(self) -> Fraction | None:
+        """To 12 significant digits. None also if no entry passed."""
+        if not self.speed_ups:
+            return None
+        total = Decimal(0)
+        for speed_up in self.speed_ups:
+            total = _WORKING.add(total, _logarithm(speed_up))
+        return Fraction(_REPORTED.exp(_WORKING.divide(total, len(self.speed_ups))))
+
+
+def unpaired_score(run: Json, baseline: Json, machines: tuple[Json, Json]) -> Score:
+    """Of a passed run, from its baseline's value. All are specs, `machines` of environments."""
+    if not all(machine.get("hardware") for machine in machines):
+        withheld = "its environment or its baseline's is withheld"
+        return Score(passed=True, why_no_speed_up=withheld, is_lost=True)
+    if reason := _why_not_comparable(run, baseline, machines):
+        return Score(passed=True, why_no_speed_up=reason)
+    mine, theirs = primary_value(run), primary_value(baseline)
+    if not mine or not theirs or mine.key != theirs.key or not direction_of(mine.key):
+        return Score(passed=True, why_no_speed_up="it and its baseline do not state one measure")
+    if min(mine.number, theirs.number) <= 0:
+        return Score(passed=True, why_no_speed_up="its value or its baseline's is not above zero")
+    ratio = Fraction(repr(theirs.number)) / Fraction(repr(mine.number))
+    is_a_rate = direction_of(mine.key) is Direction.HIGHER_IS_BETTER
+    return Score(passed=True, speed_up=1 / ratio if is_a_rate else ratio)
+
+
+def _why_not_comparable(run: Json, baseline: Json, machines: tuple[Json, Json]) -> str | None:
+    if baseline["status"] != RunStatus.PASSED:
+        return "its baseline did not pass"
+    if baseline["workloadDigest"] != run["workloadDigest"]:
+        return "its baseline is of another workload"
+    mine, theirs = (machine["hardware"] for machine in machines)
+    if not cards.same_card(mine, theirs):
+        return f"it ran on {cards.card_name(mine)}, and its baseline on {cards.card_name(theirs)}"
+    return None
+
+
+def _first_of(reasons: Mapping[str, str | None]) -> str | None:
+    for label, reason in reasons.items():
+        more = f" (and {count(len(reasons) - 1, 'other')})" if len(reasons) > 1 else ""
+        return f"{label} has no speed-up: {reason}{more}"
+    return None
+
+
+@lru_cache(maxsize=8192)
+def _logarithm(ratio: Fraction) -> Decimal:
+    return _WORKING.ln(_WORKING.divide(ratio.numerator, ratio.denominator))

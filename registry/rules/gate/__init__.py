@@ -1,0 +1,1 @@
+"""Which changes to a registry may be merged, and which need a maintainer."""

@@ -1,0 +1,1 @@
+"""How a reader's question is read, and which records its words stand for."""

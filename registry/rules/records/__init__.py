@@ -1,0 +1,1 @@
+"""What any record says: its references, values, samples, signers and standing."""
