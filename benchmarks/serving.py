@@ -16,7 +16,7 @@ from flask import Flask
 
 from benchmarks import registries
 from benchmarks.measuring import Command, megabytes, registry, row
-from registry.web.serving import listen
+from registry.web.listening import listen
 
 Tally = Counter[str]
 _LENGTH = re.compile(rb"Content-Length: (\d+)")

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from registry.format.authoring import from_author
-from registry.format.documents import manifests_in
 from registry.format.errors import BadInput as BadInput
 from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
 from registry.format.git_url import is_url
+from registry.format.saved.authoring import from_author
+from registry.format.saved.documents import manifests_in
 from registry.tasks.place import Place
 from registry.tasks.reading import documents
 from registry.tasks.reading.best.asking import ANSWERS_A_PAGE

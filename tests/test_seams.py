@@ -16,7 +16,7 @@ from registry.runner.contract import job
 from registry.tasks.importing.items import ImportedRun
 from registry.tasks.importing.kernelindex import catalog
 from registry.tasks.reading import kinds as kind_reading
-from registry.web.record_pages import PAGES
+from registry.web.routes.record_pages import PAGES
 from tests.support import needs
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput, CannotRun
+from registry.format.saved.documents import MAX_INPUT
 
 LOCK_PATIENCE = 600.0
 

@@ -19,7 +19,7 @@ from registry.cli.options import (
 from registry.cli.output import print_json, say, warn
 from registry.format.errors import CannotRun
 from registry.format.manifest import Manifest
-from registry.format.packet import read_records
+from registry.format.saved.packet import read_records
 from registry.tasks.place import Place
 from registry.tasks.reading.excerpts import files_of
 from registry.tasks.reading.view import View, ask

@@ -13,11 +13,11 @@ from typing import TypeVar
 
 from registry.adapters import files, parallel
 from registry.cli.output import warn_of
-from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.findings import Finding
 from registry.format.git_url import is_url
 from registry.format.paths import RECORDS
+from registry.format.saved.documents import MAX_INPUT
 from registry.tasks.place import Place
 
 Content = TypeVar("Content")

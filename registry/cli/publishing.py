@@ -19,14 +19,14 @@ from registry.format.errors import CannotRun
 from registry.format.git_url import is_url
 from registry.format.paths import in_records
 from registry.format.settings import LOOPBACK
+from registry.tasks.hosting import follow
 from registry.tasks.reading import excerpts
 from registry.tasks.reading.view import ask_commit
-from registry.tasks.serving import follow
 from registry.tasks.writing import copies
 from registry.web import static_site
 from registry.web.app import create_app
 from registry.web.config import Config
-from registry.web.serving import listen
+from registry.web.listening import listen
 
 
 def serve_options(parser: ArgumentParser) -> None:

@@ -8,16 +8,17 @@ from registry.adapters import files
 from registry.cli.looking import signer_text, verdict_text
 from registry.cli.options import check_output, command_line
 from registry.cli.output import print_json, say, warn
-from registry.format import packet, paths
+from registry.format import paths
+from registry.format.saved import packet
 from registry.format.text import count
 from registry.rules.evidence.verdict import Verdict
 from registry.rules.records.attestations import CAVEAT, Attestation
+from registry.tasks.hosting.intake import Limits
 from registry.tasks.measuring.attest import Attested
 from registry.tasks.place import Place
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.service import reading
-from registry.tasks.serving.intake import Limits
 
 _QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's limit on CPU time
 

@@ -12,8 +12,9 @@ from registry.adapters import files
 from registry.adapters.signing import keys
 from registry.cli.options import check_output, json_option
 from registry.cli.output import warn
-from registry.format import packet, paths
+from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
+from registry.format.saved import packet
 from registry.format.text import decode
 from registry.tasks.measuring.attest import Attested, KeySigning, Signing, attest
 from registry.tasks.place import Place

@@ -13,8 +13,8 @@ from registry.cli.options import (
 )
 from registry.cli.output import print_json, say, warn
 from registry.format import paths
-from registry.format.documents import read_manifests
-from registry.format.packet import read_records
+from registry.format.saved.documents import read_manifests
+from registry.format.saved.packet import read_records
 from registry.format.settings import ForgeAddress, Settings
 from registry.format.text import count
 from registry.tasks.writing import init as starting

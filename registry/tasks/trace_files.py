@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from registry.adapters import files, safetensors
-from registry.format.documents import read_json
 from registry.format.errors import BadInput, Invalid
+from registry.format.saved.documents import read_json
 from registry.format.text import decode
 from registry.rules.sources.flashinfer.fields import Fields
 from registry.rules.sources.flashinfer.workloads import FindTensor

@@ -7,19 +7,10 @@ from werkzeug.routing import BaseConverter
 
 from registry.format.errors import RegistryError
 from registry.tasks.place import Place
-from registry.web import (
-    api,
-    browsing,
-    errors,
-    finding,
-    guards,
-    permalinks,
-    rendering,
-    studies,
-    submitting,
-)
+from registry.web import errors, guards, rendering
 from registry.web.caching import Replies
 from registry.web.config import Config
+from registry.web.routes import api, browsing, finding, permalinks, studies, submitting
 from registry.web.site import LiveSite, Site
 
 

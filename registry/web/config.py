@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from registry.format.errors import CannotRun
-from registry.tasks.serving.intake import Limits
+from registry.tasks.hosting.intake import Limits
 
 
 @dataclass(frozen=True)

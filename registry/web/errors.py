@@ -12,8 +12,8 @@ from werkzeug.exceptions import NotFound as NoSuchRoute
 from registry.format.effort import TooCostly
 from registry.format.errors import BadInput, Invalid, NotFound
 from registry.format.findings import Finding
+from registry.tasks.hosting.intake import OverLimit
 from registry.tasks.reading.view import Ambiguous
-from registry.tasks.serving.intake import OverLimit
 from registry.web.rendering import as_json, href, page
 from registry.web.site import site
 

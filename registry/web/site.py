@@ -10,11 +10,11 @@ from flask import current_app
 
 from registry.adapters.git.forges import Patience
 from registry.format.settings import Settings
+from registry.tasks.hosting.commits import CommitReader
+from registry.tasks.hosting.follow import Follower
+from registry.tasks.hosting.intake import Intake
 from registry.tasks.place import Place
 from registry.tasks.reading.service import ReadService
-from registry.tasks.serving.commits import CommitReader
-from registry.tasks.serving.follow import Follower
-from registry.tasks.serving.intake import Intake
 from registry.tasks.writing import submit
 from registry.web.config import Config
 

@@ -12,7 +12,7 @@ from registry.adapters.signing.bundles import Envelope
 from registry.adapters.tree import FolderTree, MemoryTree, Overlay
 from registry.format import manifest, paths
 from registry.format.errors import BadInput
-from registry.format.packet import pack, read_records
+from registry.format.saved.packet import pack, read_records
 from registry.tasks.verifying.verify import verify_paths
 from tests.support.builder import new_key
 from tests.support.mutations import damaged_bytes, damaged_json

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from registry.format.kinds import Kind
-from registry.format.packet import pack
+from registry.format.saved.packet import pack
 from registry.rules.kinds.naming import named
 from tests.support.builder import MS, Registry, new_key
 from tests.support.sigstore_standin import Sigstore

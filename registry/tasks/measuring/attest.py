@@ -11,9 +11,9 @@ from registry.adapters.signing.keys import PrivateKey
 from registry.adapters.tree import MemoryTree, Overlay
 from registry.format import paths, schemas
 from registry.format.canonical import digest_of
-from registry.format.documents import read_json
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.paths import Blob
+from registry.format.saved.documents import read_json
 from registry.format.strict_json import Json
 from registry.rules.conventions import CONVENTIONS
 from registry.rules.gate import changes

@@ -8,9 +8,9 @@ from pathlib import Path
 from registry.adapters import files
 from registry.format import strict_json
 from registry.format.canonical import digest_of
-from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput
 from registry.format.manifest import Manifest
+from registry.format.saved.documents import MAX_INPUT
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules import conventions

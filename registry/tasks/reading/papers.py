@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from registry.adapters import pdf
-from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput
+from registry.format.saved.documents import MAX_INPUT
 from registry.format.text import decode
 from registry.rules.citing.claims import is_claim
 from registry.rules.citing.furniture import GONE, blanked

@@ -5,13 +5,13 @@ from datetime import datetime
 from registry.adapters import files
 from registry.adapters.index.conditions import RECORDS, of_kinds, referring_to
 from registry.format import paths
-from registry.format.authoring import nanoseconds
 from registry.format.canonical import canonical
 from registry.format.errors import BadInput, CannotRun
 from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
+from registry.format.saved.authoring import nanoseconds
 from registry.rules.kinds.naming import named
 from registry.tasks.place import Place
 from registry.tasks.reading.view import View, ask

@@ -7,7 +7,7 @@ from registry.format.errors import BadInput, Invalid
 from registry.format.findings import Finding
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
-from registry.format.spreadsheet import read_table
+from registry.format.saved.spreadsheet import read_table
 from registry.format.strict_json import Json
 from registry.rules.kinds.naming import named
 from registry.rules.kinds.studies import MAX_ENTRIES, repeated_workloads

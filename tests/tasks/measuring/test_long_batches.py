@@ -8,7 +8,7 @@ import pytest
 from sigstore import oidc
 
 from registry.adapters.signing import keyless_signing
-from registry.tasks.serving.intake import Limits
+from registry.tasks.hosting.intake import Limits
 from tests.support.builder import PROBLEM, new_key
 from tests.support.measuring import key_in, run_job
 from tests.support.sigstore_standin import Key

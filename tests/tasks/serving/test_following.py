@@ -8,9 +8,9 @@ import requests
 
 from registry.adapters.git.repository import Repository
 from registry.adapters.index.database import Index
+from registry.tasks.hosting import follow
 from registry.tasks.place import Place
 from registry.tasks.reading.service import reading
-from registry.tasks.serving import follow
 from tests.support.builder import MS, PROBLEM
 from tests.support.loopback import served
 from tests.support.web import client_of, link

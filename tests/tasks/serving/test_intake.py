@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from registry.runner.contract import records
-from registry.tasks.serving.intake import Limits
+from registry.tasks.hosting.intake import Limits
 from tests.support import killing
 from tests.support.builder import MS, edited, git, new_key
 from tests.support.forges import GitHub, until

@@ -6,7 +6,7 @@ import re
 import pytest
 import requests
 
-from registry.format.packet import pack
+from registry.format.saved.packet import pack
 from tests.support import forges, needs
 from tests.support.builder import MS, PROBLEM, cli
 from tests.support.forges import until

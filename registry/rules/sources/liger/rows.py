@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from registry.format.documents import read_json
 from registry.format.errors import BadInput
 from registry.format.instants import instant
+from registry.format.saved.documents import read_json
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.sources.liger.kernel import Sizes

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from registry.adapters import files
-from registry.format.documents import read_json
 from registry.format.errors import BadInput, CannotRun
 from registry.format.manifest import Manifest
+from registry.format.saved.documents import read_json
 from registry.format.strict_json import Json
 from registry.format.text import count, shorten
 from registry.rules.gate.secrets import refuse_secrets

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from registry.adapters import files
-from registry.format.documents import MAX_YAML
 from registry.format.errors import BadInput
+from registry.format.saved.documents import MAX_YAML
 from registry.format.text import decode, shorten
 
 CONFIG = "generation_config.yaml"
@@ -34,7 +34,7 @@ def require_same_work(results: Path, level: int) -> None:
 
 
 def _settings(path: Path) -> dict[str, str]:
-    from registry.format.yaml_reader import top_level_texts
+    from registry.format.saved.yaml_reader import top_level_texts
 
     given = top_level_texts(decode(files.read(path, MAX_YAML), str(path)), str(path))
     return {

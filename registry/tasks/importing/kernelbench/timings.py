@@ -8,10 +8,10 @@ from pathlib import Path
 
 from registry.adapters import files
 from registry.adapters.tree import Mode
-from registry.format.documents import MAX_INPUT, read_json
 from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
+from registry.format.saved.documents import MAX_INPUT, read_json
 from registry.format.strict_json import Json
 from registry.rules.kinds.naming import named
 from registry.rules.records.modes import COMPILED, EAGER

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from registry.adapters import files
 from registry.adapters.git.repository import Repository
-from registry.format.documents import MAX_INPUT
 from registry.format.errors import BadInput, CannotRun
+from registry.format.saved.documents import MAX_INPUT
 from registry.format.text import decode
 from registry.rules.sources.liger.names import DATA_FILE, DATA_FOLDER, LICENCE, REPOSITORY
 from registry.rules.sources.liger.rows import Row

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from registry.format.errors import BadInput
-from registry.format.spreadsheet import read_table
+from registry.format.saved.spreadsheet import read_table
 from registry.rules.sources.liger.names import DATA_FILE
 from registry.rules.sources.liger.rows import Row
 

@@ -19,11 +19,11 @@ from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.replies import DossierJson
 from registry.tasks.reading.service import ReadService
-from registry.web import tables
 from registry.web.caching import IMMUTABLE, reads
 from registry.web.openapi import described
-from registry.web.record_pages import PAGES
 from registry.web.rendering import PLAIN, base_url, cursor, page, permalink, search_terms
+from registry.web.routes import csv_tables
+from registry.web.routes.record_pages import PAGES
 
 routes = Blueprint("permalinks", __name__, url_prefix="/sha256")
 _BY_FILE = {found.file_name: found for found in FORMATS.values()}
@@ -129,9 +129,9 @@ def runs_csv(read: ReadService, found: Dossier) -> Response:
     if read.is_shown_by_size(found.digest):
         query, filters = search_terms()
         runs = read.runs_by_size(found.digest, query, filters)
-        return tables.of_runs(read, runs, found.title, query, *filters.given.values())
+        return csv_tables.of_runs(read, runs, found.title, query, *filters.given.values())
     runs = read.runs_of(found.digest, cursor(), listing.MAX_ROWS).items
-    return tables.of_runs(read, runs, found.title)
+    return csv_tables.of_runs(read, runs, found.title)
 
 
 def _citation(read: ReadService, found: Dossier) -> Citation:

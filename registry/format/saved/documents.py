@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from registry.format import effort, strict_json
-from registry.format.authoring import from_author
 from registry.format.errors import BadInput, Invalid
 from registry.format.findings import Code, Finding, pointer_to
 from registry.format.manifest import Manifest
 from registry.format.paths import MAX_MANIFEST
+from registry.format.saved.authoring import from_author
 from registry.format.text import decode
 
 MAX_INPUT = 32 << 20
@@ -76,7 +76,7 @@ def read_documents(data: bytes, name: str) -> list[Any]:
 def _yaml_in(text: str, name: str) -> list[Any]:
     if len(text) > MAX_YAML:
         raise BadInput(f"{name} is over the limit of 1 MiB for YAML. Split it, or use JSON.")
-    from registry.format import yaml_reader
+    from registry.format.saved import yaml_reader
 
     return yaml_reader.documents(text, name)
 

@@ -9,15 +9,15 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden
 
-from registry.format.documents import read_json
 from registry.format.errors import BadInput, Invalid, RegistryError
-from registry.format.packet import read_records
+from registry.format.saved.documents import read_json
+from registry.format.saved.packet import read_records
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.records.standing import Standing
+from registry.tasks.hosting.intake import Present, Receipt
 from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.view import with_a_sound_index
-from registry.tasks.serving.intake import Present, Receipt
 from registry.tasks.writing import notes
 from registry.tasks.writing.store import at_origin
 from registry.tasks.writing.submit import Files

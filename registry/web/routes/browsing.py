@@ -10,9 +10,9 @@ from registry.format.text import markdown_code
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 from registry.tasks.reading import listing
 from registry.tasks.reading.service import ReadService
-from registry.web import tables
 from registry.web.caching import reads
 from registry.web.rendering import PLAIN, base_url, command, cursor, page
+from registry.web.routes import csv_tables
 from registry.web.site import site
 
 routes = Blueprint("browsing", __name__)
@@ -81,7 +81,7 @@ def group(read: ReadService, workload: str, key: str) -> str:
 def group_csv(read: ReadService, workload: str, key: str) -> Response:
     table = read.group(f"sha256:{workload}", f"sha256:{key}", cursor(), listing.MAX_ROWS)
     listing.require_few_enough(table.results.total)
-    return tables.of_runs(read, table.results.items, table.title)
+    return csv_tables.of_runs(read, table.results.items, table.title)
 
 
 @routes.get("/compare")
@@ -108,7 +108,7 @@ def card(read: ReadService, name: str) -> str:
 @routes.get("/cards/<name>/runs.csv")
 @reads
 def card_csv(read: ReadService, name: str) -> Response:
-    return tables.of_runs(read, read.runs_on(name, None, listing.MAX_ROWS).items, name)
+    return csv_tables.of_runs(read, read.runs_on(name, None, listing.MAX_ROWS).items, name)
 
 
 @routes.get("/sources")

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from registry.format import paths, schemas, strict_json
-from registry.format.documents import manifests_in, read_documents
 from registry.format.errors import Invalid
 from registry.format.findings import Code, pointer_to
+from registry.format.saved.documents import manifests_in, read_documents
 
 FORMAT = "kernel-registry/packet/v1"
 

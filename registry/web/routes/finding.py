@@ -6,9 +6,9 @@ from flask.typing import ResponseReturnValue
 from registry.tasks.reading import leaderboards
 from registry.tasks.reading.listing import MAX_ROWS
 from registry.tasks.reading.service import ReadService
-from registry.web import tables
 from registry.web.caching import reads
 from registry.web.rendering import cursor, page, permalink, search_terms
+from registry.web.routes import csv_tables
 
 routes = Blueprint("finding", __name__)
 _SERVING_RUNS_A_PAGE = 100
@@ -30,7 +30,7 @@ def search(read: ReadService) -> ResponseReturnValue:
 def search_csv(read: ReadService) -> Response:
     (query, filters), sort = search_terms(), request.args.get("sort")
     found = read.search(query, filters, cursor(), MAX_ROWS, sort)
-    return tables.of_runs(read, found.runs.items, query, *filters.given.values())
+    return csv_tables.of_runs(read, found.runs.items, query, *filters.given.values())
 
 
 @routes.get("/best")
@@ -63,7 +63,7 @@ def board(read: ReadService, workload: str, card: str, mode: str) -> str:
 @reads
 def board_csv(read: ReadService, workload: str, card: str, mode: str) -> Response:
     _, filters = search_terms()
-    return tables.of_board(
+    return csv_tables.of_board(
         read, read.board(f"sha256:{workload}", card, mode, filters, None, MAX_ROWS)
     )
 
@@ -83,7 +83,7 @@ def serving(read: ReadService) -> str:
 def serving_csv(read: ReadService) -> Response:
     query, filters = search_terms()
     found, _ = read.serving_runs(query, filters, None, MAX_ROWS)
-    return tables.of_serving_runs(read, found, query, *filters.given.values())
+    return csv_tables.of_serving_runs(read, found, query, *filters.given.values())
 
 
 @routes.get("/serving/<hex:model>/<hex:workload>")
@@ -99,4 +99,4 @@ def serving_table(read: ReadService, model: str, workload: str) -> str:
 @reads
 def serving_table_csv(read: ReadService, model: str, workload: str) -> Response:
     found = read.serving_table(f"sha256:{model}", f"sha256:{workload}", None, MAX_ROWS)
-    return tables.of_serving_runs(read, found, found.items[0].table.title)
+    return csv_tables.of_serving_runs(read, found, found.items[0].table.title)
