@@ -14,8 +14,8 @@ from registry.format.saved.authoring import from_author
 from registry.format.saved.documents import manifests_in
 from registry.tasks.place import Place
 from registry.tasks.reading import documents
-from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
-from registry.tasks.reading.listing import PAGE
+from registry.tasks.reading.finding.best import ANSWERS_A_PAGE
+from registry.tasks.reading.lists.listing import PAGE
 from registry.tasks.verifying.check import check
 from registry.tasks.writing import copies
 from registry.tasks.writing.store import add_files

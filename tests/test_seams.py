@@ -15,7 +15,7 @@ from registry.runner import conventions as runner_conventions
 from registry.runner.contract import job
 from registry.tasks.importing.items import ImportedRun
 from registry.tasks.importing.kernelindex import catalog
-from registry.tasks.reading import kinds as kind_reading
+from registry.tasks.reading.record import kinds as kind_reading
 from registry.web.routes.record_pages import PAGES
 from tests.support import needs
 

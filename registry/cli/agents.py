@@ -11,9 +11,9 @@ from registry.format.errors import CannotRun, RegistryError
 from registry.runner import __version__
 from registry.tasks.place import Place
 from registry.tasks.reading import documents
-from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
-from registry.tasks.reading.filters import MEANINGS
-from registry.tasks.reading.listing import PAGE
+from registry.tasks.reading.finding.best import ANSWERS_A_PAGE
+from registry.tasks.reading.lists.filters import MEANINGS
+from registry.tasks.reading.lists.listing import PAGE
 
 _INSTRUCTIONS = f"""\
 A registry of GPU kernel timings. Start with `best`. Runs compare only within one comparison group,

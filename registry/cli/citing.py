@@ -10,8 +10,8 @@ from registry.format.paths import short
 from registry.format.text import count
 from registry.rules.citing.formats import FORMATS
 from registry.rules.evidence.levels import Level
-from registry.tasks.reading import cite as citing
 from registry.tasks.reading import service
+from registry.tasks.reading.citing import cite as citing
 
 
 def cite_options(parser: ArgumentParser) -> None:
@@ -55,8 +55,8 @@ def cite(options: Namespace) -> int:
 
 def _check(options: Namespace) -> int:
     from registry.rules.citing.outcomes import Outcome
-    from registry.tasks.reading.cite_check import check
-    from registry.tasks.reading.papers import mentions_in
+    from registry.tasks.reading.citing.cite_check import check
+    from registry.tasks.reading.citing.papers import mentions_in
 
     place, texts = place_of(options), read_inputs(options.names, mentions_in)
     checked = check(place, texts, today(), Level(options.min_evidence or Level.REPORTED))

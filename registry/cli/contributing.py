@@ -21,7 +21,7 @@ from registry.format.errors import CannotRun
 from registry.format.manifest import Manifest
 from registry.format.saved.packet import read_records
 from registry.tasks.place import Place
-from registry.tasks.reading.excerpts import files_of
+from registry.tasks.reading.citing.excerpts import files_of
 from registry.tasks.reading.view import View, ask
 from registry.tasks.writing import notes
 from registry.tasks.writing import submit as submitting

@@ -25,7 +25,7 @@ from registry.tasks.measuring.own_code import Method, for_measuring
 from registry.tasks.measuring.rerun import observe_inputs
 from registry.tasks.measuring.whole_source import Gathering, whole_source
 from registry.tasks.place import Place
-from registry.tasks.reading import overview
+from registry.tasks.reading.lists import overview
 from registry.tasks.reading.view import View, ask, ask_nothing_stored
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name}

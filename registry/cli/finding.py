@@ -20,13 +20,13 @@ from registry.format.paths import short
 from registry.format.text import count, one_line, printable_lines, shorten
 from registry.rules.evidence.levels import Level
 from registry.tasks.place import Place
-from registry.tasks.reading import leaderboards, listing
-from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
-from registry.tasks.reading.best.winners import Answer, Placed
-from registry.tasks.reading.filters import MEANINGS, Filters
-from registry.tasks.reading.interpretation import Reading
-from registry.tasks.reading.listing import Result
-from registry.tasks.reading.search import SORTS, Found
+from registry.tasks.reading.finding.best import ANSWERS_A_PAGE
+from registry.tasks.reading.finding.interpretation import Reading
+from registry.tasks.reading.finding.search import SORTS, Found
+from registry.tasks.reading.finding.winners import Answer, Placed
+from registry.tasks.reading.lists import leaderboards, listing
+from registry.tasks.reading.lists.filters import MEANINGS, Filters
+from registry.tasks.reading.lists.listing import Result
 from registry.tasks.reading.service import ReadService, reading
 
 _QUERY_HELP = "words, a card, a dtype, a shape (64x4096) and axes (m=128)"

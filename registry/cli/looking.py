@@ -15,8 +15,9 @@ from registry.rules.evidence.verdict import POLICY
 from registry.rules.records.attestations import CAVEAT
 from registry.rules.records.references import authors_of, dig
 from registry.rules.records.values import decimals
-from registry.tasks.reading.dossier import Dossier, RunFacts, sizes_of
+from registry.tasks.reading.dossier import Dossier, RunFacts
 from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.record.lookalikes import sizes_of
 from registry.tasks.reading.service import reading
 from registry.tasks.reading.studies import tables
 

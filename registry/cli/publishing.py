@@ -20,7 +20,7 @@ from registry.format.git_url import is_url
 from registry.format.paths import in_records
 from registry.format.settings import LOOPBACK
 from registry.tasks.hosting import follow
-from registry.tasks.reading import excerpts
+from registry.tasks.reading.citing import excerpts
 from registry.tasks.reading.view import ask_commit
 from registry.tasks.writing import copies
 from registry.web import static_site

@@ -15,7 +15,7 @@ from registry.format.errors import CannotRun
 from registry.format.paths import short
 from registry.format.text import one_line
 from registry.rules.evidence.agreement import Agreement
-from registry.tasks.reading import cite
+from registry.tasks.reading.citing import cite
 from registry.tasks.reading.service import reading
 from registry.tasks.reading.studies import tables
 from registry.tasks.reading.studies.as_json import report_json

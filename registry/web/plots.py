@@ -10,7 +10,7 @@ from fractions import Fraction
 from registry.rules.evidence.metrics import Metrics
 from registry.rules.evidence.verdict import BAND
 from registry.rules.records.values import Value
-from registry.tasks.reading.groups import Record
+from registry.tasks.reading.lists.groups import Record
 from registry.tasks.reading.studies.entries import StudyEntry
 
 BINS, MAX_DOTS = 30, 400

@@ -21,9 +21,9 @@ from registry.rules.records.completeness import excerpt
 from registry.rules.records.references import dig
 from registry.rules.records.values import decimals, measured, primary_value, quantity, significant
 from registry.runner.contract.cards import card_of
-from registry.tasks.reading import listing
-from registry.tasks.reading.filters import Filters
-from registry.tasks.reading.folding import RERUNS_A_RUN
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.lists.filters import Filters
+from registry.tasks.reading.lists.folding import RERUNS_A_RUN
 from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.studies import tables
 from registry.tasks.reading.studies.formats import FORMATS

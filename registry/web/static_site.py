@@ -25,7 +25,7 @@ from registry.format.paths import Blob
 from registry.format.settings import Settings
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
-from registry.tasks.reading import cite
+from registry.tasks.reading.citing import cite
 from registry.tasks.reading.service import ReadService
 from registry.tasks.verifying.verify import require_valid
 from registry.web.app import app_for

@@ -22,7 +22,7 @@ from registry.rules.records.samples import Samples
 from registry.rules.records.values import Value
 from registry.runner.contract import cards, profiles, statistics
 from registry.tasks.place import Place
-from registry.tasks.reading import standing
+from registry.tasks.reading.record import signatures
 from registry.tasks.reading.view import ask
 from tests.support import needs
 from tests.support.builder import H100, MS, PROBLEM, new_key
@@ -196,7 +196,7 @@ def test_only_a_controlled_rerun_disputes_a_run_or_takes_its_rank(reg, rerun, di
 def test_a_run_is_fresh_for_180_days_from_its_newest_controlled_reproduction(reg):
     run = reg.run()
     reg.rerun(run, by=reg.operator(), observed_at="2027-01-01T00:00:00Z")
-    evidence = ask(Place.find(reg.path), lambda view: standing.evidence(view, run))
+    evidence = ask(Place.find(reg.path), lambda view: signatures.evidence(view, run))
     assert (evidence.fresh_on(date(2027, 6, 29)), evidence.fresh_on(date(2027, 6, 30))) == (
         True,
         False,

@@ -12,7 +12,7 @@
 8. A stranger's text is marked as such, and is left out when the reader asks
    for verified results.                                                       `note_flags`
 
-It builds on standing.py, evidence.py and the two verdict policies. tasks/reading/assessing.py
+It builds on standing.py, levels.py and the two verdict policies. tasks/reading/record/assessing.py
 gathers what it is given.
 """
 

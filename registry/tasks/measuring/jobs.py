@@ -23,7 +23,8 @@ from registry.runner.contract.job import stored_tensors
 from registry.runner.contract.options import Options
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import own_implementation
-from registry.tasks.reading import listing, standing, wanted
+from registry.tasks.reading.lists import listing, wanted
+from registry.tasks.reading.record import signatures
 from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import report
 from registry.tasks.reading.view import View
@@ -106,7 +107,7 @@ def _chosen(view: View, selection: Selection) -> Iterator[_Chosen]:
         else:
             yield _Chosen(view.run(name).digest)
     for name, digest in view.queries.external_ids(SOURCE) if selection.baselines else ():
-        if selection.baselines.picks(name) and not standing.why_fallen(view, digest):
+        if selection.baselines.picks(name) and not signatures.why_fallen(view, digest):
             yield _Chosen(digest)
 
 
@@ -115,7 +116,7 @@ def _of_an_entry(view: View, entry: StudyEntry) -> Iterator[_Chosen]:
     assert entry.run
     yield _Chosen(entry.run, entry.baseline, entry.label)
     if entry.baseline and entry.published.speed_up:
-        mine, theirs = (standing.interface_of(view, run) for run in (entry.run, entry.baseline))
+        mine, theirs = (signatures.interface_of(view, run) for run in (entry.run, entry.baseline))
         if mine in BASELINES or theirs not in BASELINES:
             yield _Chosen(entry.baseline, label=f"The baseline of {entry.label}")
 
@@ -172,7 +173,7 @@ def _add_rerun(
             convention.require_candidate(candidate)
     except BadInput as error:
         raise BadInput(f"{run.digest} cannot be rerun. {error}") from error
-    profile = standing.observation(view, run).profile
+    profile = signatures.observation(view, run).profile
     task: Json = {"profile": profile or profiles.COLD.name}
     if candidate:
         against = _baseline_of(view, run, baseline) or own_implementation(
@@ -235,9 +236,9 @@ def _tensor(view: View, digest: str) -> bytes:
 
 def _baseline_of(view: View, run: Manifest, in_a_study: str | None) -> Manifest | None:
     """The problem's own implementation that the candidate's speed-up is over, if it has one."""
-    speed_up = standing.evidence(view, run).speed_up
+    speed_up = signatures.evidence(view, run).speed_up
     baseline = speed_up.baseline if speed_up else in_a_study
-    if not baseline or standing.why_fallen(view, baseline):
+    if not baseline or signatures.why_fallen(view, baseline):
         return None
     found = view.manifest(view.records.spec(baseline, Kind.RUN)["implementationDigest"])
     is_own_code = found and found.spec["callable"].get("interface") in BASELINES

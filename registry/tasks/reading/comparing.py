@@ -9,10 +9,10 @@ from registry.format.manifest import Manifest
 from registry.rules.records.references import dig
 from registry.rules.records.values import Direction, Value, direction_of
 from registry.tasks.reading import replies
-from registry.tasks.reading.dossier import Dossier, RunFacts, dossier, sizes_of
+from registry.tasks.reading.dossier import Dossier, RunFacts, dossier
 from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.lookalikes import software_of
-from registry.tasks.reading.serving import ServingResult
+from registry.tasks.reading.lists.serving import ServingResult
+from registry.tasks.reading.record.lookalikes import sizes_of, software_of
 from registry.tasks.reading.view import View
 
 MAX_COMPARED = 8

@@ -7,8 +7,8 @@ from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
 from registry.tasks.reading import found_replies, replies
 from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.filters import Filters
-from registry.tasks.reading.listing import MAX_PAGE
+from registry.tasks.reading.lists.filters import Filters
+from registry.tasks.reading.lists.listing import MAX_PAGE
 from registry.tasks.reading.service import ReadService, citations, reading
 from registry.tasks.reading.studies.as_json import ReportJson, report_json
 

@@ -14,7 +14,6 @@ from registry.rules.conventions import convention_of, rerun_command
 from registry.rules.evidence.assessment import Assessment, Claim, Grounds
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Reproduction
-from registry.rules.kinds import titles
 from registry.rules.records import completeness
 from registry.rules.records.attestations import Attestation
 from registry.rules.records.completeness import Caution
@@ -26,10 +25,10 @@ from registry.rules.records.values import Value, primary_value
 from registry.rules.sources.liger.by_hand import ByHand, by_hand
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import assessing, standing
-from registry.tasks.reading.code import Code, code_of
-from registry.tasks.reading.ranks import ranking
-from registry.tasks.reading.serving import ServingResult, result_of
+from registry.tasks.reading.lists.serving import ServingResult, result_of
+from registry.tasks.reading.record import assessing, signatures
+from registry.tasks.reading.record.code import Code, code_of
+from registry.tasks.reading.record.ranks import ranking
 from registry.tasks.reading.studies.report import MIXED_CARDS, StudyReport, report
 from registry.tasks.reading.view import View
 
@@ -152,7 +151,7 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
     run = _run_facts(view, manifest, indexed, today) if manifest and indexed else None
     signed = view.queries.attestations("id", digest) if row.shelf is Blob.ATTESTATION else []
     if manifest and manifest.kind is Kind.SERVING_RUN:
-        fallen = standing.fallen_references(view, manifest)
+        fallen = signatures.fallen_references(view, manifest)
         cautions = [*_part_cautions(fallen), *found.cautions]
         found = replace(found, fallen=fallen, cautions=cautions, serving=result_of(view, manifest))
     if manifest and manifest.kind is Kind.STUDY:
@@ -164,7 +163,7 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         )
     if run:
         found = replace(found, fallen=run.assessed.fallen)
-        damage = completeness.damaged([*view.damage, *standing.unsound(view, digest)])
+        damage = completeness.damaged([*view.damage, *signatures.unsound(view, digest)])
         found = replace(found, cautions=[*_run_cautions(view, run), *view.shortcomings, *damage])
     return replace(
         found,
@@ -185,10 +184,6 @@ def value_of(manifest: Manifest | None) -> Value | None:
     return primary_value(manifest.spec) if manifest and is_run else None
 
 
-def sizes_of(workload: Manifest | None) -> str:
-    return titles.of_workload(workload.spec) if workload else "withheld"
-
-
 def publications(view: View, digest: str) -> list[Published]:
     found = (
         one for one in view.queries.publications_of(digest) if view.stands(one.publication.digest)
@@ -205,7 +200,9 @@ def _replacement(view: View, digest: str) -> str | None:
     """The record to use in its place. None if every successor has fallen too."""
     for successor in filter(view.stands, view.records.corrections.successors(digest)):
         manifest = view.manifest(successor)
-        if not (manifest and manifest.kind in RUNS and standing.fallen_references(view, manifest)):
+        if not (
+            manifest and manifest.kind in RUNS and signatures.fallen_references(view, manifest)
+        ):
             return successor
     return None
 
@@ -240,7 +237,7 @@ def _run_cautions(view: View, run: RunFacts) -> Iterator[Caution]:
     if code and view.records.is_withheld(code):
         yield Caution("source_withheld", "Its source code was withheld, so it cannot be rerun.")
     for digest in run.fallen_baselines:
-        name, reason = paths.short(digest), standing.why_fallen(view, digest)
+        name, reason = paths.short(digest), signatures.why_fallen(view, digest)
         yield Caution("baseline_fallen", f"It has no speed-up over its baseline {name}: {reason}.")
 
 
@@ -263,8 +260,8 @@ def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> R
     spec, group = run.spec, indexed.group
     workload = part(spec["workloadDigest"], *WORKLOADS)
     ranks, assessed = ranking(view, group).ranks, assessing.assess(view, indexed)
-    seen = standing.observation(view, run)
-    rerun_of = (standing.reproduction(view, signed.attestation) for signed in assessed.signers)
+    seen = signatures.observation(view, run)
+    rerun_of = (signatures.reproduction(view, signed.attestation) for signed in assessed.signers)
     return RunFacts(
         digest=run.digest,
         implementation=part(spec["implementationDigest"], Kind.IMPLEMENTATION),

@@ -23,34 +23,32 @@ from registry.rules.citing.formats import Citation
 from registry.rules.questions.query import parse
 from registry.rules.records.completeness import Caution
 from registry.tasks.place import Place
-from registry.tasks.reading import (
-    cite,
-    code,
-    comparing,
+from registry.tasks.reading import comparing, replies
+from registry.tasks.reading.citing import cite
+from registry.tasks.reading.comparing import Comparison
+from registry.tasks.reading.dossier import Dossier, RunFacts, dossier
+from registry.tasks.reading.finding import best, search
+from registry.tasks.reading.finding.best_reply import Best
+from registry.tasks.reading.finding.interpretation import Reading
+from registry.tasks.reading.finding.search import Found
+from registry.tasks.reading.finding.understanding import for_serving, understood
+from registry.tasks.reading.lists import filters as filtering
+from registry.tasks.reading.lists import (
     groups,
     leaderboards,
     listing,
     overview,
     recent,
-    replies,
-    search,
     serving,
     wanted,
 )
-from registry.tasks.reading import filters as filtering
-from registry.tasks.reading.best import asking
-from registry.tasks.reading.best.reply import Best
-from registry.tasks.reading.comparing import Comparison
-from registry.tasks.reading.dossier import Dossier, RunFacts, dossier
-from registry.tasks.reading.filters import Filters
-from registry.tasks.reading.groups import Table
-from registry.tasks.reading.interpretation import Reading
-from registry.tasks.reading.listing import PAGE, Brief, Page, Result
-from registry.tasks.reading.overview import KnownSigner, Named, Signature, Source
-from registry.tasks.reading.search import Found
-from registry.tasks.reading.serving import ServingResult, ServingTable
+from registry.tasks.reading.lists.filters import Filters
+from registry.tasks.reading.lists.groups import Table
+from registry.tasks.reading.lists.listing import PAGE, Brief, Page, Result
+from registry.tasks.reading.lists.overview import KnownSigner, Named, Signature, Source
+from registry.tasks.reading.lists.serving import ServingResult, ServingTable
+from registry.tasks.reading.record import code
 from registry.tasks.reading.studies.report import StudyReport, report, study_named
-from registry.tasks.reading.understanding import for_serving, understood
 from registry.tasks.reading.view import View, ask
 
 Answer = TypeVar("Answer")
@@ -184,9 +182,9 @@ class ReadService:
         query: str,
         filters: Filters,
         after: str | None = None,
-        limit: int = asking.ANSWERS_A_PAGE,
+        limit: int = best.ANSWERS_A_PAGE,
     ) -> Best:
-        return asking.best(self.view, query, filters, after, limit, self.today)
+        return best.best(self.view, query, filters, after, limit, self.today)
 
     def has_runs_for(self, query: str) -> bool:
         return self.view.queries.has_any(search.matching_runs(self.view, parse(query), Filters()))
@@ -285,7 +283,7 @@ class ReadService:
         return listing.records(self.view, overview.signed_by(signer_id), after, limit)
 
     def signatures(self, signer_id: str, after: str | None) -> Page[Signature]:
-        return overview.signatures(self.view, signer_id, after)
+        return overview.signatures_by(self.view, signer_id, after)
 
 
 def reading(place: Place, question: Callable[[ReadService], Answer]) -> Answer:

@@ -6,7 +6,7 @@ from pathlib import Path
 from registry.format import paths
 from registry.format.errors import CannotRun, Unreadable
 from registry.tasks.place import Place
-from registry.tasks.reading import excerpts
+from registry.tasks.reading.citing import excerpts
 from registry.tasks.verifying import history
 from registry.tasks.verifying.review import Review, review_branch
 from registry.tasks.verifying.verify import Report, ShowProgress, verify_all

@@ -34,10 +34,11 @@ from registry.rules.records.ranking import Group
 from registry.rules.records.references import code_pin, samples_pin
 from registry.rules.records.standing import closed_loops
 from registry.runner.contract.cards import data_sheets
-from registry.tasks.reading import listing, standing
 from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.ranks import rankings
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.record import signatures
+from registry.tasks.reading.record.ranks import rankings
 from registry.tasks.reading.view import View
 
 _DIGEST = re.compile(rb"sha256:[0-9a-f]{64}")
@@ -64,7 +65,7 @@ class Consequences:
         self.findings = list(self._judge_files())
         self.shifts: list[Shift] = []
         self._compare([*found, *self.findings])
-        reruns = (standing.reproduction(new, attestation) for attestation in self._attestations)
+        reruns = (signatures.reproduction(new, attestation) for attestation in self._attestations)
         self.reproductions = list(filter(None, reruns))
 
     def _judge_files(self) -> Iterator[Finding]:
@@ -215,7 +216,7 @@ class Consequences:
             return False
 
     def _vouched_for(self, run: Manifest) -> bool:
-        return any(signed.operator for signed in standing.evidence(self._new, run).signatures)
+        return any(signed.operator for signed in signatures.evidence(self._new, run).signatures)
 
 
 class _Base:

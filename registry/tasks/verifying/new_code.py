@@ -12,7 +12,7 @@ from registry.format.paths import Blob
 from registry.rules.records.references import code_pin, dig
 from registry.rules.records.source_files import SourceFile
 from registry.rules.records.values import primary_value
-from registry.tasks.reading import assessing
+from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
 

@@ -29,7 +29,7 @@ from registry.rules.records.completeness import Caution
 from registry.rules.records.copies import OFFLINE
 from registry.rules.records.references import samples_pin
 from registry.tasks.place import Place
-from registry.tasks.reading.excerpts import files_of
+from registry.tasks.reading.citing.excerpts import files_of
 from registry.tasks.reading.view import View, ask, ask_commit
 from registry.tasks.verifying.verify import verify_all
 from registry.tasks.writing import copies, submit

@@ -12,7 +12,7 @@ from registry.format.strict_json import Json
 from registry.rules.kinds.naming import named
 from registry.rules.kinds.studies import MAX_ENTRIES, repeated_workloads
 from registry.rules.kinds.table import own_faults
-from registry.tasks.reading import assessing
+from registry.tasks.reading.record import assessing
 from registry.tasks.reading.studies.entries import paired_baseline
 from registry.tasks.reading.view import View
 

@@ -3,11 +3,12 @@
 from flask import Blueprint, Response, current_app, request
 
 from registry.format.text import slug
-from registry.tasks.reading import found_replies, replies, serving
-from registry.tasks.reading.best.asking import ANSWERS_A_PAGE
-from registry.tasks.reading.filters import MEANINGS
-from registry.tasks.reading.listing import MAX_PAGE, records_json, runs_json, shelf_named
-from registry.tasks.reading.search import SORTS
+from registry.tasks.reading import found_replies, replies
+from registry.tasks.reading.finding.best import ANSWERS_A_PAGE
+from registry.tasks.reading.finding.search import SORTS
+from registry.tasks.reading.lists import serving
+from registry.tasks.reading.lists.filters import MEANINGS
+from registry.tasks.reading.lists.listing import MAX_PAGE, records_json, runs_json, shelf_named
 from registry.tasks.reading.service import ReadService
 from registry.web import openapi
 from registry.web.caching import reads

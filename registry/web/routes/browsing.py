@@ -8,7 +8,7 @@ from registry.format import paths
 from registry.format.kinds import Kind
 from registry.format.text import markdown_code
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
-from registry.tasks.reading import listing
+from registry.tasks.reading.lists import listing
 from registry.tasks.reading.service import ReadService
 from registry.web.caching import reads
 from registry.web.rendering import PLAIN, base_url, command, cursor, page

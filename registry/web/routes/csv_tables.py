@@ -9,10 +9,10 @@ from flask import Response
 from registry.format.paths import hex_of
 from registry.format.text import inert_cell, slug
 from registry.rules.records.values import Value
-from registry.tasks.reading.leaderboards import Board, Entry
-from registry.tasks.reading.listing import Page, Result, require_few_enough
+from registry.tasks.reading.lists.leaderboards import Board, Entry
+from registry.tasks.reading.lists.listing import Page, Result, require_few_enough
+from registry.tasks.reading.lists.serving import ServingResult
 from registry.tasks.reading.service import ReadService
-from registry.tasks.reading.serving import ServingResult
 from registry.web.rendering import base_url
 
 _RUN_COLUMNS = (

@@ -3,8 +3,8 @@
 from flask import Blueprint, Response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from registry.tasks.reading import leaderboards
-from registry.tasks.reading.listing import MAX_ROWS
+from registry.tasks.reading.lists import leaderboards
+from registry.tasks.reading.lists.listing import MAX_ROWS
 from registry.tasks.reading.service import ReadService
 from registry.web.caching import reads
 from registry.web.rendering import cursor, page, permalink, search_terms

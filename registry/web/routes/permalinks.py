@@ -14,9 +14,9 @@ from registry.format.errors import NotFound
 from registry.format.paths import Blob
 from registry.format.text import shorten
 from registry.rules.citing.formats import FORMATS, Citation
-from registry.tasks.reading import listing
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.dossier_json import dossier_json
+from registry.tasks.reading.lists import listing
 from registry.tasks.reading.replies import DossierJson
 from registry.tasks.reading.service import ReadService
 from registry.web.caching import IMMUTABLE, reads

@@ -8,8 +8,9 @@ from registry.format.kinds import Kind
 from registry.format.paths import Blob, Shelf
 from registry.rules.questions.query import parse
 from registry.runner.contract.source_tree import SourceTree
-from registry.tasks.reading.dossier import Dossier, sizes_of
-from registry.tasks.reading.interpretation import Reading
+from registry.tasks.reading.dossier import Dossier
+from registry.tasks.reading.finding.interpretation import Reading
+from registry.tasks.reading.record.lookalikes import sizes_of
 from registry.tasks.reading.service import ReadService
 from registry.web.rendering import cursor, search_terms
 

@@ -19,7 +19,7 @@ from registry.rules.sources.kernelbench.names import CODE_CHANGED
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.profiles import is_backward
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import assessing, standing
+from registry.tasks.reading.record import assessing, signatures
 from registry.tasks.reading.studies.reruns import EntryRerun, reruns_of
 from registry.tasks.reading.view import View
 
@@ -139,7 +139,7 @@ def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry
 
 def paired_baseline(view: View, run: Assessment) -> tuple[SpeedUp | None, str | None]:
     """Its signed speed-up, and the baseline that was timed beside it, even if that is withheld."""
-    if paired := standing.speed_up_as_signed(view, run.evidence):
+    if paired := signatures.speed_up_as_signed(view, run.evidence):
         return paired, paired.baseline
     signed = filter(None, (signature.attestation.baseline for signature in run.signers))
     return None, next(filter(view.records.is_withheld, signed), None)
@@ -154,7 +154,7 @@ def _score(view: View, run: Manifest, paired: SpeedUp | None, baseline: str | No
         reason = "its baseline is withheld" if baseline else "it has no baseline"
         return Score(passed=True, why_no_speed_up=reason, is_lost=bool(baseline))
     timed = (
-        standing.observation(view, one).profile
+        signatures.observation(view, one).profile
         for one in filter(None, (run, view.manifest(baseline or "")))
     )
     if len(set(map(is_backward, timed))) > 1:
@@ -201,7 +201,7 @@ def _correction(view: View, digest: str, role: str) -> Setback | None:
     if not (own := corrections.standing(digest)).current:
         return Setback(own.state, f"{role} was {own.label}")
     manifest = view.manifest(digest) if corrections.fallen else None
-    for part in standing.fallen_references(view, manifest) if manifest else ():
+    for part in signatures.fallen_references(view, manifest) if manifest else ():
         return Setback(part.standing.state, f"the {part.role} of {role} was {part.standing.label}")
     return None
 
@@ -209,7 +209,7 @@ def _correction(view: View, digest: str, role: str) -> Setback | None:
 def _described(view: View, baseline: Manifest) -> str:
     code = view.manifest(baseline.spec["implementationDigest"])
     operation = view.manifest(operation_of(code) or "") if code else None
-    mode = BASELINES.get(standing.interface_of(view, baseline.digest) or "")
+    mode = BASELINES.get(signatures.interface_of(view, baseline.digest) or "")
     return (
         mode
         if mode and convention_of(code, operation)
@@ -226,7 +226,7 @@ def _flags(
     view: View, runs: list[tuple[Manifest, Assessment]], audits: list[Abridged]
 ) -> list[str]:
     codes = {"code_changed" for note in audits if note.spec["text"].startswith(CODE_CHANGED)}
-    if len({standing.observation(view, run).profile for run, _ in runs}) > 1:
+    if len({signatures.observation(view, run).profile for run, _ in runs}) > 1:
         codes.add("two_timing_profiles")
     for run, assessed in runs:
         codes.update(flag.code for flag in assessing.flags(view, run, assessed))

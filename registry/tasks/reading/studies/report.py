@@ -21,8 +21,8 @@ from registry.rules.records.standing import Standing
 from registry.rules.records.trust import Signer
 from registry.rules.sources.kernelbench.names import suite_problem
 from registry.runner.contract import cards
-from registry.tasks.reading import standing
-from registry.tasks.reading.lookalikes import study_name
+from registry.tasks.reading.record import signatures
+from registry.tasks.reading.record.lookalikes import study_name
 from registry.tasks.reading.studies.entries import StudyEntry, entry_of
 from registry.tasks.reading.studies.reruns import EntryRerun
 from registry.tasks.reading.view import View
@@ -278,7 +278,7 @@ def _report(view: View, study: Manifest) -> StudyReport:
         if entry.group:
             groups[entry.group].append(entry)
     runs = [digest for entry in entries for digest in (entry.run, entry.baseline) if digest]
-    damage = completeness.damaged({*view.damage, *standing.unsound(view, *runs)})
+    damage = completeness.damaged({*view.damage, *signatures.unsound(view, *runs)})
     own = view.records.corrections.standing(study.digest)
     fallen = [] if own.current else [Caution(own.state, f"This study was {own}: {own.reason}")]
     on = cards_of(entries)

@@ -14,7 +14,7 @@ from registry.rules.records.attestations import Attestation
 from registry.rules.records.trust import Signer
 from registry.rules.records.values import Value, primary_value
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import standing
+from registry.tasks.reading.record import signatures
 from registry.tasks.reading.view import View
 
 _MAX_PAIRED = 20  # the first by date, so that later ones cannot push a disagreement out
@@ -53,7 +53,7 @@ def reruns_of(
     """`claimed` is the entry's speed-up over `baseline`."""
     reruns = [found for found in evidence.reproductions if not found.signed.revoked]
     of_baseline: dict[str, list[Signed]] = {}
-    for found in standing.evidence(view, baseline).reproductions if reruns and baseline else ():
+    for found in signatures.evidence(view, baseline).reproductions if reruns and baseline else ():
         of_baseline.setdefault(found.signed.attestation.signer.id, []).append(found.signed)
     listed = []
     for rerun in reruns:
@@ -79,11 +79,11 @@ def _observed(
     view: View, rerun: Signed, baseline: Manifest, beside: Signed | None
 ) -> Observed | None:
     paired = rerun.speed_up
-    if paired and not standing.baseline_mismatch(view, baseline.digest, paired.baseline):
-        return standing.observed_speed_up(rerun)
+    if paired and not signatures.baseline_mismatch(view, baseline.digest, paired.baseline):
+        return signatures.observed_speed_up(rerun)
     if beside is None or rerun.run.spec["status"] != RunStatus.PASSED:
         return None
-    mine, theirs = (standing.observation(view, one.run) for one in (rerun, beside))
+    mine, theirs = (signatures.observation(view, one.run) for one in (rerun, beside))
     factor = unpaired_score(mine.run, theirs.run, (mine.environment, theirs.environment)).speed_up
     if factor is None:
         return None
@@ -105,7 +105,7 @@ def _judged(
 ) -> EntryRerun:
     signed, status = rerun.signed, rerun.signed.run.spec["status"]
     mismatch = verdict.card_mismatch(
-        *(standing.observation(view, one) for one in (run, signed.run))
+        *(signatures.observation(view, one) for one in (run, signed.run))
     )
     speed_up = (
         speed_up_verdict.judge(claimed, observed, mismatch=mismatch)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from registry.rules.records.completeness import Caution
 from registry.tasks.reading import found_replies
-from registry.tasks.reading.best.nearest import Neighbour
-from registry.tasks.reading.best.winners import Answer
-from registry.tasks.reading.interpretation import Reading
-from registry.tasks.reading.leaderboards import Board
-from registry.tasks.reading.listing import Page
+from registry.tasks.reading.finding.interpretation import Reading
+from registry.tasks.reading.finding.nearest import Neighbour
+from registry.tasks.reading.finding.winners import Answer
+from registry.tasks.reading.lists.leaderboards import Board
+from registry.tasks.reading.lists.listing import Page
 from registry.tasks.reading.parts_json import cautions_json
 
 

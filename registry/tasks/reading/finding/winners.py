@@ -13,13 +13,14 @@ from registry.rules.questions.cohorts import how_it_meets
 from registry.rules.questions.query import Bound
 from registry.rules.records.ranking import Group
 from registry.rules.records.values import Value
-from registry.tasks.reading import found_replies, groups, listing
-from registry.tasks.reading.code import Code
+from registry.tasks.reading import found_replies
 from registry.tasks.reading.dossier import dossier
-from registry.tasks.reading.listing import Result
+from registry.tasks.reading.lists import groups, listing
+from registry.tasks.reading.lists.listing import Result
+from registry.tasks.reading.lists.serving import ServingResult
 from registry.tasks.reading.parts_json import value_json
-from registry.tasks.reading.ranks import rankings
-from registry.tasks.reading.serving import ServingResult
+from registry.tasks.reading.record.code import Code
+from registry.tasks.reading.record.ranks import rankings
 from registry.tasks.reading.view import View
 
 

@@ -19,9 +19,11 @@ from registry.rules.evidence.levels import Level, Signed
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import authors_of, operation_of
 from registry.runner.contract.profiles import is_backward
-from registry.tasks.reading import assessing, filters, found_replies, listing, overview, standing
-from registry.tasks.reading.dossier import sizes_of
-from registry.tasks.reading.listing import Page, Result
+from registry.tasks.reading import found_replies
+from registry.tasks.reading.lists import filters, listing, overview
+from registry.tasks.reading.lists.listing import Page, Result
+from registry.tasks.reading.record import assessing, signatures
+from registry.tasks.reading.record.lookalikes import sizes_of
 from registry.tasks.reading.view import View
 
 CAVEAT = (
@@ -134,7 +136,7 @@ def _entry(view: View, result: Result, claim: Claim) -> Entry:
     return Entry(
         result,
         claim,
-        profile=standing.observation(view, run).profile,
+        profile=signatures.observation(view, run).profile,
         author=authors_of(view.manifest(run.spec["implementationDigest"])),
         flags=[flag.code for flag in assessing.flags(view, run, assessed)],
     )
@@ -150,8 +152,8 @@ def _claims(view: View, where: Where) -> dict[BoardName, list[Claim]]:
     for digest, workload, spelled in view.queries.pairings(where.also(filters.eligible(view))):
         card = by_slug[slug(usual[spelled])]
         for claim in _claims_about(view, digest):
-            if (interface := standing.interface_of(view, claim.speed_up.baseline)) in _MODE_OF:
-                backward = is_backward(standing.observation(view, _run_of(claim)).profile)
+            if (interface := signatures.interface_of(view, claim.speed_up.baseline)) in _MODE_OF:
+                backward = is_backward(signatures.observation(view, _run_of(claim)).profile)
                 name = BoardName(
                     workload, card, _MODE_OF[interface], backward, _title(view, workload)
                 )

@@ -18,7 +18,7 @@ from registry.rules.questions.vocabulary import name_key, words_in
 from registry.rules.records import code_terms, dtypes
 from registry.rules.records.references import dig
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import assessing
+from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
 NOTHING = among([])

@@ -15,8 +15,8 @@ from registry.rules.records.completeness import compare_excerpt
 from registry.rules.records.references import code_pin, samples_pin
 from registry.runner.contract.job import stored_tensors
 from registry.tasks.place import Place
-from registry.tasks.reading import assessing
-from registry.tasks.reading.kinds import KINDS
+from registry.tasks.reading.record import assessing
+from registry.tasks.reading.record.kinds import KINDS
 from registry.tasks.reading.view import View, ask_commit
 
 _README = """\

@@ -20,8 +20,8 @@ from registry.rules.evidence.levels import Level
 from registry.rules.records import completeness
 from registry.rules.records.completeness import Caution
 from registry.tasks.place import Place
+from registry.tasks.reading.citing.truths import truth_of
 from registry.tasks.reading.dossier import Dossier, dossier
-from registry.tasks.reading.truths import truth_of
 from registry.tasks.reading.view import View, ask, ask_commit
 
 _NO_RECORD = "No valid record has this name. Pull, check the copy, and run `registry verify`."

@@ -7,8 +7,8 @@ run off the page, or leave a slower run at the head of its group.
 from collections.abc import Iterable
 
 from registry.adapters.index.conditions import SIGNED_AS_A_RERUN, Where, among
-from registry.tasks.reading import listing
-from registry.tasks.reading.ranks import rankings
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.record.ranks import rankings
 from registry.tasks.reading.view import View
 
 RERUNS_A_RUN = 5  # that a table shows under it

@@ -19,10 +19,12 @@ from registry.rules.records.ranking import Entrant, dense_ranks
 from registry.rules.records.references import dig
 from registry.rules.records.standing import State
 from registry.rules.records.values import Value, direction_of, measured
-from registry.tasks.reading import found_replies, listing, replies, standing
-from registry.tasks.reading.filters import Filters, named_by_op
-from registry.tasks.reading.listing import Page
+from registry.tasks.reading import found_replies, replies
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.lists.filters import Filters, named_by_op
+from registry.tasks.reading.lists.listing import Page
 from registry.tasks.reading.parts_json import value_json
+from registry.tasks.reading.record import signatures
 from registry.tasks.reading.view import View
 
 _PASSED_BY_ALL = {"evidence": ("reported",), "trust": ("reported",), "code": NO}
@@ -217,7 +219,7 @@ def _unranked_result(view: View, about: ServingTable, run: Manifest) -> ServingR
     reasons = [
         not state.current and f"it is {state.state}",
         spec["status"] != "valid" and f"it is {spec['status'].replace('_', ' ')}",
-        *map(str, standing.fallen_references(view, run)),
+        *map(str, signatures.fallen_references(view, run)),
         not direction_of(value.key) and "nothing says whether more of its metric is better",
     ]
     software = (dig(stack, "project", "name"), dig(stack, "revision", "version"))

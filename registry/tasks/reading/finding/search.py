@@ -11,16 +11,17 @@ from registry.format.kinds import Kind
 from registry.rules.evidence.assessment import asks_for_verified
 from registry.rules.questions.query import Query
 from registry.rules.records.completeness import Caution, damaged
-from registry.tasks.reading import filters as filtering
-from registry.tasks.reading import found_replies, listing, serving
-from registry.tasks.reading.best.meanings import rivals
-from registry.tasks.reading.filters import Filters
-from registry.tasks.reading.interpretation import Reading
-from registry.tasks.reading.kinds import KINDS
-from registry.tasks.reading.listing import PAGE, Brief, Page, Result
+from registry.tasks.reading import found_replies
+from registry.tasks.reading.finding.interpretation import Reading
+from registry.tasks.reading.finding.meanings import rivals
+from registry.tasks.reading.finding.understanding import understood
+from registry.tasks.reading.lists import filters as filtering
+from registry.tasks.reading.lists import listing, serving
+from registry.tasks.reading.lists.filters import Filters
+from registry.tasks.reading.lists.listing import PAGE, Brief, Page, Result
+from registry.tasks.reading.lists.serving import ServingResult
 from registry.tasks.reading.parts_json import cautions_json
-from registry.tasks.reading.serving import ServingResult
-from registry.tasks.reading.understanding import understood
+from registry.tasks.reading.record.kinds import KINDS
 from registry.tasks.reading.view import Ambiguous, View
 
 SORTS = [sort.value for sort in Sort]

@@ -18,12 +18,13 @@ from registry.rules.records.ranking import Group
 from registry.rules.records.record_history import Contender, record_setters
 from registry.rules.records.references import dig, operation_of
 from registry.rules.records.values import Value
-from registry.tasks.reading import assessing, folding, listing, replies
-from registry.tasks.reading.dossier import sizes_of
-from registry.tasks.reading.listing import Page, Result
-from registry.tasks.reading.lookalikes import software_of
+from registry.tasks.reading import replies
+from registry.tasks.reading.lists import folding, listing
+from registry.tasks.reading.lists.listing import Page, Result
 from registry.tasks.reading.parts_json import value_json
-from registry.tasks.reading.ranks import ranking, rankings
+from registry.tasks.reading.record import assessing
+from registry.tasks.reading.record.lookalikes import sizes_of, software_of
+from registry.tasks.reading.record.ranks import ranking, rankings
 from registry.tasks.reading.view import View
 
 GROUPS_A_PAGE, RUNS_A_GROUP = 10, 10

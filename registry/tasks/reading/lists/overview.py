@@ -16,8 +16,10 @@ from registry.rules.questions import card_names as naming
 from registry.rules.records.attestations import Attestation
 from registry.rules.records.trust import Signer
 from registry.runner.contract.cards import data_sheets
-from registry.tasks.reading import assessing, listing, replies, standing
-from registry.tasks.reading.listing import Brief, Page, Result
+from registry.tasks.reading import replies
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.lists.listing import Brief, Page, Result
+from registry.tasks.reading.record import assessing, signatures
 from registry.tasks.reading.view import View
 
 
@@ -191,12 +193,12 @@ def signed_by(name: str) -> Where:
     return on_shelf(Blob.ATTESTATION).also(conditions.signed_by(f"sha256:{name}"))
 
 
-def signatures(view: View, name: str, after: str | None) -> Page[Signature]:
+def signatures_by(view: View, name: str, after: str | None) -> Page[Signature]:
     rows = listing.rows(view, signed_by(name), after)
     found = view.queries.attestations("id", *(row.digest for row in rows.items))
     return rows.of(
         [
-            Signature(one, standing.signed(view, one), standing.reproduction(view, one))
+            Signature(one, signatures.signed(view, one), signatures.reproduction(view, one))
             for one in found
         ]
     )

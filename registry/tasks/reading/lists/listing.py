@@ -14,11 +14,12 @@ from registry.rules.evidence.levels import Level, Reproduction
 from registry.rules.kinds.table import references
 from registry.rules.records.standing import State
 from registry.rules.records.values import Value
-from registry.tasks.reading import assessing, replies
-from registry.tasks.reading.kinds import KINDS
-from registry.tasks.reading.lookalikes import distinctions, study_name
+from registry.tasks.reading import replies
 from registry.tasks.reading.parts_json import value_json
-from registry.tasks.reading.ranks import rankings
+from registry.tasks.reading.record import assessing
+from registry.tasks.reading.record.kinds import KINDS
+from registry.tasks.reading.record.lookalikes import distinctions, study_name
+from registry.tasks.reading.record.ranks import rankings
 from registry.tasks.reading.view import View
 
 PAGE, MAX_PAGE = 50, 1000

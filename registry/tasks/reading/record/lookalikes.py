@@ -6,9 +6,11 @@ from collections.abc import Callable
 from registry.adapters.index.answers import IndexedRun
 from registry.adapters.index.conditions import on_shelf, titled
 from registry.format.kinds import Kind
+from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.rules.evidence.verdict import versions
+from registry.rules.kinds import titles
 from registry.rules.records.references import authors_of, dig
 from registry.tasks.reading.view import View
 
@@ -60,3 +62,7 @@ _ASPECTS: list[Callable[[View, IndexedRun], str]] = [
     lambda view, run: run.observed_at[:10],
     lambda view, run: f"run {short(run.digest)}",
 ]
+
+
+def sizes_of(workload: Manifest | None) -> str:
+    return titles.of_workload(workload.spec) if workload else "withheld"

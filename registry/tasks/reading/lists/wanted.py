@@ -26,8 +26,10 @@ from registry.rules.sources.kernelbench.names import CODE_CHANGED, SOURCE, basel
 from registry.runner.contract import cost
 from registry.runner.contract.cards import data_sheets, input_bytes
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import assessing, filters, listing, overview, replies
-from registry.tasks.reading.listing import Page, Result
+from registry.tasks.reading import replies
+from registry.tasks.reading.lists import filters, listing, overview
+from registry.tasks.reading.lists.listing import Page, Result
+from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
 _DOUBTS = ("issue", "could_not_reproduce", "regression_observed")

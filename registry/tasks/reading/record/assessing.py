@@ -17,7 +17,7 @@ from registry.rules.evidence.assessment import Assessment, Claim, OperatorFailur
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import standing
+from registry.tasks.reading.record import signatures
 from registry.tasks.reading.view import View
 
 
@@ -72,13 +72,13 @@ def claim_of(view: View, run: Assessment, speed_up: SpeedUp | None) -> Claim | N
     reruns = run.evidence.reproductions
     if speed_up != run.evidence.speed_up:
         own = run.evidence.signatures[0].run
-        reruns = tuple(standing.judged(view, own, one.signed, speed_up) for one in reruns)
+        reruns = tuple(signatures.judged(view, own, one.signed, speed_up) for one in reruns)
     return assessment.claim(run, baseline, speed_up, reruns)
 
 
 def flags(view: View, run: Manifest, assessed: Assessment) -> list[Flag]:
     """Operators' failures, the run's own flags, and those that an operator's check of it raised."""
-    seen = standing.observation(view, run)
+    seen = signatures.observation(view, run)
     workload = view.records.spec(run.spec["workloadDigest"], *WORKLOADS)
     own = flagging.flags(run.spec, workload, seen.environment, seen.samples)
     by_code = {flag.code: flag for flag in own}
@@ -121,7 +121,7 @@ def licences_in_dispute(view: View) -> dict[str, str | None]:
 def _assess(view: View, run: IndexedRun, *, weighs_evidence: bool) -> Assessment:
     manifest = view.records.find(run.digest, Kind.RUN) if weighs_evidence else None
     unsigned = Evidence(Level.REPORTED, (), (), day_of(run.observed_at))
-    evidence = standing.evidence(view, manifest) if manifest else unsigned
+    evidence = signatures.evidence(view, manifest) if manifest else unsigned
     if disputes := tuple(_disputes_of_copies(view, run, evidence)):
         evidence = replace(evidence, reproductions=(*evidence.reproductions, *disputes))
     return assessment.assess(
@@ -140,10 +140,10 @@ def _disputes_of_copies(view: View, run: IndexedRun, evidence: Evidence) -> Iter
         is_of_a_copy = signed.attestation.original not in (None, run.digest)
         if not is_of_a_copy or evidence.level.is_verified or run.status != RunStatus.PASSED:
             continue
-        first = standing.reproduction(view, signed.attestation)
+        first = signatures.reproduction(view, signed.attestation)
         manifest = view.records.find(run.digest, Kind.RUN)
         if first and first.disputes and manifest and _is_same_work(view, manifest, signed.run):
-            again = standing.judged(view, manifest, signed, evidence.speed_up)
+            again = signatures.judged(view, manifest, signed, evidence.speed_up)
             claims_more = (again.judgement.ratio or 0) > 1 or not again.judgement.disputes
             if again.disputes and claims_more:
                 yield replace(again, is_of_a_copy=True)
@@ -166,8 +166,8 @@ def _failures(view: View, run: IndexedRun) -> Iterator[OperatorFailure]:
         )
         mine, theirs = (view.records.spec(one.workload, *WORKLOADS) for one in (run, failed))
         yield assessment.judge_failure(
-            standing.observation(view, manifest),
-            standing.observation(view, signed.run),
+            signatures.observation(view, manifest),
+            signatures.observation(view, signed.run),
             signed,
             workloads=None if convention is conventions.DEFAULT else (mine, theirs),
             is_other_problem=bool(run.problem) and _problem(view, run) != _problem(view, failed),
@@ -185,8 +185,8 @@ def _operators_runs_of(view: View, run: IndexedRun, *, passed: bool) -> Iterator
         if other.digest != run.digest and _kernel(view, other) == _kernel(view, run):
             attestations = view.queries.attestations("subject", other.digest)
             controlled = (a for a in attestations if view.records.policy.operator_of(a.signer))
-            signed = next(filter(None, (standing.signed(view, one) for one in controlled)), None)
-            if signed and standing.measurement_stands(view, signed.run):
+            signed = next(filter(None, (signatures.signed(view, one) for one in controlled)), None)
+            if signed and signatures.measurement_stands(view, signed.run):
                 yield signed
 
 

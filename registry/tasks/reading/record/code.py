@@ -13,7 +13,8 @@ from registry.rules.evidence.assessment import offered_address
 from registry.rules.records import code_terms
 from registry.rules.records.references import code_pin, dig, operation_of
 from registry.rules.records.source_files import SourceFile
-from registry.tasks.reading import assessing, found_replies, replies
+from registry.tasks.reading import found_replies, replies
+from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
 

@@ -10,8 +10,10 @@ from registry.format import paths
 from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.paths import Address, Blob, Shelf
-from registry.tasks.reading import listing, replies, standing
-from registry.tasks.reading.kinds import KINDS
+from registry.tasks.reading import replies
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.record import signatures
+from registry.tasks.reading.record.kinds import KINDS
 from registry.tasks.reading.view import View
 
 _FIRST: list[Shelf] = [Kind.CORRECTION, Blob.ATTESTATION, Kind.NOTE, Kind.PUBLICATION]
@@ -75,7 +77,7 @@ def _news_of(view: View, address: Address, when: datetime) -> News | None:
 
 def _rerun(view: View, digest: str, when: datetime) -> News | None:
     for attestation in view.queries.attestations("id", digest):
-        if found := standing.reproduction(view, attestation):
+        if found := signatures.reproduction(view, attestation):
             original = listing.brief(view, attestation.original or "").title
             title = f"Rerun, {found.judgement.verdict.replace('_', ' ')}: {original}"
             return News(digest, title, f"Signed by {attestation.signer}: {found.role}.", when)

@@ -7,7 +7,7 @@ from registry.adapters.index import conditions
 from registry.adapters.index.conditions import RUNS, SERVING_RUNS, terms
 from registry.rules.questions.query import MAX_WORDS, Query, parse, shape_text
 from registry.rules.questions.vocabulary import words_in
-from registry.tasks.reading import filters as filtering
+from registry.tasks.reading.lists import filters as filtering
 from registry.tasks.reading.view import View
 
 # They say which pass is meant, whether or not a title has them.

@@ -9,9 +9,9 @@ from registry.adapters.index import conditions
 from registry.adapters.index.conditions import Condition, measured_with, terms
 from registry.rules.questions.query import MAX_WORDS, Query
 from registry.rules.questions.vocabulary import FILLER, name_key, words_in
-from registry.tasks.reading import filters as filtering
-from registry.tasks.reading.filters import Part
-from registry.tasks.reading.understanding import BACKWARD, FORWARD, without
+from registry.tasks.reading.finding.understanding import BACKWARD, FORWARD, without
+from registry.tasks.reading.lists import filters as filtering
+from registry.tasks.reading.lists.filters import Part
 from registry.tasks.reading.view import View
 
 

@@ -17,17 +17,18 @@ from registry.rules.evidence.levels import Level
 from registry.rules.questions.query import Query
 from registry.rules.records.completeness import damaged
 from registry.rules.records.ranking import Group
-from registry.tasks.reading import assessing, groups, leaderboards, listing, serving
-from registry.tasks.reading import filters as filtering
-from registry.tasks.reading.best import meanings, nearest, winners
-from registry.tasks.reading.best.meanings import Meaning
-from registry.tasks.reading.best.nearest import Neighbour
-from registry.tasks.reading.best.reply import Best, Choice
-from registry.tasks.reading.best.winners import Answer
-from registry.tasks.reading.filters import Filters, Part, all_of
-from registry.tasks.reading.interpretation import Reading
-from registry.tasks.reading.serving import ServingResult
-from registry.tasks.reading.understanding import BACKWARD, understood
+from registry.tasks.reading.finding import meanings, nearest, winners
+from registry.tasks.reading.finding.best_reply import Best, Choice
+from registry.tasks.reading.finding.interpretation import Reading
+from registry.tasks.reading.finding.meanings import Meaning
+from registry.tasks.reading.finding.nearest import Neighbour
+from registry.tasks.reading.finding.understanding import BACKWARD, understood
+from registry.tasks.reading.finding.winners import Answer
+from registry.tasks.reading.lists import filters as filtering
+from registry.tasks.reading.lists import groups, leaderboards, listing, serving
+from registry.tasks.reading.lists.filters import Filters, Part, all_of
+from registry.tasks.reading.lists.serving import ServingResult
+from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
 ANSWERS_A_PAGE = 10

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from registry.rules.questions.query import Query, shape_text
 from registry.tasks.reading import found_replies
-from registry.tasks.reading.filters import Filters
+from registry.tasks.reading.lists.filters import Filters
 
 
 @dataclass(frozen=True)

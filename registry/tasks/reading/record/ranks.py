@@ -9,7 +9,7 @@ from registry.adapters.index.conditions import RUNS, in_groups
 from registry.rules.records.ranking import Entrant, Group, dense_ranks
 from registry.rules.records.values import direction_of
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import assessing
+from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
 _MAX_KEPT = 20_000  # groups; past this a server starts again, so that its memory stays level

@@ -1,1 +1,0 @@
-"""Answers a question with the winner of each comparison group that it matches."""

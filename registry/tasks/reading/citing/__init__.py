@@ -1,0 +1,1 @@
+"""Writes citations and excerpts, and checks the citations in a paper."""

@@ -1,0 +1,1 @@
+"""Answers a question: `search` with the runs that match, and `best` with their winners."""

@@ -1,0 +1,1 @@
+"""Pages of records: by kind, group, card, source, signer and leaderboard."""

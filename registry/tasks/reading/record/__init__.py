@@ -1,0 +1,1 @@
+"""What is known of one record: its signatures, assessment, rank and code."""
