@@ -10,10 +10,11 @@ from registry.format.errors import BadInput as BadInput
 from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
 from registry.format.git_url import is_url
+from registry.format.replies import to_json
 from registry.format.saved.authoring import from_author
 from registry.format.saved.documents import manifests_in
 from registry.tasks.place import Place
-from registry.tasks.reading import documents
+from registry.tasks.reading import questions
 from registry.tasks.reading.finding.best import ANSWERS_A_PAGE
 from registry.tasks.reading.lists.listing import PAGE
 from registry.tasks.verifying.check import check
@@ -53,11 +54,11 @@ def verify(
 
 def show(name: str, *, at: Folder = ".") -> dict[str, Any]:
     """`name` is a digest, a prefix, a permalink or a source's id."""
-    return dict(documents.show(_place(at), name))
+    return dict(to_json(questions.show(_place(at), name)))
 
 
 def cite(name: str, *, at: Folder = ".", format: str = "bibtex") -> str:
-    return documents.cite(_place(at), name, format)
+    return questions.cite(_place(at), name, format)
 
 
 def search(
@@ -70,7 +71,7 @@ def search(
     **filters: str | bool | None,
 ) -> dict[str, Any]:
     """The filters are the command's, such as `card="h100"` or `code=True`."""
-    return dict(documents.search(_place(at), query, filters, after, limit, sort))
+    return dict(to_json(questions.search(_place(at), query, filters, after, limit, sort)))
 
 
 def best(
@@ -82,12 +83,12 @@ def best(
     **filters: str | bool | None,
 ) -> dict[str, Any]:
     """The winner of each comparison group that matches, in `answers`."""
-    return dict(documents.best(_place(at), query, filters, after, limit))
+    return dict(to_json(questions.best(_place(at), query, filters, after, limit)))
 
 
 def report(name: str, *, at: Folder = ".") -> dict[str, Any]:
     """A study's metrics, entries and reruns."""
-    return dict(documents.report(_place(at), name))
+    return dict(to_json(questions.report(_place(at), name)))
 
 
 def create_app(*, at: Folder = ".") -> "Flask":

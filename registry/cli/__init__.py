@@ -149,7 +149,7 @@ def _report(error: RegistryError, as_json: bool) -> None:
     if findings[200:]:
         warn(f"error: and {len(findings) - 200:,} more.")
     if findings and as_json:
-        print_json({"status": Status.INVALID, "findings": [found.to_json() for found in findings]})
+        print_json({"status": Status.INVALID, "findings": findings})
 
 
 def _drop_output() -> None:

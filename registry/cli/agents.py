@@ -2,15 +2,16 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 from registry.cli.options import place_of
 from registry.format.errors import CannotRun, RegistryError
+from registry.format.replies import to_json
 from registry.runner import __version__
 from registry.tasks.place import Place
-from registry.tasks.reading import documents
+from registry.tasks.reading import questions
 from registry.tasks.reading.finding.best import ANSWERS_A_PAGE
 from registry.tasks.reading.lists.filters import MEANINGS
 from registry.tasks.reading.lists.listing import PAGE
@@ -37,14 +38,14 @@ def mcp(options: Namespace) -> None:
             "This needs the mcp package. In a clone, run `pip install '.[mcp]'`."
         ) from error
 
-    def as_text(tool: Callable[..., Mapping[str, Any] | str]) -> Callable[..., str]:
+    def as_text(tool: Callable[..., object]) -> Callable[..., str]:
         @wraps(tool)
         def call(**arguments: Any) -> str:
             try:
                 answer = tool(**arguments)
             except RegistryError as error:
                 raise ToolError(str(error)) from error
-            return answer if isinstance(answer, str) else json.dumps(answer)
+            return answer if isinstance(answer, str) else json.dumps(to_json(answer))
 
         return call
 
@@ -57,44 +58,44 @@ def mcp(options: Namespace) -> None:
     server.run("stdio")
 
 
-def _tools(place: Place) -> list[Callable[..., Mapping[str, Any] | str]]:
+def _tools(place: Place) -> list[Callable[..., object]]:
     def search(
         query: str = "",
         filters: dict[str, str] | None = None,
         sort: str | None = None,
         after: str | None = None,
         limit: int = PAGE,
-    ) -> Mapping[str, Any]:
+    ) -> object:
         """Finds runs. `sort` is title, value or date. `after` is the `next` of the page before."""
-        return documents.search(place, query, filters or {}, after, limit, sort)
+        return questions.search(place, query, filters or {}, after, limit, sort)
 
     def best(
         query: str,
         filters: dict[str, str] | None = None,
         after: str | None = None,
         limit: int = ANSWERS_A_PAGE,
-    ) -> Mapping[str, Any]:
+    ) -> object:
         """The fastest kernel of each matching group, for a query such as `gemm m=128 on b200`."""
-        return documents.best(place, query, filters or {}, after, limit)
+        return questions.best(place, query, filters or {}, after, limit)
 
-    def show(digest: str) -> Mapping[str, Any]:
+    def show(digest: str) -> object:
         """All that is known about a record. Eight digits of its digest are enough."""
-        return documents.show(place, digest)
+        return questions.show(place, digest)
 
-    def source(digest: str) -> Mapping[str, Any]:
+    def source(digest: str) -> object:
         """The code of a run, checked against its pin. It is downloaded if it is not stored."""
-        return documents.source(place, digest)
+        return questions.source(place, digest)
 
-    def compare(digests: list[str]) -> Mapping[str, Any]:
+    def compare(digests: list[str]) -> object:
         """From two to eight runs side by side."""
-        return documents.compare(place, digests)
+        return questions.compare(place, digests)
 
-    def report(digest: str) -> Mapping[str, Any]:
+    def report(digest: str) -> object:
         """A study's metrics, entries and reruns."""
-        return documents.report(place, digest)
+        return questions.report(place, digest)
 
     def cite(digest: str, format: str = "bibtex") -> str:
         """A citation of a record, with its permalink, digest and value."""
-        return documents.cite(place, digest, format)
+        return questions.cite(place, digest, format)
 
     return [search, best, show, source, compare, report, cite]

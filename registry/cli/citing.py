@@ -5,12 +5,10 @@ from argparse import ArgumentParser, Namespace
 from registry.cli.options import DIGEST_HELP, json_option, place_of, read_inputs
 from registry.cli.output import print_json, say, warn, warn_of_answer
 from registry.format.errors import CannotRun
-from registry.format.instants import today
 from registry.format.paths import short
 from registry.format.text import count
 from registry.rules.citing.formats import FORMATS
 from registry.rules.evidence.levels import Level
-from registry.tasks.reading import service
 from registry.tasks.reading.citing import cite as citing
 
 
@@ -39,7 +37,7 @@ def cite(options: Namespace) -> int:
     if options.strict or options.min_evidence:
         option = "--strict" if options.strict else "--min-evidence"
         raise CannotRun(f"{option} is for checking files. Add --check, or leave it out.")
-    citations, cautions = service.citations(place_of(options), options.names)
+    citations, cautions = citing.citations(place_of(options), options.names)
     print(FORMATS["csl-json" if options.json else options.format].write(*citations), end="")
     if citing.is_local(citations[0].permalink):
         warn("warning: this link is local. Set a public baseUrl in records/registry.json.")
@@ -59,7 +57,7 @@ def _check(options: Namespace) -> int:
     from registry.tasks.reading.citing.papers import mentions_in
 
     place, texts = place_of(options), read_inputs(options.names, mentions_in)
-    checked = check(place, texts, today(), Level(options.min_evidence or Level.REPORTED))
+    checked = check(place, texts, Level(options.min_evidence or Level.REPORTED))
     results = checked.citations
     citing_files = {result.file for result in results}
     empty = [name for name, _ in texts if name not in citing_files]
@@ -70,11 +68,11 @@ def _check(options: Namespace) -> int:
         print_json(
             {
                 "status": "invalid" if problems else "valid",
-                "citations": [result.to_json() for result in results],
+                "citations": results,
                 "filesWithNoCitation": empty,
                 "numbersChecked": numbers,
                 "numbersRestingOn": checked.resting_on,
-                "cautions": [vars(caution) for caution in checked.cautions],
+                "cautions": checked.cautions,
             }
         )
     else:

@@ -20,14 +20,14 @@ from registry.format.paths import short
 from registry.format.text import count, one_line, printable_lines, shorten
 from registry.rules.evidence.levels import Level
 from registry.tasks.place import Place
+from registry.tasks.reading import questions
 from registry.tasks.reading.finding.best import ANSWERS_A_PAGE
 from registry.tasks.reading.finding.interpretation import Reading
-from registry.tasks.reading.finding.search import SORTS, Found
+from registry.tasks.reading.finding.search import SORTS
 from registry.tasks.reading.finding.winners import Answer, Placed
 from registry.tasks.reading.lists import leaderboards, listing
 from registry.tasks.reading.lists.filters import MEANINGS, Filters
 from registry.tasks.reading.lists.listing import Result
-from registry.tasks.reading.service import ReadService, reading
 
 _QUERY_HELP = "words, a card, a dtype, a shape (64x4096) and axes (m=128)"
 
@@ -51,9 +51,9 @@ def _query_options(parser: ArgumentParser, query_help: str, limit: int) -> None:
     json_option(parser)
 
 
-def _asked(options: Namespace) -> tuple[str, Filters]:
+def _asked(options: Namespace) -> tuple[str, questions.Chosen]:
     chosen = {name: getattr(options, name) for name in Filters.names()}
-    return " ".join(options.query), Filters(**chosen)
+    return " ".join(options.query), chosen
 
 
 def _warn_of_ignored(how: Reading) -> None:
@@ -67,27 +67,25 @@ def search_options(parser: ArgumentParser) -> None:
 
 
 def search(options: Namespace) -> None:
-    def question(read: ReadService) -> Found:
-        after = read.resolve(options.after) if options.after else None
-        return read.search(*_asked(options), after, options.limit, options.sort)
-
-    found = reading(place_of(options), question)
+    found = questions.search(
+        place_of(options), *_asked(options), options.after, options.limit, options.sort
+    )
     warn_of_answer(found.cautions)
     _warn_of_ignored(found.reading)
     if options.json:
-        print_json(found.to_json())
+        print_json(found)
         return
     print_table((short(other.digest), other.kind, other.title) for other in found.others)
     print_table(map(_row, found.runs.items))
     print_table(
         (short(run.digest), run.value.amount, run.accelerators, run.title)
-        for run in found.serving.items
+        for run in found.serving.runs.items
     )
     more = f" For more, add --after {found.runs.next[:12]}" if found.runs.next else ""
     warn(f"{count(found.runs.total, 'run')} found.{more}")
-    if found.serving.total:
+    if found.serving.runs.total:
         asking = with_remote(options, "registry best")
-        warn(f"{count(found.serving.total, 'serving run')} found. `{asking}` has the winners.")
+        warn(f"{count(found.serving.runs.total, 'serving run')} found. `{asking}` has the winners.")
 
 
 def _row(run: Result) -> list[str]:
@@ -112,13 +110,11 @@ def best_options(parser: ArgumentParser) -> None:
 
 
 def best(options: Namespace) -> None:
-    found = reading(
-        place_of(options), lambda read: read.best(*_asked(options), options.after, options.limit)
-    )
+    found = questions.best(place_of(options), *_asked(options), options.after, options.limit)
     warn_of_answer(found.cautions)
     _warn_of_ignored(found.reading)
     if options.json:
-        print_json(found.to_json())
+        print_json(found)
         return
     say(f"Read as: {found.reading}.")
     say(found.message)
@@ -199,11 +195,11 @@ def source_options(parser: ArgumentParser) -> None:
 
 def source(options: Namespace) -> None:
     place = place_of(options)
-    found = reading(place, lambda read: read.source_code(options.digest, options.source))
+    found = questions.source(place, options.digest, options.source)
     if options.out:
         _write(place, {options.out / path: data for path, data in found.files.items()})
     if options.json:
-        print_json(found.to_json())
+        print_json(found)
     elif not options.out:
         _print_code(found.files)
     warn(

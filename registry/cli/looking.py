@@ -15,10 +15,9 @@ from registry.rules.evidence.verdict import POLICY
 from registry.rules.records.attestations import CAVEAT
 from registry.rules.records.references import authors_of, dig
 from registry.rules.records.values import decimals
+from registry.tasks.reading import questions
 from registry.tasks.reading.dossier import Dossier, RunFacts
-from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.record.lookalikes import sizes_of
-from registry.tasks.reading.service import reading
 from registry.tasks.reading.studies import tables
 
 Line = tuple[str, object]
@@ -30,12 +29,12 @@ def show_options(parser: ArgumentParser) -> None:
 
 
 def show(options: Namespace) -> None:
-    found = reading(place_of(options), lambda read: read.dossier(options.digest))
+    found = questions.show(place_of(options), options.digest)
     if found.commit is None:
         warn("This record is not committed yet.")
     warn_of_answer(found.cautions)
     if options.json:
-        print_json(dossier_json(found))
+        print_json(found)
         return
     say(one_line(found.title))
     print_table((name, value) for name, value in _lines(found, options) if value)
@@ -142,10 +141,10 @@ def compare_options(parser: ArgumentParser) -> None:
 
 
 def compare(options: Namespace) -> None:
-    found = reading(place_of(options), lambda read: read.compare(options.digests))
+    found = questions.compare(place_of(options), options.digests)
     warn_of_answer(caution for run in found.runs for caution in run.cautions)
     if options.json:
-        print_json(found.to_json())
+        print_json(found)
         return
     head = ["run", *(paths.short(run.digest) for run in found.runs)]
     print_table([head, *([name, *values] for name, values in found.aspects.items())])

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from registry.format.replies import to_json
 from registry.format.text import printable
 from registry.rules.records import copies
 from registry.rules.records.completeness import Caution
@@ -30,7 +31,7 @@ def warn_of(cautions: Iterable[Caution]) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(to_json(value), indent=2))
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:

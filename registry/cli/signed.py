@@ -16,9 +16,8 @@ from registry.rules.records.attestations import CAVEAT, Attestation
 from registry.tasks.hosting.intake import Limits
 from registry.tasks.measuring.attest import Attested
 from registry.tasks.place import Place
-from registry.tasks.reading.dossier import Dossier
-from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.service import reading
+from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.view import ask
 
 _QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's limit on CPU time
 
@@ -26,7 +25,7 @@ _QUICK_TO_CHECK = 120  # records, or about 40 reruns: well within a server's lim
 def report(options: Namespace, place: Place, attested: Attested, sent: str | None = None) -> None:
     """`sent` is the pull request or branch that it has gone to, if it has."""
     uploads = _write_uploads(options.out, place, attested) if options.out and attested.files else []
-    runs = reading(place, lambda read: [read.dossier(a.subject) for a in attested.attestations])
+    runs = ask(place, lambda view: [dossier(view, a.subject) for a in attested.attestations])
     verdicts = Counter(
         found.judgement.verdict for run in runs if run.run for found in run.run.rerun_of[:1]
     )
@@ -34,7 +33,7 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
     if options.json:
         print_json(
             {
-                "runs": [dossier_json(run) for run in runs],
+                "runs": runs,
                 **attested.stored.to_json(),
                 "verdicts": counts,
                 "pending": attested.pending,

@@ -16,12 +16,10 @@ from registry.format.paths import short
 from registry.format.text import one_line
 from registry.rules.evidence.agreement import Agreement
 from registry.tasks.reading.citing import cite
-from registry.tasks.reading.service import reading
 from registry.tasks.reading.studies import tables
-from registry.tasks.reading.studies.as_json import report_json
 from registry.tasks.reading.studies.checking import Conclusion, Reviewer, conclude, signers_named
 from registry.tasks.reading.studies.formats import FORMATS, Writing
-from registry.tasks.reading.studies.report import SignersReruns, StudyReport, cautions_of
+from registry.tasks.reading.studies.report import SignersReruns, StudyReport, cautions_of, reports
 from registry.tasks.reading.studies.tables import Figure, Grid
 from registry.tasks.reading.view import ask
 from registry.tasks.writing.store import add_files
@@ -88,13 +86,13 @@ def report_options(parser: ArgumentParser) -> None:
 def report(options: Namespace) -> int:
     if options.signer and not options.check:
         raise CannotRun("--signer says whose reruns a check counts. Add --check, or leave it out.")
-    studies, base_url = reading(
-        place_of(options), lambda read: (read.reports(options.names), read.settings.base_url)
+    studies, base_url = ask(
+        place_of(options),
+        lambda view: (reports(view, options.names), view.records.settings.base_url),
     )
     writing = Writing(studies, base_url or cite.LOCAL_URL, options.entries)
     if options.json:
-        found = [report_json(study) for study in studies]
-        print_json(found[0] if len(options.names) == 1 else {"studies": found})
+        print_json(studies[0] if len(options.names) == 1 else {"studies": studies})
     elif options.format == "text":
         _print_text(writing)
     else:

@@ -83,7 +83,7 @@ def _list(options: Namespace) -> None:
     entries = trusting.policy_of(records).entries
     if options.json:
         signers = [
-            {"operator": e.operator, "state": e.state} | e.signer.with_claims() for e in entries
+            {"operator": e.operator, "state": e.state} | e.signer.with_claims for e in entries
         ]
         print_json({"signers": signers, "roots": list(records.roots)})
         return

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from registry.format.replies import reply
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -96,6 +98,7 @@ class Code(StrEnum):
         return Severity.ERROR
 
 
+@reply("code severity path pointer message fix")
 @dataclass(frozen=True, slots=True)
 class Finding:
     code: Code
@@ -110,16 +113,6 @@ class Finding:
 
     def at(self, path: str) -> "Finding":
         return replace(self, path=path)
-
-    def to_json(self) -> dict[str, str]:
-        return {
-            "code": self.code,
-            "severity": self.severity,
-            "path": self.path,
-            "pointer": self.pointer,
-            "message": self.message,
-            "fix": self.fix,
-        }
 
     def __str__(self) -> str:
         place = " ".join(filter(None, [self.path, self.pointer and f"at {self.pointer}"]))

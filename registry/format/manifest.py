@@ -10,10 +10,12 @@ from registry.format.errors import Invalid
 from registry.format.findings import Code, Finding
 from registry.format.kinds import BY_NAME, Kind
 from registry.format.paths import MAX_MANIFEST, path_of
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 
 
+@reply("apiVersion=kind.api_version kind metadata spec")
 @dataclass(frozen=True, slots=True)
 class Manifest:
     kind: Kind

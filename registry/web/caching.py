@@ -12,7 +12,7 @@ from flask import Response, current_app, make_response, request
 from flask.typing import ResponseReturnValue
 
 from registry.format.instants import today
-from registry.tasks.reading.service import ReadService
+from registry.tasks.reading.view import View
 from registry.web.guards import submissions_open
 from registry.web.site import site
 
@@ -71,7 +71,7 @@ class Replies:
 
 
 def reads(function: Callable[..., ResponseReturnValue]) -> Callable[..., Response]:
-    """Gives a route its ReadService, an ETag and a place in the cache."""
+    """Gives a route its View, an ETag and a place in the cache."""
 
     @wraps(function)
     def route(**arguments: Any) -> Response:
@@ -79,9 +79,9 @@ def reads(function: Callable[..., ResponseReturnValue]) -> Callable[..., Respons
         address = request.scheme, request.host, request.script_root, request.path
         key = sha256(request.query_string).digest(), address, today(), submissions_open()
 
-        def render(read: ReadService) -> _Kept:
-            fresh = _Kept.of(make_response(function(read, **arguments)), read.commit)
-            replies.put(read.commit, key, fresh)
+        def render(view: View) -> _Kept:
+            fresh = _Kept.of(make_response(function(view, **arguments)), view.commit)
+            replies.put(view.commit, key, fresh)
             return fresh
 
         commit = site().commit()

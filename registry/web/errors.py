@@ -12,6 +12,7 @@ from werkzeug.exceptions import NotFound as NoSuchRoute
 from registry.format.effort import TooCostly
 from registry.format.errors import BadInput, Invalid, NotFound
 from registry.format.findings import Finding
+from registry.format.strict_json import Json
 from registry.tasks.hosting.intake import OverLimit
 from registry.tasks.reading.view import Ambiguous
 from registry.web.rendering import as_json, href, page
@@ -77,7 +78,7 @@ def respond(error: Exception) -> ResponseReturnValue:
         return redirect(href(mended))
     problem = explain(error)
     if request.path.startswith("/api/") or request.path.endswith(".json"):
-        document = {"error": problem.message, "findings": [f.to_json() for f in problem.findings]}
+        document: Json = {"error": problem.message, "findings": problem.findings}
         document |= {"status": "invalid"} if problem.findings else {}
         document |= {"digests": problem.choices} if problem.choices else {}
         return as_json(document), problem.status, problem.headers

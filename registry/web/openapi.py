@@ -1,21 +1,28 @@
 """The OpenAPI description, made from the JSON routes and the types that they return."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, wraps
-from typing import Any, get_args, get_origin, get_type_hints
+from functools import wraps
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from flask import Flask, Response
 
+from registry.format.findings import Finding
+from registry.format.replies import reply, to_json
 from registry.format.strict_json import Json
 from registry.runner import __version__
+from registry.web import reply_types
 from registry.web.rendering import as_json
-from registry.web.replies import ErrorJson
 
 _IN_A_PATH = re.compile(r"<(?:(hex):)?(\w+)>")
 _ACCEPTED = {"200": "Already present", "201": "Accepted", "202": "Accepted; the forge is behind"}
+
+
+@reply("error findings")
+class Error(NamedTuple):
+    error: str
+    findings: list[Finding]
 
 
 @dataclass(frozen=True)
@@ -33,25 +40,35 @@ class Parameter:
 class _Operation:
     summary: str
     reply: Any
+    items: str | None
     query: tuple[Parameter, ...]
     body: Any
     of_a_record: bool
 
 
 def described(
-    summary: str, *query: Parameter, body: Any = None, of_a_record: bool = False
+    summary: str,
+    *query: Parameter,
+    body: Any = None,
+    of_a_record: bool = False,
+    items: str | None = None,
 ) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
-    """For a route that returns a typed reply, alone or with its status and headers."""
+    """For a route that returns a typed reply, alone or with its status and headers.
+
+    If it returns a Page, `items` names the field that holds those.
+    """
 
     def describe(function: Callable[..., Any]) -> Callable[..., Response]:
         @wraps(function)
         def route(*arguments: Any, **named: Any) -> Response:
             answer = function(*arguments, **named)
-            return as_json(*answer) if isinstance(answer, tuple) else as_json(answer)
+            if items:
+                return as_json(to_json(answer) | {items: answer.items})
+            return as_json(*answer) if type(answer) is tuple else as_json(answer)
 
         returned = get_type_hints(function)["return"]
-        reply = get_args(returned)[0] if get_origin(returned) is tuple else returned
-        vars(route)["operation"] = _Operation(summary, reply, query, body, of_a_record)
+        of = get_args(returned)[0] if get_origin(returned) is tuple else returned
+        vars(route)["operation"] = _Operation(summary, of, items, query, body, of_a_record)
         return route
 
     return describe
@@ -60,8 +77,9 @@ def described(
 def description(app: Flask) -> Json:
     routes = ((rule.rule, app.view_functions[rule.endpoint]) for rule in app.url_map.iter_rules())
     found = {path: vars(route)["operation"] for path, route in routes if "operation" in vars(route)}
-    types = [ErrorJson, *(t for one in found.values() for t in (one.reply, one.body) if t)]
-    schemas, components = _schemas(tuple(dict.fromkeys(types)))
+    types = [(Error, None), *((one.reply, one.items) for one in found.values())]
+    types += [(one.body, None) for one in found.values() if one.body]
+    schemas, components = reply_types.schemas(tuple(dict.fromkeys(types)))
     return {
         "openapi": "3.1.0",
         "info": {"title": "kernel-registry", "version": __version__},
@@ -75,41 +93,25 @@ def description(app: Flask) -> Json:
     }
 
 
-@cache
-def _schemas(types: tuple[Any, ...]) -> tuple[dict[Any, Json], Json]:
-    """That of each type, and the named ones that they refer to."""
-    from pydantic import TypeAdapter  # late, since it takes a tenth of a second
-
-    by_place, definitions = TypeAdapter.json_schemas(
-        [(place, "validation", TypeAdapter(one)) for place, one in enumerate(types)],
-        ref_template="#/components/schemas/{model}",
-    )
-    listed = [by_place[place, "validation"] for place in range(len(types))]
-    # A type's name ends in Json, and its component's does not.
-    schemas, components = json.loads(
-        json.dumps([listed, definitions["$defs"]]).replace('Json"', '"')
-    )
-    return dict(zip(types, schemas, strict=True)), components
-
-
 def _path(path: str, operation: _Operation, schemas: dict[Any, Json]) -> Json:
     def content(of: Any) -> Json:
-        return {"content": {"application/json": {"schema": schemas[of]}}}
+        items = operation.items if of is operation.reply else None
+        return {"content": {"application/json": {"schema": schemas[of, items]}}}
 
-    def reply(meaning: str, of: Any = operation.reply) -> Json:
+    def response(meaning: str, of: Any = operation.reply) -> Json:
         return {"description": meaning} | content(of)
 
     if operation.body:
-        responses = {code: reply(meaning) for code, meaning in _ACCEPTED.items()}
-        responses["4XX"] = reply("Invalid, refused, or over a limit", ErrorJson)
+        responses = {code: response(meaning) for code, meaning in _ACCEPTED.items()}
+        responses["4XX"] = response("Invalid, refused, or over a limit", Error)
         body = {"required": True} | content(operation.body)
         return {"post": {"summary": operation.summary, "requestBody": body, "responses": responses}}
     responses = {
-        "200": reply(operation.summary),
-        "4XX": reply("Not found, or a bad parameter", ErrorJson),
+        "200": response(operation.summary),
+        "4XX": response("Not found, or a bad parameter", Error),
     }
     if operation.of_a_record:
-        responses["410"] = reply("It is withheld")
+        responses["410"] = response("It is withheld")
         responses["302"] = {"description": "A prefix leads to its digest"}
     parameters = [_in_a_path(part).to_json("path") for part in _IN_A_PATH.finditer(path)]
     parameters += [parameter.to_json("query") for parameter in operation.query]

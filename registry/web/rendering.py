@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from registry.format import paths
 from registry.format.errors import BadInput
+from registry.format.replies import to_json
 from registry.format.text import count, printable_lines, slug
 from registry.rules.citing.quantities import Quantity
 from registry.rules.evidence import speed_up_verdict, verdict
@@ -24,9 +25,9 @@ from registry.runner.contract.cards import card_of
 from registry.tasks.reading.lists import listing
 from registry.tasks.reading.lists.filters import Filters
 from registry.tasks.reading.lists.folding import RERUNS_A_RUN
-from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.studies import tables
 from registry.tasks.reading.studies.formats import FORMATS
+from registry.tasks.reading.view import View
 from registry.web import glossary, guards, plots
 from registry.web.site import site
 
@@ -49,23 +50,23 @@ def permalink(digest: str, suffix: str = "") -> str:
 
 def command(text: str) -> str:
     """A `registry …` command, so that it works with no clone if the registry has a forge."""
-    forge = (g.read.settings if g.get("read") else site().settings()).forge
+    forge = (g.view.records.settings if g.get("view") else site().settings()).forge
     if forge is None or not text.startswith("registry "):
         return text
     return f"registry -C {shlex.quote(forge.url)} {text.removeprefix('registry ')}"
 
 
-def base_url(read: ReadService) -> str:
+def base_url(view: View) -> str:
     own = request.url_root.rstrip("/")
-    return own if site().static else read.settings.base_url or own
+    return own if site().static else view.records.settings.base_url or own
 
 
-def page(template: str, read: ReadService | None, **context: Any) -> str:
-    g.read = read  # for the macros, which are imported once and so cannot see this context
+def page(template: str, view: View | None, **context: Any) -> str:
+    g.view = view  # for the macros, which are imported once and so cannot see this context
     return render_template(
         template,
-        registry=read.settings if read else site().settings(),
-        commit=read.commit if read else None,
+        registry=view.records.settings if view else site().settings(),
+        commit=view.commit if view else None,
         static=site().static,
         submissions_open=guards.submissions_open(),
         **context,
@@ -73,7 +74,7 @@ def page(template: str, read: ReadService | None, **context: Any) -> str:
 
 
 def as_json(document: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    text = json.dumps(document, indent=2) + "\n"
+    text = json.dumps(to_json(document), indent=2) + "\n"
     return Response(text, status, headers, mimetype="application/json")
 
 
@@ -129,7 +130,7 @@ def install(app: Flask) -> None:
     jinja.tests["digest"] = lambda value: isinstance(value, str) and paths.is_digest(value)
     jinja.globals |= {
         "RERUNS_A_RUN": RERUNS_A_RUN,
-        "brief": lambda digest: g.read.brief(digest) if g.read else None,
+        "brief": lambda digest: listing.brief(g.view, digest) if g.view else None,
         "is_static": lambda: site().static,
         "command": command,
         "href": href,

@@ -14,7 +14,7 @@ from registry.tasks.hosting.commits import CommitReader
 from registry.tasks.hosting.follow import Follower
 from registry.tasks.hosting.intake import Intake
 from registry.tasks.place import Place
-from registry.tasks.reading.service import ReadService
+from registry.tasks.reading.view import View
 from registry.tasks.writing import submit
 from registry.web.config import Config
 
@@ -39,7 +39,7 @@ class Site:
     def settings(self) -> Settings:
         return self._reader.settings(self.commit())
 
-    def ask(self, question: Callable[[ReadService], Answer], commit: str | None = None) -> Answer:
+    def ask(self, question: Callable[[View], Answer], commit: str | None = None) -> Answer:
         return self._reader.ask(commit or self.commit(), question)
 
 

@@ -26,7 +26,8 @@ from registry.format.settings import Settings
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
 from registry.tasks.reading.citing import cite
-from registry.tasks.reading.service import ReadService
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.view import View
 from registry.tasks.verifying.verify import require_valid
 from registry.web.app import app_for
 from registry.web.caching import Replies
@@ -106,7 +107,7 @@ def _remove_all_but(names: Collection[str], folder: Path, app: Flask) -> int:
 
 def _crawl(app: Flask, site: Site, base: str) -> Iterator[tuple[str, bytes]]:
     client, prefix = app.test_client(), urlsplit(base).path
-    pending = ["/", _NOT_FOUND, *site.ask(lambda read: list(_permalinks(read)))]
+    pending = ["/", _NOT_FOUND, *site.ask(lambda view: list(_permalinks(view)))]
     seen = set(pending)
     while pending:
         path = pending.pop()
@@ -124,10 +125,10 @@ def _crawl(app: Flask, site: Site, base: str) -> Iterator[tuple[str, bytes]]:
         pending += sorted(new)
 
 
-def _permalinks(read: ReadService) -> Iterator[str]:
-    for digest in read.withheld():
+def _permalinks(view: View) -> Iterator[str]:
+    for digest in sorted(view.records.corrections.withheld):
         yield from (f"/sha256/{paths.hex_of(digest)}{end}" for end in ("", ".json", "/badge.svg"))
-    for row in read.addresses():
+    for row in listing.everything(view):
         endings = ["", ".json", "/badge.svg", *(f"/{form.file_name}" for form in FORMATS.values())]
         endings += [] if row.shelf == Blob.KEY else ["/canonical.json"]
         yield from (f"/sha256/{paths.hex_of(row.digest)}{ending}" for ending in endings)

@@ -43,7 +43,7 @@ def test_a_strangers_speed_up_is_shown_as_theirs_and_not_as_the_runs(reg):
     assert (shown["speedUp"], claim["factor"], claim["signer"]) == (
         None,
         200,
-        stranger.signer.to_json(),
+        stranger.signer.as_named,
     )
     assert judged(reg) == ([], set())
 

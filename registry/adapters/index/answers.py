@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from registry.format.paths import Shelf
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.rules.records.ranking import Group
 from registry.rules.records.standing import RunParts
@@ -129,8 +130,25 @@ class Abridged:
     spec: Json
 
 
+@reply("digest=publication.digest source published license attribution project upstream_id")
 @dataclass(frozen=True)
 class Published:
     publication: Abridged
     project: str
     upstream_id: str | None
+
+    @property
+    def source(self) -> Json:
+        return dict(self.publication.spec["source"])
+
+    @property
+    def published(self) -> str:
+        return str(self.publication.spec["published"])
+
+    @property
+    def license(self) -> str | None:
+        return self.publication.spec.get("license")
+
+    @property
+    def attribution(self) -> str | None:
+        return self.publication.spec.get("attribution")

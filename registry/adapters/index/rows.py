@@ -87,7 +87,7 @@ def _attestation(records: Records, entry: Entry, digest: str) -> TableRow:
         baseline=found.baseline,
         job=found.job,
         signer_id=found.signer.id,
-        signer=json.dumps(found.signer.with_claims()),
+        signer=json.dumps(found.signer.with_claims),
     )
 
 

@@ -25,6 +25,7 @@ from pathlib import PurePosixPath
 from registry.format.canonical import canonical, digest_of
 from registry.format.manifest import Manifest
 from registry.format.paths import short
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.evidence import verdict
@@ -90,6 +91,7 @@ class Grounds:
         return ", ".join([self.level, *(limit for limit in limits if limits[limit])])
 
 
+@reply("run status operator card whyItDoesNotCount=excuse")
 @dataclass(frozen=True)
 class OperatorFailure:
     """A run of the same code on the same problem that an operator signed, and that did not pass."""

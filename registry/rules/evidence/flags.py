@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.rules.records.samples import Samples
 from registry.rules.records.values import is_noisy, primary_value, quantity, standard_deviation
@@ -16,6 +17,7 @@ FOUND_WRONG, OPERATOR_FAILURE = "found_wrong", "operator_failure"
 _LEAVE_THE_RESULT_ALONE = ("narrower_than_rounding", "equal_quantiles", OPERATOR_FAILURE)
 
 
+@reply("code explanation")
 @dataclass(frozen=True)
 class Flag:
     code: str

@@ -13,12 +13,14 @@ from fractions import Fraction
 
 from registry.format.instants import day_of
 from registry.format.manifest import Manifest
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.rules.evidence.speed_up_verdict import SpeedUpJudgement
 from registry.rules.evidence.verdict import Judgement, Verdict
 from registry.rules.records.attestations import Attestation
 from registry.rules.records.samples import Samples
-from registry.rules.records.values import decimals
+from registry.rules.records.trust import Signer
+from registry.rules.records.values import Value, decimals, primary_value
 
 FRESH_FOR = timedelta(days=180)
 
@@ -48,6 +50,7 @@ class Level(StrEnum):
         return cls.REPLICATED if number > 1 else cls.VERIFIED if number else None
 
 
+@reply("baseline factor lowest highest")
 @dataclass(frozen=True)
 class SpeedUp:
     baseline: str
@@ -64,6 +67,15 @@ class SpeedUp:
         return f"{decimals(self.lowest, 2)} to {decimals(self.highest, 2)}"
 
 
+@reply("**speed_up signer=signer.as_named controlled")
+@dataclass(frozen=True)
+class SignedSpeedUp:
+    speed_up: SpeedUp
+    signer: Signer
+    controlled: bool
+
+
+@reply("**attestation controlled operator revoked status observed_at value speedUp=signed_speed_up")
 @dataclass(frozen=True)
 class Signed:
     """A checked attestation, with what the policy makes of it."""
@@ -81,7 +93,37 @@ class Signed:
             return f"controlled operator {self.operator}"
         return "revoked, so it does not count" if self.revoked else "community"
 
+    @property
+    def controlled(self) -> bool:
+        return self.operator is not None
 
+    @property
+    def status(self) -> str:
+        return str(self.run.spec["status"])
+
+    @property
+    def observed_at(self) -> str:
+        return str(self.run.spec["observedAt"])
+
+    @property
+    def value(self) -> Value | None:
+        return primary_value(self.run.spec)
+
+    @property
+    def signed_speed_up(self) -> SignedSpeedUp | None:
+        return (
+            SignedSpeedUp(self.speed_up, self.attestation.signer, self.controlled)
+            if self.speed_up
+            else None
+        )
+
+
+@reply(
+    "verdict=judgement.verdict ratio=judgement.ratio reason=judgement.reason "
+    "softwareDifferences=judgement.software otherSoftware=judgement.other_software "
+    "independent=is_independent policy=judgement.policy speedUpVerdict=speed_up_judgement "
+    "**signed"
+)
 @dataclass(frozen=True)
 class Reproduction:
     signed: Signed

@@ -16,6 +16,7 @@ from decimal import Context, Decimal
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.records.values import Direction, direction_of, primary_value
@@ -37,8 +38,14 @@ class Score:
     is_lost: bool = False  # what its figures were derived from was corrected, withheld or disputed
 
 
+@reply("entries correct geomean fast=fast_by_threshold unavailable partial")
 @dataclass(frozen=True)
 class Metrics:
+    """Shares are from 0 to 1. `unavailable` says why a metric is null.
+
+    `partial` says why the speed metrics are over only some of the entries that passed.
+    """
+
     entries: int
     passed: int | None
     speed_ups: Sequence[Fraction] | None  # of all that passed
@@ -83,6 +90,10 @@ class Metrics:
         for speed_up in self.speed_ups:
             total = _WORKING.add(total, _logarithm(speed_up))
         return Fraction(_REPORTED.exp(_WORKING.divide(total, len(self.speed_ups))))
+
+    @property
+    def fast_by_threshold(self) -> dict[str, Fraction | None]:
+        return {p: self.fast(p) for p in THRESHOLDS}
 
 
 def unpaired_score(run: Json, baseline: Json, machines: tuple[Json, Json]) -> Score:

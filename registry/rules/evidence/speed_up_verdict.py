@@ -7,6 +7,7 @@ baseline. The first rule that applies wins. Changing one makes a new policy, wit
 from dataclasses import dataclass
 from fractions import Fraction
 
+from registry.format.replies import reply
 from registry.rules.evidence.verdict import Verdict
 
 POLICY = "speedup-v1"
@@ -23,16 +24,26 @@ class Observed:
     disturbance: str | None = None  # as of a card that was shared or slowed
 
 
+@reply("verdict claimed=claimed_rounded observed=observed_rounded ratio reason policy")
 @dataclass(frozen=True)
 class SpeedUpJudgement:
     verdict: Verdict
     reason: str
     claimed: Fraction
     observed: Fraction
+    policy: str = POLICY
 
     @property
     def ratio(self) -> float:
         return round(float(self.observed / self.claimed), 6)
+
+    @property
+    def claimed_rounded(self) -> float:
+        return round(float(self.claimed), 4)
+
+    @property
+    def observed_rounded(self) -> float:
+        return round(float(self.observed), 4)
 
 
 def judge(claimed: Fraction, observed: Observed, *, mismatch: str | None) -> SpeedUpJudgement:

@@ -73,6 +73,7 @@ class Judgement:
     software: tuple[str, ...]
     # A baseline is torch itself, so under another minor version of it a difference accuses nobody.
     other_software: bool = False
+    policy: str = POLICY
 
     @property
     def disputes(self) -> bool:

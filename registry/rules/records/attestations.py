@@ -21,6 +21,7 @@ from registry.format.findings import Code, Finding
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
+from registry.format.replies import Digest, reply
 from registry.format.strict_json import Json
 from registry.rules.records.ranking import Group
 from registry.rules.records.references import code_pin, operation_of, samples_pin
@@ -34,14 +35,21 @@ CAVEAT = "A signature proves who vouches for a measurement, not that the named h
 _REDO = "Sign the runner's unedited result again with `registry attest`."
 
 
+@reply(
+    "attestation=digest run=subject original baseline job signer=signer.as_named transparency_log"
+)
 @dataclass(frozen=True)
 class Attestation:
-    digest: str
-    subject: str
-    job: str
+    digest: Digest
+    subject: Digest
+    job: Digest
     signer: Signer
     original: str | None = None
     baseline: str | None = None
+
+    @property
+    def transparency_log(self) -> bool:
+        return self.signer.key is None
 
 
 class Lookup(Protocol):
@@ -53,7 +61,7 @@ class Lookup(Protocol):
 def statement(
     subject: str, job: str, signer: Signer, original: str | None, baseline: str | None
 ) -> bytes:
-    predicate = {"job": job, "signer": signer.to_json(), "original": original, "baseline": baseline}
+    predicate = {"job": job, "signer": signer.as_named, "original": original, "baseline": baseline}
     return canonical(
         {
             "_type": "https://in-toto.io/Statement/v1",

@@ -16,9 +16,11 @@ from dataclasses import dataclass
 
 from registry.format import paths
 from registry.format.findings import Code, Finding
+from registry.format.replies import reply
 from registry.format.text import count
 
 
+@reply("code message")
 @dataclass(frozen=True)
 class Caution:
     """A warning that goes with an answer. Codes are stable."""

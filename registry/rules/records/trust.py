@@ -35,16 +35,18 @@ class Signer:
         claims = entry.get("claims", {})
         return cls(entry.get("key"), entry.get("identity"), entry.get("issuer"), claims)
 
-    def to_json(self) -> Json:
+    @property
+    def as_named(self) -> Json:
         """As a predicate names it."""
         return {"key": self.key} if self.key else {"identity": self.identity, "issuer": self.issuer}
 
+    @property
     def with_claims(self) -> Json:
-        return self.to_json() | ({"claims": self.claims} if self.claims else {})
+        return self.as_named | ({"claims": self.claims} if self.claims else {})
 
     @property
     def id(self) -> str:
-        return self.key or digest_of(canonical(self.to_json()))
+        return self.key or digest_of(canonical(self.as_named))
 
     @property
     def described(self) -> str:
@@ -87,7 +89,7 @@ class Policy:
     def stored_bytes(self) -> bytes:
         operators: dict[str, list[Json]] = {}
         for entry in self.entries:
-            signer = entry.signer.with_claims() | {"state": entry.state}
+            signer = entry.signer.with_claims | {"state": entry.state}
             operators.setdefault(entry.operator, []).append(signer)
         listed = [{"name": name, "signers": signers} for name, signers in operators.items()]
         return strict_json.dumps({"operators": listed})

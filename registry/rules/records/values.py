@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from registry.format.findings import Code, Finding
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.runner.contract.status import RunStatus
 
@@ -41,6 +42,7 @@ def direction_of(key: str) -> Direction | None:
     return found.pop() if len(found) == 1 else None
 
 
+@reply("text number unit metric statistic samples interval")
 @dataclass(frozen=True, slots=True)
 class Value:
     number: float
@@ -80,6 +82,10 @@ class Value:
     def __str__(self) -> str:
         """Citations hold this text and are checked against it, so it must never change."""
         return f"{self.amount}, {self.basis}"
+
+    @property
+    def text(self) -> str:
+        return str(self)
 
 
 def primary_value(run: Json) -> Value | None:

@@ -9,7 +9,6 @@ from registry.adapters.index.queries import Queries
 from registry.adapters.records import Records
 from registry.format.settings import Settings
 from registry.tasks.place import Place
-from registry.tasks.reading.service import ReadService
 from registry.tasks.reading.view import View, with_a_sound_index
 
 Answer = TypeVar("Answer")
@@ -32,14 +31,14 @@ class CommitReader:
     def settings(self, commit: str) -> Settings:
         return self._open(commit).records.settings
 
-    def ask(self, commit: str, question: Callable[[ReadService], Answer]) -> Answer:
+    def ask(self, commit: str, question: Callable[[View], Answer]) -> Answer:
         """The index says which commit it holds, and the records are read from that same commit."""
 
         def attempt() -> Answer:
             with self._index.reading(commit) as db:
                 opened = self._open(revision_of(db))
                 view = View(opened.records, Queries(db), opened.commit, memo=opened.memo)
-                return question(ReadService(view))
+                return question(view)
 
         return with_a_sound_index(attempt)
 

@@ -11,6 +11,7 @@ from registry.format.errors import Invalid
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
+from registry.format.replies import to_json
 from registry.format.strict_json import Json
 from registry.runner.contract.cards import card_name
 from registry.tasks.importing.items import (
@@ -46,7 +47,7 @@ class Imported:
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "remarks": self.remarks,
             "studies": [study.digest for study in self.studies],
-            "warnings": [finding.to_json() for finding in self.stored.warnings],
+            "warnings": to_json(self.stored.warnings),
         }
 
 

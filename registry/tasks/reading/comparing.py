@@ -1,16 +1,14 @@
 """Runs side by side."""
 
 from dataclasses import dataclass
-from datetime import date
 
 from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
+from registry.format.replies import reply
 from registry.rules.records.references import dig
 from registry.rules.records.values import Direction, Value, direction_of
-from registry.tasks.reading import replies
 from registry.tasks.reading.dossier import Dossier, RunFacts, dossier
-from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.lists.serving import ServingResult
 from registry.tasks.reading.record.lookalikes import sizes_of, software_of
 from registry.tasks.reading.view import View
@@ -18,6 +16,7 @@ from registry.tasks.reading.view import View
 MAX_COMPARED = 8
 
 
+@reply("comparable differences winners conclusion against_the_first runs")
 @dataclass(frozen=True)
 class Comparison:
     runs: list[Dossier]
@@ -57,25 +56,19 @@ class Comparison:
         best = min(self.runs, key=lambda run: direction.value * values[run.digest])
         return f" The best value is that of {_name(best)}."
 
-    def to_json(self) -> replies.ComparisonJson:
-        return {
-            "comparable": self.comparable,
-            "differences": self.differences,
-            "winners": self.winners,
-            "conclusion": self.conclusion,
-            "againstTheFirst": self.aspects.get(_AGAINST, []),
-            "runs": [dossier_json(run) for run in self.runs],
-        }
+    @property
+    def against_the_first(self) -> list[str]:
+        return self.aspects.get(_AGAINST, [])
 
 
 _AGAINST = "against the first"
 
 
-def compare(view: View, names: list[str], today: date) -> Comparison:
+def compare(view: View, names: list[str]) -> Comparison:
     digests = list(dict.fromkeys(_run_named(view, name) for name in names[: MAX_COMPARED + 1]))
     if not 2 <= len(digests) <= MAX_COMPARED:
         raise BadInput(f"Give from 2 to {MAX_COMPARED} different runs to compare.")
-    runs = [dossier(view, digest, today) for digest in digests]
+    runs = [dossier(view, digest) for digest in digests]
     facts, served = [r.run for r in runs if r.run], [r.serving for r in runs if r.serving]
     if facts and served:
         raise BadInput("A serving run compares only with other serving runs. Give one kind.")

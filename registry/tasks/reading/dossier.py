@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 
-from registry.adapters.index.answers import Abridged, IndexedRecord, IndexedRun, Published
+from registry.adapters.index.answers import Abridged, IndexedRun, Published
 from registry.format import paths
 from registry.format.kinds import RUNS, WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, Shelf
+from registry.format.replies import Digest, reply
+from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.conventions import convention_of, rerun_command
-from registry.rules.evidence.assessment import Assessment, Claim, Grounds
+from registry.rules.evidence.assessment import Assessment, Claim, Grounds, is_strangers
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Reproduction
 from registry.rules.records import completeness
-from registry.rules.records.attestations import Attestation
+from registry.rules.records.attestations import CAVEAT, Attestation
 from registry.rules.records.completeness import Caution
 from registry.rules.records.ranking import Group
 from registry.rules.records.references import code_pin, operation_of
@@ -25,29 +26,40 @@ from registry.rules.records.values import Value, primary_value
 from registry.rules.sources.liger.by_hand import ByHand, by_hand
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.status import RunStatus
+from registry.tasks.reading.lists.listing import Brief
 from registry.tasks.reading.lists.serving import ServingResult, result_of
 from registry.tasks.reading.record import assessing, signatures
 from registry.tasks.reading.record.code import Code, code_of
 from registry.tasks.reading.record.ranks import ranking
-from registry.tasks.reading.studies.report import MIXED_CARDS, StudyReport, report
+from registry.tasks.reading.studies.report import MIXED_CARDS, Figures, StudyReport, report
 from registry.tasks.reading.view import View
 
 MAX_NOTES = 100  # the rest are in the paged list of what refers to a record
 _GRAVITY = {"audit": 0, "issue": 1, "could_not_reproduce": 2, "regression_observed": 3}
 
 
+@reply(
+    "run protocol environment workload implementation operation comparisonKey=key rank ranked "
+    "unranked=assessed.unranked timingProfile=profile evidence=assessed.level "
+    "disputed=assessed.disputed dispute=assessed.dispute operatorFailures=assessed.failures "
+    "lastObserved=assessed.evidence.last_observed observedRecently=fresh "
+    "speedUp=assessed.evidence.paired.signed_speed_up speed_up_disputed "
+    "speedUpEvidence=claim.assessed.level signatures=assessed.evidence.signatures "
+    "reproductions=assessed.evidence.reproductions rerun_of flags rerun_command "
+    "rerunByHand=by_hand caveat"
+)
 @dataclass(frozen=True)
 class RunFacts:
     """A manifest is None where it is withheld."""
 
-    digest: str
+    run: Manifest
     implementation: Manifest | None
     workload: Manifest | None
     protocol: Manifest | None
     environment: Manifest | None
     operation: Manifest | None
     group: Group
-    key: str | None
+    key: Digest | None
     rank: int | None
     ranked: int
     assessed: Assessment
@@ -58,12 +70,17 @@ class RunFacts:
     samples: Samples | None
     flags: list[Flag]
     rerun_of: list[Reproduction]
+    caveat: str = CAVEAT
+
+    @property
+    def speed_up_disputed(self) -> bool:
+        return bool(self.claim and self.claim.assessed.disputed)
 
     @property
     def rerun_command(self) -> str | None:
         if self.assessed.fallen or not convention_of(self.implementation, self.operation):
             return None
-        return rerun_command(self.digest, self.card)
+        return rerun_command(self.run.digest, self.card)
 
     @property
     def card(self) -> str:
@@ -75,9 +92,34 @@ class RunFacts:
         return None if self.assessed.fallen else by_hand(self.implementation)
 
 
+@reply("attestation caveat")
+@dataclass(frozen=True)
+class AttestationFacts:
+    attestation: Attestation
+    caveat: str = CAVEAT
+
+
+@reply("manifest study")
+@dataclass(frozen=True)
+class StudyFacts:
+    manifest: Manifest
+    study: Figures
+
+
+@reply("manifest")
+@dataclass(frozen=True)
+class OtherFacts:
+    manifest: Manifest | None
+
+
+@reply(
+    "digest kind title permalink commit standing=standing.state supersededBy=standing.replacement "
+    "currentReplacement=replacement cautions corrections=correction_specs notes=note_specs "
+    "note_count publications studies code serving value **facts"
+)
 @dataclass(frozen=True)
 class Dossier:
-    digest: str
+    digest: Digest
     shelf: Shelf | None  # None once it is withheld
     title: str
     commit: str | None
@@ -92,7 +134,7 @@ class Dossier:
     note_count: int = 0
     publications: tuple[Published, ...] = ()
     fallen: Sequence[FallenPart] = ()  # of a run of either kind
-    studies: Sequence[IndexedRecord] = ()  # those that include it
+    studies: Sequence[Brief] = ()  # those that include it
     run: RunFacts | None = None
     study: StudyReport | None = None
     attestation: Attestation | None = None
@@ -126,8 +168,28 @@ class Dossier:
         status = self.manifest.spec.get("status") if self.manifest else None
         return None if status in (RunStatus.PASSED, "valid") else status
 
+    @property
+    def correction_specs(self) -> list[Json]:
+        return [{"digest": one.digest} | one.spec for one in self.corrections]
 
-def dossier(view: View, digest: str, today: date) -> Dossier:
+    @property
+    def note_specs(self) -> list[Json]:
+        return [
+            {"digest": note.digest} | note.spec | {"unreviewed": is_strangers(note.spec)}
+            for note in self.notes
+        ]
+
+    @property
+    def facts(self) -> RunFacts | AttestationFacts | StudyFacts | OtherFacts:
+        """Those that only a record of its kind has."""
+        if self.attestation:
+            return AttestationFacts(self.attestation)
+        if self.study:
+            return StudyFacts(self.study.manifest, self.study.figures)
+        return self.run or OtherFacts(self.manifest)
+
+
+def dossier(view: View, digest: str) -> Dossier:
     records = view.records
     state = records.corrections.standing(digest)
     row = None if state.withheld else view.queries.record(digest)
@@ -148,7 +210,7 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
     manifest = records.find(digest, row.shelf) if isinstance(row.shelf, Kind) else None
     about_it = view.queries.notes_about(digest)
     notes = sorted((note for note in about_it if view.stands(note.digest)), key=_note_order)
-    run = _run_facts(view, manifest, indexed, today) if manifest and indexed else None
+    run = _run_facts(view, manifest, indexed) if manifest and indexed else None
     signed = view.queries.attestations("id", digest) if row.shelf is Blob.ATTESTATION else []
     if manifest and manifest.kind is Kind.SERVING_RUN:
         fallen = signatures.fallen_references(view, manifest)
@@ -172,7 +234,11 @@ def dossier(view: View, digest: str, today: date) -> Dossier:
         notes=tuple(notes[:MAX_NOTES]),
         note_count=len(notes),
         publications=tuple(publications(view, digest)),
-        studies=[one for one in view.queries.studies_including(digest) if view.stands(one.digest)],
+        studies=[
+            Brief(one.digest, one.shelf, one.title, "current")
+            for one in view.queries.studies_including(digest)
+            if view.stands(one.digest)
+        ],
         run=run,
         code=code_of(view, manifest),
         attestation=next(iter(signed), None),
@@ -253,7 +319,7 @@ def _fallen_baselines(view: View, run: Assessment) -> dict[str, State]:
     return {digest: state for digest, state in states.items() if state != "current"}
 
 
-def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> RunFacts:
+def _run_facts(view: View, run: Manifest, indexed: IndexedRun) -> RunFacts:
     def part(digest: str | None, *kinds: Kind) -> Manifest | None:
         return view.records.find(digest, *kinds) if digest else None
 
@@ -263,7 +329,7 @@ def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> R
     seen = signatures.observation(view, run)
     rerun_of = (signatures.reproduction(view, signed.attestation) for signed in assessed.signers)
     return RunFacts(
-        digest=run.digest,
+        run=run,
         implementation=part(spec["implementationDigest"], Kind.IMPLEMENTATION),
         workload=workload,
         protocol=part(spec["protocolDigest"], Kind.PROTOCOL),
@@ -276,7 +342,7 @@ def _run_facts(view: View, run: Manifest, indexed: IndexedRun, today: date) -> R
         assessed=assessed,
         claim=assessing.claim_of(view, assessed, assessed.evidence.speed_up),
         fallen_baselines=_fallen_baselines(view, assessed),
-        fresh=assessed.evidence.fresh_on(today),
+        fresh=assessed.evidence.fresh_on(view.today),
         profile=seen.profile,
         samples=seen.samples,
         flags=assessing.flags(view, run, assessed),

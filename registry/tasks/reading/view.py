@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, TypeVar
 
 from registry.adapters.index.conditions import RECORDS, Condition, of_kinds
@@ -12,7 +13,7 @@ from registry.adapters.index.filling import update
 from registry.adapters.index.queries import Queries
 from registry.adapters.records import Records
 from registry.adapters.tree import MemoryTree, Overlay
-from registry.format import paths
+from registry.format import instants, paths
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
@@ -43,6 +44,7 @@ class View:
     cautions: Sequence[Caution] = ()  # how this state falls short of the registry at `commit`
     # Answers that cost much and depend only on this state. A server keeps them between requests.
     memo: dict[object, Any] = field(default_factory=dict)
+    today: date = field(default_factory=instants.today)
 
     @property
     def shortcomings(self) -> list[Caution]:

@@ -23,6 +23,7 @@ from registry.format.instants import today
 from registry.format.kinds import RUNS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
+from registry.format.replies import to_json
 from registry.format.strict_json import Json
 from registry.rules.gate import changes as allowed
 from registry.rules.gate import consequences
@@ -35,7 +36,6 @@ from registry.rules.records.references import code_pin, samples_pin
 from registry.rules.records.standing import closed_loops
 from registry.runner.contract.cards import data_sheets
 from registry.tasks.reading.dossier import dossier
-from registry.tasks.reading.dossier_json import dossier_json
 from registry.tasks.reading.lists import listing
 from registry.tasks.reading.record import signatures
 from registry.tasks.reading.record.ranks import rankings
@@ -256,7 +256,7 @@ def _runs_with_samples(view: View, digest: str) -> list[str]:
 
 
 def _known(view: View, digests: Iterable[str]) -> dict[str, Json]:
-    return {digest: dict(dossier_json(dossier(view, digest, today()))) for digest in digests}
+    return {digest: to_json(dossier(view, digest)) for digest in digests}
 
 
 def _level(known: Json) -> str | None:

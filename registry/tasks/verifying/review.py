@@ -17,13 +17,13 @@ from registry.format import manifest
 from registry.format.errors import CannotRun, Invalid
 from registry.format.findings import Finding
 from registry.format.manifest import Manifest, Reader
+from registry.format.replies import to_json
 from registry.format.strict_json import Json
 from registry.rules.evidence.levels import Reproduction
 from registry.rules.gate.changes import Change
 from registry.rules.gate.consequences import Shift
 from registry.rules.gate.merging import several_merge_bases, undone_in_branch
 from registry.tasks.place import Place
-from registry.tasks.reading.dossier_json import reproduction_json
 from registry.tasks.reading.view import View, with_a_sound_index
 from registry.tasks.verifying import history
 from registry.tasks.verifying.consequences import Consequences
@@ -45,7 +45,7 @@ class Review:
         return self.report.to_json() | {
             "base": self.base,
             "added": [change.path for change in self.changes if not change.before],
-            "reproductions": [reproduction_json(found) for found in self.reproductions],
+            "reproductions": [to_json(found) for found in self.reproductions],
             "shifts": [vars(shift) for shift in self.shifts],
         }
 

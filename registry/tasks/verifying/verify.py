@@ -13,6 +13,7 @@ from registry.format.errors import Invalid, Unreadable
 from registry.format.findings import Code, Finding, Severity, Status, in_order
 from registry.format.kinds import COMMENTS, Kind
 from registry.format.paths import Shelf
+from registry.format.replies import to_json
 from registry.format.strict_json import Json
 from registry.rules.records.completeness import Caution, excerpt
 from registry.rules.records.references import Reference, operation_of
@@ -42,7 +43,7 @@ class Report:
         return replace(self, findings=in_order([*self.findings, *findings]))
 
     def to_json(self) -> Json:
-        findings = [finding.to_json() for finding in self.findings]
+        findings = to_json(self.findings)
         counts = {"files": self.files, "records": self.records}
         cautions = [excerpt(self.excerpt_of)] if self.excerpt_of else []
         said = list(map(vars, [*cautions, *self.of_the_copy]))

@@ -14,6 +14,7 @@ from registry.format.findings import Finding
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import digest_at
+from registry.format.replies import to_json
 from registry.format.strict_json import Json
 from registry.rules.gate.changes import returned
 from registry.rules.records.standing import closed_loops
@@ -41,7 +42,7 @@ class Stored:
     def to_json(self) -> Json:
         lists = {"added": self.added, "present": self.present, "withheld": self.withheld}
         digests = {name: [digest_at(path) for path in found] for name, found in lists.items()}
-        return digests | {"warnings": [finding.to_json() for finding in self.warnings]}
+        return digests | {"warnings": to_json(self.warnings)}
 
 
 class Batch:

@@ -12,7 +12,7 @@ from registry.rules.records.values import Value
 from registry.tasks.reading.lists.leaderboards import Board, Entry
 from registry.tasks.reading.lists.listing import Page, Result, require_few_enough
 from registry.tasks.reading.lists.serving import ServingResult
-from registry.tasks.reading.service import ReadService
+from registry.tasks.reading.view import View
 from registry.web.rendering import base_url
 
 _RUN_COLUMNS = (
@@ -32,23 +32,23 @@ _BOARD_COLUMNS = (
 )
 
 
-def of_board(read: ReadService, board: Board) -> Response:
-    base = base_url(read)
+def of_board(view: View, board: Board) -> Response:
+    base = base_url(view)
     rows = (_cells(base, entry.run) | _board_cells(entry) for entry in board.entries.items)
     return _as_csv(_BOARD_COLUMNS, rows, ["leaderboard", board.name.title, board.name.card])
 
 
-def of_runs(read: ReadService, runs: list[Result], *about: str) -> Response:
-    base = base_url(read)
+def of_runs(view: View, runs: list[Result], *about: str) -> Response:
+    base = base_url(view)
     rows = (
         _cells(base, run) | {"observed_at": run.observed, "comparison_key": run.key} for run in runs
     )
     return _as_csv(_RUN_COLUMNS, rows, ["runs", *about])
 
 
-def of_serving_runs(read: ReadService, runs: Page[ServingResult], *about: str) -> Response:
+def of_serving_runs(view: View, runs: Page[ServingResult], *about: str) -> Response:
     require_few_enough(runs.total)
-    base = base_url(read)
+    base = base_url(view)
     rows = (_cells(base, run) | _serving_cells(run) for run in runs.items)
     return _as_csv(_SERVING_COLUMNS, rows, ["serving", *about])
 

@@ -11,14 +11,15 @@ from flask.typing import ResponseReturnValue
 from registry.adapters.signing.bundles import Envelope
 from registry.format import paths
 from registry.format.errors import NotFound
+from registry.format.kinds import WORKLOADS, Kind
 from registry.format.paths import Blob
 from registry.format.text import shorten
-from registry.rules.citing.formats import FORMATS, Citation
-from registry.tasks.reading.dossier import Dossier
-from registry.tasks.reading.dossier_json import dossier_json
-from registry.tasks.reading.lists import listing
-from registry.tasks.reading.replies import DossierJson
-from registry.tasks.reading.service import ReadService
+from registry.rules.citing.formats import FORMATS
+from registry.tasks.reading.citing import cite
+from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.finding import search
+from registry.tasks.reading.lists import groups, listing
+from registry.tasks.reading.view import View
 from registry.web.caching import IMMUTABLE, reads
 from registry.web.openapi import described
 from registry.web.rendering import PLAIN, base_url, cursor, page, permalink, search_terms
@@ -36,46 +37,46 @@ def of_a_record(function: Callable[..., ResponseReturnValue]) -> Callable[..., R
 
     @reads
     @wraps(function)
-    def route(read: ReadService, name: str, **more: Any) -> ResponseReturnValue:
-        digest = read.resolve(f"sha256:{name}")
+    def route(view: View, name: str, **more: Any) -> ResponseReturnValue:
+        digest = view.resolve(f"sha256:{name}")
         if paths.hex_of(digest) != name:
             whole = permalink(digest, request.path.removeprefix(f"/sha256/{name}"))
             query = urlencode(list(request.args.items(multi=True)))
             return redirect(f"{whole}?{query}" if query else whole)
-        return function(read, read.dossier(digest), **more)
+        return function(view, dossier(view, digest), **more)
 
     return route
 
 
 @routes.get("/<hex:name>")
 @of_a_record
-def record(read: ReadService, found: Dossier) -> ResponseReturnValue:
+def record(view: View, found: Dossier) -> ResponseReturnValue:
     if found.shelf is None:
-        return _gone(read, found)
-    cited = _citation(read, found)
+        return _gone(view, found)
+    cited = cite.citation(view, found, base_url(view))
     citations = [(form, form.write(cited)) for form in FORMATS.values()]
-    template, context = PAGES[found.shelf](read, found)
-    return page(template, read, found=found, cited=cited, citations=citations, **context)
+    template, context = PAGES[found.shelf](view, found)
+    return page(template, view, found=found, cited=cited, citations=citations, **context)
 
 
 @routes.get("/<hex:name>.json")
 @of_a_record
 @described("All that is known about a record", of_a_record=True)
-def record_json(read: ReadService, found: Dossier) -> tuple[DossierJson, int]:
-    return dossier_json(found), 410 if found.standing.withheld else 200
+def record_json(view: View, found: Dossier) -> tuple[Dossier, int]:
+    return found, 410 if found.standing.withheld else 200
 
 
 @routes.get("/<hex:name>/canonical.json")
 @of_a_record
-def identity(read: ReadService, found: Dossier) -> ResponseReturnValue:
+def identity(view: View, found: Dossier) -> ResponseReturnValue:
     """The bytes whose SHA-256 is the digest."""
     if found.manifest:
         return Response(
             found.manifest.identity_bytes(), headers=IMMUTABLE, mimetype="application/json"
         )
     if found.shelf is None:
-        return _gone(read, found)
-    data = read.stored(found.shelf, found.digest)
+        return _gone(view, found)
+    data = view.records.stored(found.shelf, found.digest) or b""
     if found.shelf is Blob.ATTESTATION:
         return Response(Envelope.read(data).payload, headers=IMMUTABLE, mimetype="application/json")
     if found.shelf is Blob.KEY:
@@ -85,58 +86,58 @@ def identity(read: ReadService, found: Dossier) -> ResponseReturnValue:
 
 @routes.get("/<hex:name>/raw.txt")
 @of_a_record
-def raw(read: ReadService, found: Dossier) -> ResponseReturnValue:
+def raw(view: View, found: Dossier) -> ResponseReturnValue:
     """The stored file. It is someone else's, so it is never served as anything a browser runs."""
     if found.shelf is None:
-        return _gone(read, found)
+        return _gone(view, found)
     fixed = IMMUTABLE if found.shelf in (Blob.ARTIFACT, Blob.KEY) else {}
-    return Response(read.stored(found.shelf, found.digest), headers=fixed, content_type=PLAIN)
+    return Response(
+        view.records.stored(found.shelf, found.digest) or b"", headers=fixed, content_type=PLAIN
+    )
 
 
 @routes.get(f"/<hex:name>/<any({', '.join(map(repr, _BY_FILE))}):file_name>")
 @of_a_record
-def citation(read: ReadService, found: Dossier, file_name: str) -> ResponseReturnValue:
+def citation(view: View, found: Dossier, file_name: str) -> ResponseReturnValue:
     if found.standing.withheld:
-        return _gone(read, found)
+        return _gone(view, found)
     form = _BY_FILE[file_name]
     return Response(
-        form.write(_citation(read, found)), content_type=f"{form.media_type}; charset=utf-8"
+        form.write(cite.citation(view, found, base_url(view))),
+        content_type=f"{form.media_type}; charset=utf-8",
     )
 
 
 @routes.get("/<hex:name>/badge.svg")
 @of_a_record
-def badge(read: ReadService, found: Dossier) -> Response:
+def badge(view: View, found: Dossier) -> Response:
     state = found.grounds.level if found.grounds else "recorded"
     colour = _COLOURS.get(state, _GREY)
     if found.against_it:
         state, colour = found.against_it[0], _RED
     label = shorten(found.value.amount, 40) if found.value else paths.short(found.digest)
-    image = page("badge.svg", read, label=label, state=state, colour=colour)
+    image = page("badge.svg", view, label=label, state=state, colour=colour)
     return Response(image, 410 if found.standing.withheld else 200, mimetype="image/svg+xml")
 
 
 @routes.get("/<hex:name>/referrers")
 @of_a_record
-def referrers(read: ReadService, found: Dossier) -> str:
-    listed = read.referrers(found.digest, cursor())
-    return page("records.html", read, title=f"What refers to {found.title}", listed=listed)
+def referrers(view: View, found: Dossier) -> str:
+    listed = listing.referrers(view, found.digest, cursor())
+    return page("records.html", view, title=f"What refers to {found.title}", listed=listed)
 
 
 @routes.get("/<hex:name>/runs.csv")
 @of_a_record
-def runs_csv(read: ReadService, found: Dossier) -> Response:
-    if read.is_shown_by_size(found.digest):
+def runs_csv(view: View, found: Dossier) -> Response:
+    if found.shelf in (Kind.OPERATION, *WORKLOADS):
         query, filters = search_terms()
-        runs = read.runs_by_size(found.digest, query, filters)
-        return csv_tables.of_runs(read, runs, found.title, query, *filters.given.values())
-    runs = read.runs_of(found.digest, cursor(), listing.MAX_ROWS).items
-    return csv_tables.of_runs(read, runs, found.title)
+        where = search.narrowed(view, found.digest, query, filters)
+        runs = listing.results(view, groups.runs_by_size(view, where))
+        return csv_tables.of_runs(view, runs, found.title, query, *filters.given.values())
+    runs = listing.runs(view, listing.runs_of(view, found.digest), cursor(), listing.MAX_ROWS).items
+    return csv_tables.of_runs(view, runs, found.title)
 
 
-def _citation(read: ReadService, found: Dossier) -> Citation:
-    return read.citation(found, base_url(read))
-
-
-def _gone(read: ReadService, found: Dossier) -> ResponseReturnValue:
-    return page("withheld.html", read, found=found), 410
+def _gone(view: View, found: Dossier) -> ResponseReturnValue:
+    return page("withheld.html", view, found=found), 410

@@ -9,71 +9,85 @@ from registry.format.paths import Blob, Shelf
 from registry.rules.questions.query import parse
 from registry.runner.contract.source_tree import SourceTree
 from registry.tasks.reading.dossier import Dossier
+from registry.tasks.reading.finding import search
 from registry.tasks.reading.finding.interpretation import Reading
+from registry.tasks.reading.lists import groups, leaderboards, listing, serving
+from registry.tasks.reading.lists.filters import choices
 from registry.tasks.reading.record.lookalikes import sizes_of
-from registry.tasks.reading.service import ReadService
+from registry.tasks.reading.view import View
 from registry.web.rendering import cursor, search_terms
 
 RecordPage = tuple[str, dict[str, Any]]
 _PREVIEW_BYTES = 100_000
 
 
-def _plain(read: ReadService, found: Dossier, **more: Any) -> RecordPage:
-    return "record.html", {"referrers": read.referrers(found.digest, None, limit=10), **more}
+def _plain(view: View, found: Dossier, **more: Any) -> RecordPage:
+    return "record.html", {
+        "referrers": listing.referrers(view, found.digest, None, limit=10),
+        **more,
+    }
 
 
-def _run(read: ReadService, found: Dossier) -> RecordPage:
+def _run(view: View, found: Dossier) -> RecordPage:
     if found.run is None:
-        return _plain(read, found)
-    peers = read.peers(found.run, limit=8)
-    boards = read.boards_with(found.digest) if found.run.claim else []
+        return _plain(view, found)
+    peers = (
+        groups.table_of(view, found.run.group, found.run.key, None, 8) if found.run.key else None
+    )
+    boards = leaderboards.with_run(view, found.digest) if found.run.claim else []
     sizes = sizes_of(found.run.workload)
     return "run.html", {"peers": peers, "boards": boards, "sizes": sizes, "form": {}}
 
 
-def _serving_run(read: ReadService, found: Dossier) -> RecordPage:
+def _serving_run(view: View, found: Dossier) -> RecordPage:
     if found.serving is None:
-        return _plain(read, found)
-    _, context = _plain(read, found, cohort=read.cohort(found.serving))
+        return _plain(view, found)
+    _, context = _plain(view, found, cohort=serving.cohort_of(view, found.serving))
     return "serving_run.html", context
 
 
-def _study(read: ReadService, found: Dossier) -> RecordPage:
-    return ("study.html", {"study": found.study}) if found.study else _plain(read, found)
+def _study(view: View, found: Dossier) -> RecordPage:
+    return ("study.html", {"study": found.study}) if found.study else _plain(view, found)
 
 
-def _with_groups(read: ReadService, found: Dossier) -> RecordPage:
+def _with_groups(view: View, found: Dossier) -> RecordPage:
     query, filters = search_terms()
     return _plain(
-        read,
+        view,
         found,
-        tables=read.groups_by_size(found.digest, query, filters, cursor()),
-        boards=read.boards_of(found.digest),
+        tables=groups.tables_by_size(
+            view, search.narrowed(view, found.digest, query, filters), cursor()
+        ),
+        boards=leaderboards.names(view, listing.runs_of(view, found.digest)),
         query=query,
         filters=filters.given,
         reading=Reading(parse(query), filters),
-        choices=read.choices(),
+        choices=choices(view),
     )
 
 
-def _with_runs(read: ReadService, found: Dossier) -> RecordPage:
-    return _plain(read, found, runs=read.runs_of(found.digest, cursor()))
+def _with_runs(view: View, found: Dossier) -> RecordPage:
+    return _plain(
+        view, found, runs=listing.runs(view, listing.runs_of(view, found.digest), cursor())
+    )
 
 
-def _with_subjects(read: ReadService, found: Dossier) -> RecordPage:
-    return _plain(read, found, subjects=read.named_by(found.manifest, cursor()))
+def _with_subjects(view: View, found: Dossier) -> RecordPage:
+    return _plain(
+        view, found, subjects=listing.records(view, listing.named_by(found.manifest), cursor())
+    )
 
 
-def _artifact(read: ReadService, found: Dossier) -> RecordPage:
-    data = read.artifact(found.digest)
+def _artifact(view: View, found: Dossier) -> RecordPage:
+    data = view.records.artifact(found.digest) or b""
     preview = {"": data[:_PREVIEW_BYTES].decode(errors="replace")}
     with suppress(ValueError):
         if len(data) <= _PREVIEW_BYTES and (tree := SourceTree.of(data)):
             preview = {tree.entry: tree.files[tree.entry]} | tree.files
-    return _plain(read, found, size=len(data), shown_size=_PREVIEW_BYTES, preview=preview)
+    return _plain(view, found, size=len(data), shown_size=_PREVIEW_BYTES, preview=preview)
 
 
-PAGES: dict[Shelf, Callable[[ReadService, Dossier], RecordPage]] = {
+PAGES: dict[Shelf, Callable[[View, Dossier], RecordPage]] = {
     Kind.OPERATION: _with_groups,
     Kind.WORKLOAD_CASE: _with_groups,
     Kind.WORKLOAD_SUITE: _with_groups,

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, cast
+from typing import Any, NotRequired, cast
 
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
+from typing_extensions import TypedDict
 from werkzeug.exceptions import Forbidden
 
 from registry.format.errors import BadInput, Invalid, RegistryError
+from registry.format.findings import Finding
 from registry.format.saved.documents import read_json
 from registry.format.saved.packet import read_records
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.records.standing import Standing
 from registry.tasks.hosting.intake import Present, Receipt
-from registry.tasks.reading.service import ReadService
-from registry.tasks.reading.view import with_a_sound_index
+from registry.tasks.reading.view import View, with_a_sound_index
 from registry.tasks.writing import notes
 from registry.tasks.writing.store import at_origin
 from registry.tasks.writing.submit import Files
@@ -25,8 +26,32 @@ from registry.web import errors, guards
 from registry.web.caching import reads
 from registry.web.openapi import described
 from registry.web.rendering import base_url, page
-from registry.web.replies import NoteJson, ReceiptJson
 from registry.web.site import live_site, site
+
+
+class ReceiptJson(TypedDict):
+    """A new submission's also has the fields of `registry verify --base --json`.
+
+    `fate` is new, sent_before, updated or sent_anew; or, of what is in the registry, present,
+    retracted or superseded.
+    """
+
+    status: str
+    findings: list[Finding]
+    branch: str | None
+    url: str | None
+    pending: bool
+    fate: str
+
+
+class NoteJson(TypedDict):
+    subject: str
+    type: str
+    text: str
+    author: NotRequired[str]
+    measured: NotRequired[str]
+    link: NotRequired[str]
+
 
 routes = Blueprint("submitting", __name__)
 NOTE_TYPES = [name for name in notes.NOTE_TYPES if name != "audit"]
@@ -41,8 +66,8 @@ _LABELS = {  # as on the form
 
 @routes.get("/submit")
 @reads
-def form(read: ReadService) -> str:
-    return page("submit.html", read, form={}, limits=site().config.limits)
+def form(view: View) -> str:
+    return page("submit.html", view, form={}, limits=site().config.limits)
 
 
 @routes.post("/submit")
@@ -64,7 +89,7 @@ def records_form() -> ResponseReturnValue:
 
 @routes.post("/sha256/<hex:name>/notes")
 def note_form(name: str) -> ResponseReturnValue:
-    subject = site().ask(lambda read: read.resolve(name))
+    subject = site().ask(lambda view: view.resolve(name))
     fields = request.form.to_dict()
     try:
         _admit()
@@ -146,10 +171,10 @@ def _accept_note(fields: Mapping[str, str]) -> Receipt | Present:
     given = {name: fields.get(name, "").strip() for name in NOTE_FIELDS}
     if given["type"] not in NOTE_TYPES:
         raise BadInput(f"The note's type must be one of {', '.join(NOTE_TYPES)}.")
-    subject = site().ask(lambda read: read.resolve(given["subject"]))
+    subject = site().ask(lambda view: view.resolve(given["subject"]))
     optional = {name: given[name] for name in ("author", "measured", "link")}
     note = notes.note([subject], given["type"], given["text"], datetime.now(UTC), **optional)
-    note = site().ask(lambda read: notes.once(read.view, note))
+    note = site().ask(lambda view: notes.once(view, note))
     # Without its time, so that a second click finds the first one's pull request.
     return _accept(lambda: {note.path: note.stored_bytes()}, notes.timeless(note))
 
@@ -159,29 +184,29 @@ def _status(receipt: Receipt | Present) -> int:
 
 
 def _answer(receipt: Receipt | Present, subject: str | None = None) -> ResponseReturnValue:
-    def rendered(read: ReadService) -> str:
+    def rendered(view: View) -> str:
         if isinstance(receipt, Present):
-            return page("receipt.html", read, fallen=_fallen(read, receipt), subject=subject)
-        return page("receipt.html", read, receipt=receipt, subject=subject, base=base_url(read))
+            return page("receipt.html", view, fallen=_fallen(view, receipt), subject=subject)
+        return page("receipt.html", view, receipt=receipt, subject=subject, base=base_url(view))
 
     text = site().ask(rendered)
     return text, _status(receipt)
 
 
-def _fallen(read: ReadService, present: Present) -> dict[str, Standing]:
-    states = {one: read.view.records.corrections.standing(one) for one in present.digests}
+def _fallen(view: View, present: Present) -> dict[str, Standing]:
+    states = {one: view.records.corrections.standing(one) for one in present.digests}
     return {digest: state for digest, state in states.items() if not state.current}
 
 
 def _again(template: str, error: RegistryError, **context: Any) -> ResponseReturnValue:
     problem = errors.explain(error)
-    text = site().ask(lambda read: page(template, read, problem=problem, **context))
+    text = site().ask(lambda view: page(template, view, problem=problem, **context))
     return text, problem.status, problem.headers
 
 
 def _receipt_json(receipt: Receipt | Present) -> tuple[ReceiptJson, int]:
     if isinstance(receipt, Present):
-        fallen = site().ask(lambda read: _fallen(read, receipt))
+        fallen = site().ask(lambda view: _fallen(view, receipt))
         fate = next((state.state for state in fallen.values()), "present")
         nowhere = ReceiptJson(
             status="valid", findings=[], branch=None, url=None, pending=False, fate=fate

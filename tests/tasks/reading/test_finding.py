@@ -173,7 +173,7 @@ def test_a_strangers_signature_neither_removes_an_entry_nor_takes_its_credit(reg
     reg.attest(new_key(), made.run, made.job)
     reg.attest(new_key(), made.run, made.job, None, made.baseline.digest)
     (entry,) = board_of(reg)
-    assert author.signer.to_json() in [one["signer"] for one in entry["signers"]]
+    assert author.signer.as_named in [one["signer"] for one in entry["signers"]]
 
 
 def test_code_that_an_operator_found_wrong_does_not_come_back_as_a_new_run(reg):

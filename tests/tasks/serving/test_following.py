@@ -7,10 +7,12 @@ import pytest
 import requests
 
 from registry.adapters.git.repository import Repository
+from registry.adapters.index.conditions import RUNS
 from registry.adapters.index.database import Index
 from registry.tasks.hosting import follow
 from registry.tasks.place import Place
-from registry.tasks.reading.service import reading
+from registry.tasks.reading.lists import listing
+from registry.tasks.reading.view import ask
 from tests.support.builder import MS, PROBLEM
 from tests.support.loopback import served
 from tests.support.web import client_of, link
@@ -104,10 +106,10 @@ def test_a_page_of_runs_costs_a_few_statements_however_many_groups_it_shows(reg)
     for number in range(50):
         reg.run(source=f"{PROBLEM}# {number}")
 
-    def statements_for_a_page(read):
+    def statements_for_a_page(view):
         statements = []
-        read.view.queries.db.set_trace_callback(statements.append)
-        assert len(read.runs(None).items) == 50
+        view.queries.db.set_trace_callback(statements.append)
+        assert len(listing.runs(view, RUNS).items) == 50
         return len(statements)
 
-    assert reading(Place.find(reg.path), statements_for_a_page) <= 7
+    assert ask(Place.find(reg.path), statements_for_a_page) <= 7

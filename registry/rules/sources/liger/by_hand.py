@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from registry.format.manifest import Manifest
+from registry.format.replies import reply
 from registry.rules.sources.liger import names
 
 
+@reply("script commands advice")
 @dataclass(frozen=True)
 class ByHand:
     script: str | None  # its address, if the commit is known

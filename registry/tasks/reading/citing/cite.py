@@ -1,16 +1,18 @@
 """The citation of a record."""
 
 from dataclasses import replace
-from datetime import date
 from urllib.parse import urlsplit
 
 from registry.format import paths
+from registry.format.errors import NotFound
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
 from registry.rules.citing.formats import Citation
+from registry.rules.records.completeness import Caution
 from registry.rules.records.references import authors_of
-from registry.tasks.reading.dossier import Dossier
-from registry.tasks.reading.view import View
+from registry.tasks.place import Place
+from registry.tasks.reading.dossier import Dossier, dossier
+from registry.tasks.reading.view import View, ask
 
 LOCAL_URL = "http://127.0.0.1:8000"  # where `registry serve` listens by default
 
@@ -19,7 +21,7 @@ def is_local(url: str) -> bool:
     return urlsplit(url).hostname in LOOPBACK
 
 
-def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation:
+def citation(view: View, found: Dossier, base_url: str) -> Citation:
     settings = view.records.settings
     spec = found.manifest.spec if found.manifest else {}
     published = found.publications[0].publication.spec if found.publications else {}
@@ -38,9 +40,24 @@ def citation(view: View, found: Dossier, base_url: str, today: date) -> Citation
         permalink=f"{base_url}/sha256/{paths.hex_of(found.digest)}",
         commit=found.commit,
         value=str(found.value) if found.value else None,
-        accessed=today,
+        accessed=view.today,
         status=", ".join(status) or None,
     )
+
+
+def citations(place: Place, names: list[str]) -> tuple[list[Citation], list[Caution]]:
+    """One for each record that is named, and what the user should know before citing them."""
+
+    def question(view: View) -> tuple[list[Citation], list[Caution]]:
+        cited = [dossier(view, digest) for digest in dict.fromkeys(map(view.resolve, names))]
+        base_url = view.records.settings.base_url or LOCAL_URL
+        cautions = [caution for one in cited for caution in one.cautions]
+        return [citation(view, one, base_url) for one in cited], cautions
+
+    try:
+        return ask(place, question, quick=True)
+    except NotFound:
+        return ask(place, question)
 
 
 def _status(found: Dossier) -> str:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cache, partial
 
 from registry.adapters.git.repository import Repository
 from registry.adapters.records import Records
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
-from registry.format.strict_json import Json
+from registry.format.replies import reply
 from registry.rules.citing import claims, outcomes
 from registry.rules.citing.links import Link
 from registry.rules.citing.mentions import Mention
@@ -27,6 +26,7 @@ from registry.tasks.reading.view import View, ask, ask_commit
 _NO_RECORD = "No valid record has this name. Pull, check the copy, and run `registry verify`."
 
 
+@reply("file line cited outcome detail page numbers evidence")
 @dataclass(frozen=True)
 class CheckedCitation:
     file: str
@@ -42,9 +42,9 @@ class CheckedCitation:
     def place(self) -> str:
         return f"{self.file}, page {self.page}" if self.page else f"{self.file}:{self.line}"
 
-    def to_json(self) -> Json:
-        fields = {name: value for name, value in vars(self).items() if name != "grounds"}
-        return fields | {"evidence": Grounds.of_all(self.grounds).level if self.grounds else None}
+    @property
+    def evidence(self) -> Level | None:
+        return Grounds.of_all(self.grounds).level if self.grounds else None
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,13 @@ class CheckedTexts:
 
 
 def check(
-    place: Place, files: list[tuple[str, list[Mention]]], today: date, least: Level = Level.REPORTED
+    place: Place, files: list[tuple[str, list[Mention]]], least: Level = Level.REPORTED
 ) -> CheckedTexts:
     """`files` are by name. What is not committed can count against a citation, and never for it."""
     found = [(name, mention) for name, mentions in files for mention in mentions]
 
     def question(view: View) -> CheckedTexts:
-        checker = _Checker(view, place.repository, today, least)
+        checker = _Checker(view, place.repository, least)
         return CheckedTexts([checker.check(*one) for one in found], view.shortcomings)
 
     here = ask(place, question)
@@ -83,11 +83,9 @@ def check(
 
 
 class _Checker:
-    def __init__(
-        self, view: View, repository: Repository | None, today: date, least: Level
-    ) -> None:
+    def __init__(self, view: View, repository: Repository | None, least: Level) -> None:
         self._view, self._repository, self._least = view, repository, least
-        self._dossier = cache(partial(dossier, view, today=today))
+        self._dossier = cache(partial(dossier, view))
         self._history: dict[str, Records | None] = {}  # by cited commit
 
     def check(self, file: str, mention: Mention) -> CheckedCitation:

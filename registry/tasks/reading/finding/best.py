@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 from itertools import islice
 
@@ -18,7 +17,7 @@ from registry.rules.questions.query import Query
 from registry.rules.records.completeness import damaged
 from registry.rules.records.ranking import Group
 from registry.tasks.reading.finding import meanings, nearest, winners
-from registry.tasks.reading.finding.best_reply import Best, Choice
+from registry.tasks.reading.finding.best_reply import Best, Choice, Nearest
 from registry.tasks.reading.finding.interpretation import Reading
 from registry.tasks.reading.finding.meanings import Meaning
 from registry.tasks.reading.finding.nearest import Neighbour
@@ -36,12 +35,12 @@ _MAX_CHOICES, _MAX_NEAREST, _MAX_BOARDS, _BOARD_ENTRIES = 50, 3, 3, 5
 
 
 def best(
-    view: View, text: str, filters: Filters, after: str | None, limit: int, today: date
+    view: View, text: str, filters: Filters, after: str | None, limit: int = ANSWERS_A_PAGE
 ) -> Best:
     query = understood(view, text)
     if not str(query) and not filters.given:
         raise BadInput(" ".join([*query.ignored, "Ask for a kernel, such as `softmax on h100`."]))
-    found = _Question(view, Reading(query, filters), after, limit, today).answer()
+    found = _Question(view, Reading(query, filters), after, limit).answer()
     return replace(found, cautions=[*view.shortcomings, *damaged(view.damage)])
 
 
@@ -51,7 +50,6 @@ class _Question:
     reading: Reading
     after: str | None
     limit: int
-    today: date
 
     @cached_property
     def _compared(self) -> tuple[Query, list[Part]]:
@@ -162,9 +160,7 @@ class _Question:
 
     def _answers(self, keyed: dict[str, Group], where: Where) -> list[Answer]:
         only = asks_for_verified(self._levels)
-        return winners.of_groups(
-            self.view, keyed, where, self.today, self._sides(where), verified_only=only
-        )
+        return winners.of_groups(self.view, keyed, where, self._sides(where), verified_only=only)
 
     @cached_property
     def _words(self) -> list[Part]:
@@ -249,15 +245,13 @@ class _Question:
         message = "Nothing was measured at that size. These are the closest on each side."
         return Best(self.reading, message, nearest=found) if found else None
 
-    def _closest(
-        self, where: Where, sizes: Iterable[list[Neighbour]]
-    ) -> list[tuple[Neighbour, Answer]]:
+    def _closest(self, where: Where, sizes: Iterable[list[Neighbour]]) -> list[Nearest]:
         """At the first of these sizes that has a ranked run."""
         for neighbours in sizes:
             cases = {one.workload: one for one in neighbours}
             at_size = where.also(measured_with("workload", cases))
             answers = (
-                (cases[group.workload], answer)
+                Nearest(cases[group.workload], answer)
                 for key, group in groups.by_size(self.view, at_size).items()
                 for answer in self._answers({key: group}, at_size)
             )

@@ -2,34 +2,55 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from registry.format.replies import reply
 from registry.rules.records.completeness import Caution
-from registry.tasks.reading import found_replies
 from registry.tasks.reading.finding.interpretation import Reading
 from registry.tasks.reading.finding.nearest import Neighbour
 from registry.tasks.reading.finding.winners import Answer
 from registry.tasks.reading.lists.leaderboards import Board
 from registry.tasks.reading.lists.listing import Page
-from registry.tasks.reading.parts_json import cautions_json
 
 
+@reply("digest title runs query")
 @dataclass(frozen=True)
 class Choice:
+    """An operation, or a serving workload. `query` asks for it alone."""
+
     digest: str
     title: str
     runs: int
     query: str
 
-    def to_json(self) -> found_replies.ChoiceJson:
-        return {"digest": self.digest, "title": self.title, "runs": self.runs, "query": self.query}
+
+@reply("side=case.side axis=case.axis size=case.size query **answer")
+class Nearest(NamedTuple):
+    """The answer for the closest size that was measured. `query` asks for it."""
+
+    case: Neighbour
+    answer: Answer
+
+    @property
+    def query(self) -> str:
+        return str(self.case.query)
 
 
+@reply(
+    "reading message **answers answers=answers.items nearest operations otherOperations=others "
+    "emptied_by leaderboards=boards cautions"
+)
 @dataclass(frozen=True)
 class Best:
+    """`total` counts the groups. Where `answers` is empty, `message` says why.
+
+    `otherOperations` also match, beside the one that the query names. So may serving scenarios.
+    """
+
     reading: Reading
     message: str
     answers: Page[Answer] = field(default_factory=lambda: Page([], 0, None))
-    nearest: Sequence[tuple[Neighbour, Answer]] = ()
+    nearest: Sequence[Nearest] = ()
     operations: Sequence[Choice] = ()
     others: Sequence[Choice] = ()
     emptied_by: str | None = None
@@ -40,27 +61,3 @@ class Best:
     def offered(self) -> list[Choice]:
         """What the user may choose to ask for next."""
         return [*(() if self.answers.items else self.operations), *self.others]
-
-    def to_json(self) -> found_replies.BestJson:
-        return {
-            "reading": self.reading.to_json(),
-            "message": self.message,
-            **self.answers.head(),
-            "answers": [answer.to_json() for answer in self.answers.items],
-            "nearest": [_nearest_json(*pair) for pair in self.nearest],
-            "operations": [choice.to_json() for choice in self.operations],
-            "otherOperations": [choice.to_json() for choice in self.others],
-            "emptiedBy": self.emptied_by,
-            "leaderboards": [board.to_json() for board in self.boards],
-            "cautions": cautions_json(self.cautions),
-        }
-
-
-def _nearest_json(case: Neighbour, answer: Answer) -> found_replies.NearestJson:
-    return {
-        "side": case.side,
-        "axis": case.axis,
-        "size": case.size,
-        "query": str(case.query),
-        **answer.to_json(),
-    }

@@ -2,13 +2,19 @@
 
 from dataclasses import dataclass
 
+from registry.format.replies import reply
 from registry.rules.questions.query import Query, shape_text
-from registry.tasks.reading import found_replies
 from registry.tasks.reading.lists.filters import Filters
 
 
+@reply(
+    "text words=query.words operation=query.operation dtypes=query.dtypes shapes=query.shapes "
+    "axes=query.axes bounds filters=all_filters ignored=query.ignored"
+)
 @dataclass(frozen=True)
 class Reading:
+    """`ignored` has each part of the query that was not used, with the reason."""
+
     query: Query
     filters: Filters
 
@@ -20,21 +26,19 @@ class Reading:
             *(f"dtype {dtype}" for dtype in query.dtypes),
             *(f"shape {shape_text(shape)}" for shape in query.shapes),
             *(f"{axis} = {size}" for axis, size in query.axes.items()),
-            *map(str, query.bounds),
+            *self.bounds,
             *(f"{k} {v}" for k, v in [*query.filters.items(), *self.filters.given.items()]),
         ]
         return "; ".join(parts) or "everything"
 
-    def to_json(self) -> found_replies.ReadingJson:
-        query = self.query
-        return {
-            "text": str(self),
-            "words": query.words,
-            "operation": query.operation,
-            "dtypes": query.dtypes,
-            "shapes": [list(shape) for shape in query.shapes],
-            "axes": query.axes,
-            "bounds": list(map(str, query.bounds)),
-            "filters": query.filters | self.filters.given,
-            "ignored": query.ignored,
-        }
+    @property
+    def text(self) -> str:
+        return str(self)
+
+    @property
+    def bounds(self) -> list[str]:
+        return list(map(str, self.query.bounds))
+
+    @property
+    def all_filters(self) -> dict[str, str]:
+        return self.query.filters | self.filters.given

@@ -8,19 +8,19 @@ from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, term
 from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
+from registry.format.replies import reply
 from registry.rules.evidence.assessment import asks_for_verified
-from registry.rules.questions.query import Query
+from registry.rules.questions.query import Query, parse
 from registry.rules.records.completeness import Caution, damaged
-from registry.tasks.reading import found_replies
 from registry.tasks.reading.finding.interpretation import Reading
 from registry.tasks.reading.finding.meanings import rivals
-from registry.tasks.reading.finding.understanding import understood
+from registry.tasks.reading.finding.understanding import for_serving, understood
 from registry.tasks.reading.lists import filters as filtering
-from registry.tasks.reading.lists import listing, serving
+from registry.tasks.reading.lists import leaderboards, listing, serving
 from registry.tasks.reading.lists.filters import Filters
+from registry.tasks.reading.lists.leaderboards import Board, BoardName
 from registry.tasks.reading.lists.listing import PAGE, Brief, Page, Result
 from registry.tasks.reading.lists.serving import ServingResult
-from registry.tasks.reading.parts_json import cautions_json
 from registry.tasks.reading.record.kinds import KINDS
 from registry.tasks.reading.view import Ambiguous, View
 
@@ -28,22 +28,27 @@ SORTS = [sort.value for sort in Sort]
 _SERVING_RUNS_SHOWN = 10
 
 
+@reply("**runs runs=runs.items")
 @dataclass(frozen=True)
-class Found:
+class ServingRuns:
+    runs: Page[ServingResult]
+
+
+@reply("**runs runs=runs.items reading")
+@dataclass(frozen=True)
+class ServingSearch:
+    runs: Page[ServingResult]
+    reading: Reading
+
+
+@reply("**runs runs=runs.items records=others cautions reading serving")
+@dataclass(frozen=True)
+class Search:
     runs: Page[Result]
     others: list[Brief]
     cautions: list[Caution]
     reading: Reading
-    serving: Page[ServingResult]  # the first few
-
-    def to_json(self) -> found_replies.SearchJson:
-        return {
-            **listing.runs_json(self.runs),
-            "records": [other.to_json() for other in self.others],
-            "cautions": cautions_json(self.cautions),
-            "reading": self.reading.to_json(),
-            "serving": serving.runs_json(self.serving),
-        }
+    serving: ServingRuns  # the first few
 
 
 def search(
@@ -53,7 +58,7 @@ def search(
     after: str | None = None,
     limit: int = PAGE,
     sort: str | None = None,
-) -> Found:
+) -> Search:
     if sort and sort not in SORTS:
         raise BadInput(f"The sort must be one of {', '.join(SORTS)}.")
     named = exact(view, text)
@@ -65,13 +70,41 @@ def search(
     others = [] if after or is_filtered else _other_matches(view, query, named)
     asks_for_serving = text.strip() or filters.given
     served = serving.matching(view, query, filters) if asks_for_serving and not named else []
-    return Found(
+    return Search(
         runs,
         others,
         [*view.shortcomings, *damaged(view.damage)],
         Reading(query, filters),
-        serving.page(served, None, _SERVING_RUNS_SHOWN),
+        ServingRuns(serving.page(served, None, _SERVING_RUNS_SHOWN)),
     )
+
+
+def serving_runs(
+    view: View, text: str, filters: Filters, after: str | None, limit: int = PAGE
+) -> ServingSearch:
+    query = for_serving(view, text)
+    runs = serving.page(serving.matching(view, query, filters), after, limit)
+    return ServingSearch(runs, Reading(query, filters))
+
+
+def has_runs_for(view: View, text: str) -> bool:
+    return view.queries.has_any(matching_runs(view, parse(text), Filters()))
+
+
+def narrowed(view: View, digest: str, text: str, filters: Filters) -> Where:
+    """The runs that were measured with this record, and that match."""
+    return matching_runs(view, understood(view, text), filters, listing.runs_of(view, digest))
+
+
+def board(
+    view: View, name: BoardName, filters: Filters, after: str | None, limit: int = PAGE
+) -> Board:
+    """With only the entries that pass the filters."""
+    where, levels = (
+        matching_runs(view, Query(), filters),
+        filtering.levels_allowed(Query(), filters),
+    )
+    return leaderboards.board(view, name, where, levels, after, limit)
 
 
 def exact(view: View, query: str) -> list[str]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 
 from registry.adapters.index.conditions import Where, in_groups
 from registry.format.paths import hex_of
+from registry.format.replies import reply
 from registry.rules.evidence.assessment import note_flags
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Level
@@ -13,17 +13,16 @@ from registry.rules.questions.cohorts import how_it_meets
 from registry.rules.questions.query import Bound
 from registry.rules.records.ranking import Group
 from registry.rules.records.values import Value
-from registry.tasks.reading import found_replies
 from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.lists import groups, listing
 from registry.tasks.reading.lists.listing import Result
 from registry.tasks.reading.lists.serving import ServingResult
-from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.record.code import Code
 from registry.tasks.reading.record.ranks import rankings
 from registry.tasks.reading.view import View
 
 
+@reply("digest title value rank evidence disputed")
 @dataclass(frozen=True)
 class Placed:
     digest: str
@@ -44,19 +43,18 @@ class Placed:
     def label(self) -> str:
         return self.evidence.label(disputed=self.disputed)
 
-    def to_json(self) -> found_replies.RunnerUpJson:
-        return {
-            "digest": self.digest,
-            "title": self.title,
-            "value": value_json(self.value),
-            "rank": self.rank,
-            "evidence": self.evidence,
-            "disputed": self.disputed,
-        }
 
-
+@reply(
+    "**winner ranked comparisonKey=key workload card method runner_up fasterClaim=faster flags "
+    "licence=code.licence code rerun_command"
+)
 @dataclass(frozen=True)
 class Answer:
+    """The best run of one group that passes the filters. `ranked` counts the whole group.
+
+    A verified run comes first, and a disputed one last. `fasterClaim` is one that this passed over.
+    """
+
     winner: Placed
     runner_up: Placed | None
     ranked: int
@@ -70,28 +68,11 @@ class Answer:
     code: Code | None = None
     rerun_command: str | None = None
 
-    def to_json(self) -> found_replies.AnswerJson:
-        return {
-            **self.winner.to_json(),
-            "ranked": self.ranked,
-            "comparisonKey": self.key,
-            "workload": self.workload,
-            "card": self.card,
-            "method": self.method,
-            "runnerUp": self.runner_up.to_json() if self.runner_up else None,
-            "fasterClaim": self.faster.to_json() if self.faster else None,
-            "flags": [{"code": flag.code, "explanation": flag.explanation} for flag in self.flags],
-            "licence": self.code.licence if self.code else None,
-            "code": self.code.to_json() if self.code else None,
-            "rerunCommand": self.rerun_command,
-        }
-
 
 def of_groups(
     view: View,
     keyed: dict[str, Group],
     where: Where,
-    today: date,
     sides: Sequence[Where],
     *,
     verified_only: bool,
@@ -110,7 +91,7 @@ def of_groups(
             own = next((side for side in members if listed[0] in side), set())
             others = [digest for digest in listed[1:] if digest not in own] or listed[1:]
             first_two = listing.results(view, [listed[0], *others[:1]])
-            answer = _answer(view, key, first_two, today, verified_only)
+            answer = _answer(view, key, first_two, verified_only)
             if (fastest := min(listed, key=ranks.__getitem__)) != listed[0]:
                 answer = replace(answer, faster=Placed.of(listing.results(view, [fastest])[0]))
             answers.append(answer)
@@ -138,11 +119,9 @@ def of_cohort(runs: list[ServingResult], bounds: list[Bound]) -> Answer:
     )
 
 
-def _answer(
-    view: View, key: str, first_two: list[Result], today: date, verified_only: bool
-) -> Answer:
+def _answer(view: View, key: str, first_two: list[Result], verified_only: bool) -> Answer:
     first = first_two[0]
-    found = dossier(view, first.digest, today)
+    found = dossier(view, first.digest)
     facts = found.run
     assert facts
     group, notes = facts.group, [note.spec for note in found.notes]

@@ -185,6 +185,10 @@ def cards_like(view: View, text: str) -> list[str]:
 
 
 def choices(view: View) -> dict[str, list[str]]:
+    return view.remembered("choices", lambda: _choices(view))
+
+
+def _choices(view: View) -> dict[str, list[str]]:
     """What each filter can be set to."""
     offered = view.queries.choices
     cards = sorted(set(card_names.usual_spellings(offered(Choices.CARDS)).values()))

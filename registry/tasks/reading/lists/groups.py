@@ -13,15 +13,14 @@ from registry.adapters.index.conditions import (
 )
 from registry.format.errors import NotFound
 from registry.format.kinds import WORKLOADS, Kind
+from registry.format.replies import reply
 from registry.format.text import natural
 from registry.rules.records.ranking import Group
 from registry.rules.records.record_history import Contender, record_setters
 from registry.rules.records.references import dig, operation_of
 from registry.rules.records.values import Value
-from registry.tasks.reading import replies
 from registry.tasks.reading.lists import folding, listing
 from registry.tasks.reading.lists.listing import Page, Result
-from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.record import assessing
 from registry.tasks.reading.record.lookalikes import sizes_of, software_of
 from registry.tasks.reading.record.ranks import ranking, rankings
@@ -30,6 +29,7 @@ from registry.tasks.reading.view import View
 GROUPS_A_PAGE, RUNS_A_GROUP = 10, 10
 
 
+@reply("comparisonKey=key workload title method **results runs=results.items")
 @dataclass(frozen=True)
 class Table:
     """One comparison group: ranked runs first, the verified first among them, then the best."""
@@ -50,16 +50,8 @@ class Table:
     def title(self) -> str:
         return f"{self.machine} · {self.sizes}"
 
-    def to_json(self) -> replies.GroupJson:
-        return {
-            "comparisonKey": self.key,
-            "workload": self.workload,
-            "title": self.title,
-            "method": self.method,
-            **listing.runs_json(self.results),
-        }
 
-
+@reply("digest observedAt=observed value gain")
 @dataclass(frozen=True)
 class Record:
     """A run that was the best of its group when it was observed."""
@@ -69,15 +61,6 @@ class Record:
     observed: str
     value: Value
     gain: float | None  # as a share of the record that it beat
-
-    def to_json(self) -> replies.RecordEventJson:
-        value = value_json(self.value)
-        return {
-            "digest": self.digest,
-            "observedAt": self.observed,
-            "value": value,
-            "gain": self.gain,
-        }
 
 
 def tables(view: View, where: Where, after: str | None) -> Page[Table]:
@@ -98,6 +81,7 @@ def runs_by_size(view: View, where: Where) -> list[str]:
     for rerun, original in sorted(under.items()):
         reruns_of[original].append(rerun)
     chosen = set(view.queries.digests(listing.shown(view, where))) - under.keys()
+    listing.require_few_enough(len(chosen) + len(under))
     ranked = rankings(view, by_size(view, where).values()).values()
     originals = (digest for one in ranked for digest in one.order if digest in chosen)
     return [digest for original in originals for digest in (original, *reruns_of[original])]

@@ -7,19 +7,20 @@ it. That is as near as two people's results come to each other.
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from registry.adapters.index.conditions import RUNS, Where, measured_with
+from registry.adapters.index.conditions import RUNS, Where, among, measured_with
 from registry.format.errors import NotFound
 from registry.format.kinds import WORKLOADS
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
+from registry.format.replies import reply
 from registry.format.text import natural, slug
 from registry.rules.conventions import MODES
 from registry.rules.evidence.assessment import Claim, asks_for_verified
 from registry.rules.evidence.levels import Level, Signed
+from registry.rules.evidence.verdict import Verdict
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import authors_of, operation_of
 from registry.runner.contract.profiles import is_backward
-from registry.tasks.reading import found_replies
 from registry.tasks.reading.lists import filters, listing, overview
 from registry.tasks.reading.lists.listing import Page, Result
 from registry.tasks.reading.record import assessing, signatures
@@ -33,6 +34,7 @@ CAVEAT = (
 _MODE_OF = {interface: mode for mode, interface in MODES.items() if interface in BASELINES}
 
 
+@reply("workload title card baseline=mode backward path")
 @dataclass(frozen=True)
 class BoardName:
     workload: str
@@ -58,34 +60,54 @@ class BoardName:
     def path(self) -> str:
         return f"/leaderboards/{hex_of(self.workload)}/{slug(self.card)}/{self.timed}"
 
-    def to_json(self) -> found_replies.BoardNameJson:
-        return {
-            "workload": self.workload,
-            "title": self.title,
-            "card": self.card,
-            "baseline": self.mode,
-            "backward": self.backward,
-            "path": self.path,
-        }
+
+@reply("signer=signed.attestation.signer.as_named role")
+@dataclass(frozen=True)
+class SignedBy:
+    signed: Signed
+    role: str
 
 
+@reply("verdict **by")
+@dataclass(frozen=True)
+class SignedVerdict:
+    verdict: Verdict
+    by: SignedBy
+
+
+@reply(
+    "**run speedUp=claim.speed_up.factor lowest=claim.speed_up.lowest "
+    "highest=claim.speed_up.highest speedUpEvidence=claim.assessed.level "
+    "speedUpDisputed=claim.assessed.disputed signers timingProfile=profile author flags verdicts"
+)
 @dataclass(frozen=True)
 class Entry:
+    """`evidence` is of its time. `speedUpEvidence` and `verdicts` are of its speed-up."""
+
     run: Result
     claim: Claim
     profile: str | None
-    author: str
+    author: str | None
     flags: list[str]
 
+    @property
+    def signers(self) -> list[SignedBy]:
+        return [SignedBy(signed, signed.role) for signed in self.claim.signatures]
 
+    @property
+    def verdicts(self) -> list[SignedVerdict]:
+        return [
+            SignedVerdict(said, SignedBy(signed, role))
+            for said, signed, role in self.claim.verdicts
+        ]
+
+
+@reply("**name **entries entries=entries.items caveat")
 @dataclass(frozen=True)
 class Board:
     name: BoardName
     entries: Page[Entry]
-
-    def to_json(self) -> found_replies.BoardJson:
-        entries = list(map(_entry_json, self.entries.items))
-        return {**self.name.to_json(), **self.entries.head(), "entries": entries, "caveat": CAVEAT}
+    caveat: str = CAVEAT
 
 
 def names(view: View, where: Where = RUNS) -> list[BoardName]:
@@ -95,6 +117,10 @@ def names(view: View, where: Where = RUNS) -> list[BoardName]:
         for name, claims in _claims(view, where).items()
     }
     return sorted(first, key=lambda name: (first[name], natural(name.title), name.cursor))
+
+
+def with_run(view: View, digest: str) -> list[BoardName]:
+    return names(view, RUNS.also(among([digest])))
 
 
 def page_of_names(view: View, after: str | None, limit: int) -> Page[BoardName]:
@@ -137,7 +163,7 @@ def _entry(view: View, result: Result, claim: Claim) -> Entry:
         result,
         claim,
         profile=signatures.observation(view, run).profile,
-        author=authors_of(view.manifest(run.spec["implementationDigest"])),
+        author=authors_of(view.manifest(run.spec["implementationDigest"])) or None,
         flags=[flag.code for flag in assessing.flags(view, run, assessed)],
     )
 
@@ -174,26 +200,3 @@ def _title(view: View, digest: str) -> str:
     workload = view.records.find(digest, *WORKLOADS)
     operation = operation_of(workload) if workload else None
     return f"{listing.brief(view, operation or digest).title} · {sizes_of(workload)}"
-
-
-def _entry_json(entry: Entry) -> found_replies.BoardEntryJson:
-    claim = entry.claim
-    return {
-        **entry.run.to_json(),
-        "speedUp": claim.speed_up.factor,
-        "lowest": claim.speed_up.lowest,
-        "highest": claim.speed_up.highest,
-        "speedUpEvidence": claim.assessed.level,
-        "speedUpDisputed": claim.assessed.disputed,
-        "signers": [_signer_json(signed, signed.role) for signed in claim.signatures],
-        "timingProfile": entry.profile,
-        "author": entry.author or None,
-        "flags": entry.flags,
-        "verdicts": [
-            {"verdict": said, **_signer_json(signed, role)} for said, signed, role in claim.verdicts
-        ],
-    }
-
-
-def _signer_json(signed: Signed, role: str) -> found_replies.SignedByJson:
-    return {"signer": signed.attestation.signer.to_json(), "role": role}

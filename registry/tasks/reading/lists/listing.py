@@ -4,18 +4,25 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from registry.adapters.index.answers import IndexedRecord, IndexedRun
-from registry.adapters.index.conditions import RECORDS, RUNS, Where, among, measured_with
+from registry.adapters.index.conditions import (
+    RECORDS,
+    RUNS,
+    Where,
+    among,
+    measured_with,
+    on_shelf,
+    referring_to,
+)
 from registry.adapters.index.sorting import Sort
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import BY_VALUE, Shelf, hex_of, kind_name
+from registry.format.replies import Digest, reply
 from registry.rules.evidence.levels import Level, Reproduction
 from registry.rules.kinds.table import references
 from registry.rules.records.standing import State
 from registry.rules.records.values import Value
-from registry.tasks.reading import replies
-from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.record import assessing
 from registry.tasks.reading.record.kinds import KINDS
 from registry.tasks.reading.record.lookalikes import distinctions, study_name
@@ -28,40 +35,37 @@ Row = TypeVar("Row")
 Other = TypeVar("Other")
 
 
+@reply("total next")
 @dataclass(frozen=True)
 class Page(Generic[Row]):
+    """Give `next` as `after` for the page that follows."""
+
     items: list[Row]
     total: int
-    next: str | None  # give it as `after` to get the page that follows
+    next: str | None
 
     def of(self, items: list[Other]) -> "Page[Other]":
         return Page(items, self.total, self.next)
 
-    def head(self) -> replies.PageJson:
-        return {"total": self.total, "next": self.next}
 
-
+@reply("digest kind title standing")
 @dataclass(frozen=True)
 class Brief:
-    digest: str
+    digest: Digest
     kind: str
     title: str
     standing: State
 
-    def to_json(self) -> replies.BriefJson:
-        return {
-            "digest": self.digest,
-            "kind": self.kind,
-            "title": self.title,
-            "standing": self.standing,
-        }
 
-
+@reply(
+    "digest title implementation workload card status standing value rank unranked evidence "
+    "disputed observedAt=observed comparisonKey=key rerun_of"
+)
 @dataclass(frozen=True)
 class Result:
     """A run as one row of a table."""
 
-    digest: str
+    digest: Digest
     title: str
     implementation: str
     workload: str
@@ -74,41 +78,14 @@ class Result:
     evidence: Level
     disputed: bool
     observed: str
-    key: str | None
-    rerun_of: str | None
+    key: Digest | None
+    rerun_of: Digest | None
     reruns: tuple[Reproduction, ...]
     distinction: str | None  # if another row of its table looks the same
 
     @property
     def label(self) -> str:
         return self.evidence.label(disputed=self.disputed)
-
-    def to_json(self) -> replies.ResultJson:
-        return {
-            "digest": self.digest,
-            "title": self.title,
-            "implementation": self.implementation,
-            "workload": self.workload,
-            "card": self.card,
-            "status": self.status,
-            "standing": self.standing,
-            "value": value_json(self.value),
-            "rank": self.rank,
-            "unranked": self.unranked,
-            "evidence": self.evidence,
-            "disputed": self.disputed,
-            "observedAt": self.observed,
-            "comparisonKey": self.key,
-            "rerunOf": self.rerun_of,
-        }
-
-
-def records_json(page: Page[Brief]) -> replies.RecordsJson:
-    return {**page.head(), "records": [record.to_json() for record in page.items]}
-
-
-def runs_json(page: Page[Result]) -> replies.RunsJson:
-    return {**page.head(), "runs": [run.to_json() for run in page.items]}
 
 
 def brief(view: View, digest: str) -> Brief:
@@ -141,7 +118,11 @@ def records(view: View, where: Where, after: str | None = None, limit: int = PAG
 
 
 def runs(
-    view: View, where: Where, after: str | None = None, limit: int = PAGE, sort: Sort | None = None
+    view: View,
+    where: Where = RUNS,
+    after: str | None = None,
+    limit: int = PAGE,
+    sort: Sort | None = None,
 ) -> Page[Result]:
     """With no `sort`, the verified come first, and each part is by title."""
     verified = [] if sort else assessing.verified_among(view, where)
@@ -236,6 +217,19 @@ def _result(view: View, run: IndexedRun, rank: int | None, distinction: str | No
         reruns=assessed.evidence.reproductions,
         distinction=distinction,
     )
+
+
+def everything(view: View) -> list[IndexedRecord]:
+    """All the records that are not withheld."""
+    return view.queries.records(shown(view, RECORDS))
+
+
+def of_kind(view: View, shelf: Shelf, after: str | None, limit: int = PAGE) -> Page[Brief]:
+    return records(view, on_shelf(shelf), after, limit)
+
+
+def referrers(view: View, digest: str, after: str | None, limit: int = PAGE) -> Page[Brief]:
+    return records(view, RECORDS.also(referring_to(digest)), after, limit)
 
 
 def runs_of(view: View, digest: str) -> Where:

@@ -9,20 +9,21 @@ from registry.adapters.index.conditions import RECORDS, RUNS, Where, on_shelf
 from registry.adapters.index.queries import Choices
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
-from registry.format.paths import SHELVES, Blob, hex_of
+from registry.format.paths import SHELVES, Blob, Shelf, hex_of
+from registry.format.replies import reply
 from registry.format.text import shorten, slug
 from registry.rules.evidence.levels import Level, Reproduction, Signed
 from registry.rules.questions import card_names as naming
 from registry.rules.records.attestations import Attestation
 from registry.rules.records.trust import Signer
 from registry.runner.contract.cards import data_sheets
-from registry.tasks.reading import replies
 from registry.tasks.reading.lists import listing
 from registry.tasks.reading.lists.listing import Brief, Page, Result
 from registry.tasks.reading.record import assessing, signatures
 from registry.tasks.reading.view import View
 
 
+@reply("slug name runs")
 @dataclass(frozen=True)
 class Named:
     """A card or a source."""
@@ -31,10 +32,8 @@ class Named:
     name: str
     runs: int
 
-    def to_json(self) -> replies.NamedJson:
-        return {"slug": self.slug, "name": self.name, "runs": self.runs}
 
-
+@reply("signer=signer.with_claims operator state attestations id")
 @dataclass(frozen=True)
 class KnownSigner:
     signer: Signer
@@ -42,14 +41,9 @@ class KnownSigner:
     state: str  # the policy's, or "community"
     attestations: int
 
-    def to_json(self) -> replies.SignerJson:
-        return {
-            "signer": self.signer.with_claims(),
-            "operator": self.operator,
-            "state": self.state,
-            "attestations": self.attestations,
-            "id": hex_of(self.signer.id),
-        }
+    @property
+    def id(self) -> str:
+        return hex_of(self.signer.id)
 
 
 @dataclass(frozen=True)
@@ -69,16 +63,25 @@ class Signature:
     rerun: Reproduction | None
 
 
-def status(view: View) -> replies.StatusJson:
-    totals = view.remembered("totals", view.queries.totals)
+@reply("name commit records evidence")
+@dataclass(frozen=True)
+class Totals:
+    name: str
+    commit: str | None
+    records: dict[Shelf, int]
+    evidence: dict[Level, int]
+
+
+def totals(view: View) -> Totals:
+    counts = view.remembered("totals", view.queries.totals)
     levels = Counter(assessing.levels(view).values())
-    levels[Level.REPORTED] = totals.get(Kind.RUN, 0) - levels.total()
-    return {
-        "name": view.records.settings.name,
-        "commit": view.commit,
-        "records": {shelf.value: totals[shelf] for shelf in SHELVES if shelf in totals},
-        "evidence": {level.value: levels[level] for level in Level},
-    }
+    levels[Level.REPORTED] = counts.get(Kind.RUN, 0) - levels.total()
+    return Totals(
+        name=view.records.settings.name,
+        commit=view.commit,
+        records={shelf: counts[shelf] for shelf in SHELVES if shelf in counts},
+        evidence={level: levels[level] for level in Level},
+    )
 
 
 def cards(view: View, after: str | None = None, limit: int = listing.PAGE) -> Page[Named]:
@@ -185,7 +188,7 @@ def signer(view: View, name: str) -> KnownSigner:
             return KnownSigner(entry.signer, entry.operator, entry.state, number)
     first = [row.digest for row in view.queries.page(where, None, 1)]
     for found in view.queries.attestations("id", *first):
-        return KnownSigner(Signer.from_json(found.signer.to_json()), None, "community", number)
+        return KnownSigner(Signer.from_json(found.signer.as_named), None, "community", number)
     raise NotFound("No signer here has that id.")
 
 

@@ -7,10 +7,9 @@ from itertools import islice
 
 from registry.adapters.git.repository import Repository
 from registry.format import paths
-from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.paths import Address, Blob, Shelf
-from registry.tasks.reading import replies
+from registry.format.replies import reply
 from registry.tasks.reading.lists import listing
 from registry.tasks.reading.record import signatures
 from registry.tasks.reading.record.kinds import KINDS
@@ -21,16 +20,13 @@ _NEWS = [*_FIRST, *(kind for kind in Kind if KINDS[kind].news and kind not in _F
 _COMMITS, _OF_A_KIND = 100, 20  # so that one large import does not crowd out all else
 
 
+@reply("digest title summary when")
 @dataclass(frozen=True)
 class News:
     digest: str
     title: str
     summary: str
     when: datetime
-
-    def to_json(self) -> replies.NewsJson:
-        when = instant(self.when)
-        return {"digest": self.digest, "title": self.title, "summary": self.summary, "when": when}
 
 
 def recent(view: View, repository: Repository, limit: int = 50) -> list[News]:

@@ -10,6 +10,7 @@ from registry.format.errors import NotFound
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.format.text import natural
 from registry.rules.questions import card_names
@@ -19,11 +20,9 @@ from registry.rules.records.ranking import Entrant, dense_ranks
 from registry.rules.records.references import dig
 from registry.rules.records.standing import State
 from registry.rules.records.values import Value, direction_of, measured
-from registry.tasks.reading import found_replies, replies
 from registry.tasks.reading.lists import listing
 from registry.tasks.reading.lists.filters import Filters, named_by_op
 from registry.tasks.reading.lists.listing import Page
-from registry.tasks.reading.parts_json import value_json
 from registry.tasks.reading.record import signatures
 from registry.tasks.reading.view import View
 
@@ -42,8 +41,14 @@ class ServingTable:
         return f"/serving/{hex_of(self.model)}/{hex_of(self.workload)}"
 
 
+@reply(
+    "digest title scenario system stack accelerator acceleratorCount=count method value standing "
+    "cohortKey=cohort rank ranked unranked"
+)
 @dataclass(frozen=True)
 class ServingResult:
+    """A serving run as one row of a table. Its rank is within its cohort."""
+
     run: Manifest
     table: ServingTable
     workload: Json
@@ -87,28 +92,6 @@ class ServingResult:
     def method(self) -> str:
         spec = self.run.spec
         return f"{spec['harness']['name']} {spec['harness']['version']} · {spec['qualityPolicy']}"
-
-    def to_json(self) -> replies.ServingResultJson:
-        return {
-            "digest": self.digest,
-            "title": self.title,
-            "scenario": self.scenario,
-            "system": self.system,
-            "stack": self.stack,
-            "accelerator": self.accelerator,
-            "acceleratorCount": self.count,
-            "method": self.method,
-            "value": value_json(self.value),
-            "standing": self.standing,
-            "cohortKey": self.cohort,
-            "rank": self.rank,
-            "ranked": self.ranked,
-            "unranked": self.unranked,
-        }
-
-
-def runs_json(found: Page[ServingResult]) -> found_replies.ServingRunsJson:
-    return {**found.head(), "runs": [run.to_json() for run in found.items]}
 
 
 def page(results: list[ServingResult], after: str | None, limit: int) -> Page[ServingResult]:

@@ -17,6 +17,7 @@ from registry.adapters.index.conditions import (
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
+from registry.format.replies import reply
 from registry.format.text import slug
 from registry.rules.conventions import CANDIDATES, rerun_command
 from registry.rules.evidence.verdict import profile_of
@@ -26,7 +27,6 @@ from registry.rules.sources.kernelbench.names import CODE_CHANGED, SOURCE, basel
 from registry.runner.contract import cost
 from registry.runner.contract.cards import data_sheets, input_bytes
 from registry.runner.contract.status import RunStatus
-from registry.tasks.reading import replies
 from registry.tasks.reading.lists import filters, listing, overview
 from registry.tasks.reading.lists.listing import Page, Result
 from registry.tasks.reading.record import assessing
@@ -50,6 +50,7 @@ class Reason(Enum):
 _ORDER = {reason: place for place, reason in enumerate(Reason)}
 
 
+@reply("**result reason command")
 @dataclass(frozen=True)
 class Wanted:
     result: Result
@@ -58,9 +59,6 @@ class Wanted:
     @property
     def command(self) -> str:
         return rerun_command(self.result.digest, self.result.card)
-
-    def to_json(self) -> replies.WantedRunJson:
-        return {**self.result.to_json(), "reason": self.reason, "command": self.command}
 
 
 @dataclass(frozen=True)

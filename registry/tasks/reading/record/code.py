@@ -9,17 +9,20 @@ from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob, hex_of, short
+from registry.format.replies import reply
 from registry.rules.evidence.assessment import offered_address
 from registry.rules.records import code_terms
 from registry.rules.records.references import code_pin, dig, operation_of
 from registry.rules.records.source_files import SourceFile
-from registry.tasks.reading import found_replies, replies
 from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
 
+@reply("available=is_available pin file_name stored=is_stored address licence command")
 @dataclass(frozen=True)
 class Code:
+    """`pin` is its digest. It is available if it is stored here, or has an address of its own."""
+
     of: str  # the implementation or the operation
     pin: str | None
     file_name: str
@@ -49,26 +52,16 @@ class Code:
             return f"stored here, as {self.pin}"
         return self.address or ("not published" if self.pin else "not known: its record pins none")
 
-    def to_json(self) -> replies.CodeJson:
-        return {
-            "available": self.is_available,
-            "pin": self.pin,
-            "fileName": self.file_name,
-            "stored": self.is_stored,
-            "address": self.address,
-            "licence": self.licence,
-            "command": self.command,
-        }
 
-
+@reply("**code files=texts")
 @dataclass(frozen=True)
 class CheckedSource:
     code: Code
     files: dict[str, bytes]  # by path, the entry file first
 
-    def to_json(self) -> found_replies.SourceJson:
-        texts = {path: data.decode(errors="replace") for path, data in self.files.items()}
-        return {**self.code.to_json(), "files": texts}
+    @property
+    def texts(self) -> dict[str, str]:
+        return {path: data.decode(errors="replace") for path, data in self.files.items()}
 
 
 def code_of(view: View, manifest: Manifest | None) -> Code | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from registry.adapters.index.answers import Abridged
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
+from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.rules.conventions import convention_of
 from registry.rules.evidence import assessment
@@ -35,8 +36,15 @@ class Setback:
     reason: str
 
 
+@reply(
+    "label group workload run baseline status value baseline_value speedUp=published.speed_up "
+    "whyNoSpeedUp=published.why_no_speed_up timed_together evidence runEvidence=assessed.level "
+    "baselineEvidence=baseline_assessed.level card issues flags standing setback=setback.reason"
+)
 @dataclass(frozen=True)
 class StudyEntry:
+    """`evidence` is its speed-up's, if it has one, which is as strong as its weaker side."""
+
     label: str
     group: str | None
     workload: str | None  # unknown once its run is withheld
@@ -74,6 +82,10 @@ class StudyEntry:
     @property
     def evidence(self) -> Level | None:
         return self.grounds.level if self.grounds else None
+
+    @property
+    def standing(self) -> str:
+        return self.setback.state if self.setback else "current"
 
 
 def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry:

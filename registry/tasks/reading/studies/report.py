@@ -4,16 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
-from registry.adapters.index.answers import Abridged
 from registry.format.errors import BadInput
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
+from registry.format.replies import reply
+from registry.format.strict_json import Json
 from registry.rules.conventions import rerun_command
 from registry.rules.evidence.agreement import Agreement
 from registry.rules.evidence.assessment import Grounds
 from registry.rules.evidence.flags import puts_in_doubt
-from registry.rules.evidence.metrics import Metrics
+from registry.rules.evidence.metrics import POLICY, Metrics
 from registry.rules.records import completeness
 from registry.rules.records.completeness import Caution
 from registry.rules.records.references import authors_of, dig
@@ -28,12 +30,17 @@ from registry.tasks.reading.studies.reruns import EntryRerun
 from registry.tasks.reading.view import View
 
 MIXED_CARDS = "mixed_cards"
+MAX_SIDE_BY_SIDE = 8
 _MAX_KEPT = 50  # reports; past this a server starts again, so that its memory stays level
 
 
+@reply("**published geomeanWithoutFlagged=unflagged.geomean now")
 @dataclass(frozen=True)
 class Part:
-    """The whole of a study, or one group of it."""
+    """The whole of a study, or one group of it, as published.
+
+    `now` is there once an entry has been corrected or disputed.
+    """
 
     group: str | None
     entries: list[StudyEntry]
@@ -66,33 +73,52 @@ class Part:
         )
 
 
+@reply("**whole policy groups")
 @dataclass(frozen=True)
-class Coverage:
-    suite: str
-    size: int
+class Figures:
+    whole: Part
+    groups: dict[str, Part]
+    policy: str = POLICY
+
+
+@reply("signer=signer.as_named role entries")
+class EntriesSigned(NamedTuple):
+    signer: Signer
+    role: str
     entries: int
-    with_a_kernel: int
-
-    def __str__(self) -> str:
-        text = f"{self.entries} of the {self.size} problems of {self.suite}"
-        return (
-            text
-            if self.entries == self.with_a_kernel
-            else f"{text}, {self.with_a_kernel} with a kernel"
-        )
 
 
+@reply("digest text labels")
+class Audit(NamedTuple):
+    digest: str
+    text: str
+    labels: list[str]  # of the entries that it bears on
+
+
+@reply(
+    "label=entry.label run=rerun.run agreement=rerun.agreement reason=rerun.reason "
+    "claimedStatus=entry.status status=rerun.status claimedValue=entry.value value=rerun.value "
+    "verdict=rerun.time.verdict speedUpVerdict=rerun.speed_up"
+)
+class RerunOfEntry(NamedTuple):
+    entry: StudyEntry
+    rerun: EntryRerun
+
+
+@reply(
+    "signer=signer.as_named operator independent=is_independent claimed observed entries=reruns "
+    "not_rerun"
+)
 @dataclass(frozen=True)
 class SignersReruns:
     """One signer's reruns of a study. Of several of one entry, the gravest counts."""
 
     signer: Signer
     operator: str | None
-    reruns: list[tuple[StudyEntry, EntryRerun]]
+    reruns: list[RerunOfEntry]
     not_rerun: list[str]  # labels of the entries that have a run
-    claimed: (
-        Metrics  # over the entries that were rerun; with those that have no kernel, if all were
-    )
+    # Both are over the entries that were rerun; with those that have no kernel, if all were.
+    claimed: Metrics
     observed: Metrics
 
     @property
@@ -108,6 +134,11 @@ class SignersReruns:
         return sum(rerun.agreement is agreement for _, rerun in self.reruns)
 
 
+@reply(
+    "digest title standing=standing.state author cards observed=dates signers unsigned **figures "
+    "selection coverage evidence flags=flagged audits operations baselines not_timed_together "
+    "cautions results=entries reruns"
+)
 @dataclass(frozen=True)
 class StudyReport:
     manifest: Manifest
@@ -115,7 +146,7 @@ class StudyReport:
     standing: Standing
     whole: Part
     groups: dict[str, Part]
-    coverage: list[Coverage]
+    coverage: list[str]
     operations: int  # different ones among its workloads
     cautions: list[Caution]
 
@@ -128,8 +159,16 @@ class StudyReport:
         return str(self.manifest.spec["title"])
 
     @property
-    def author(self) -> str:
-        return authors_of(self.manifest)
+    def author(self) -> str | None:
+        return authors_of(self.manifest) or None
+
+    @property
+    def figures(self) -> Figures:
+        return Figures(self.whole, self.groups)
+
+    @property
+    def selection(self) -> Json | None:
+        return self.manifest.spec.get("selection")
 
     @property
     def cards(self) -> list[str]:
@@ -142,7 +181,7 @@ class StudyReport:
         return days[:1] + days[1:][-1:]
 
     @cached_property
-    def signers(self) -> list[tuple[Signer, str, int]]:
+    def signers(self) -> list[EntriesSigned]:
         """Each with its role, and the number of entries that it signed. Operators come first."""
         signed = Counter(
             one
@@ -153,7 +192,7 @@ class StudyReport:
             }
         )
         ordered = sorted(signed, key=lambda one: (one[0], -signed[one], one[1].id))
-        return [(one[1], one[2], signed[one]) for one in ordered]
+        return [EntriesSigned(one[1], one[2], signed[one]) for one in ordered]
 
     @property
     def rerun_command(self) -> str:
@@ -187,13 +226,14 @@ class StudyReport:
         return {code: [e.label for e in self.entries if code in e.flags] for code in codes}
 
     @property
-    def audits(self) -> list[tuple[Abridged, list[str]]]:
-        """Each note, with the labels that it bears on. Those that single out a few come first."""
-        found: dict[str, tuple[Abridged, list[str]]] = {}
+    def audits(self) -> list[Audit]:
+        """Those that single out a few entries come first."""
+        audits: dict[str, Audit] = {}
         for entry in self.entries:
             for note in entry.audits:
-                found.setdefault(note.digest, (note, []))[1].append(entry.label)
-        return sorted(found.values(), key=lambda pair: len(pair[1]))
+                new = Audit(note.digest, note.spec["text"], labels=[])
+                audits.setdefault(note.digest, new).labels.append(entry.label)
+        return sorted(audits.values(), key=lambda audit: len(audit.labels))
 
     @property
     def baselines(self) -> dict[str, int]:
@@ -227,7 +267,7 @@ class StudyReport:
         return SignersReruns(
             signer=first.signer,
             operator=first.operator,
-            reruns=[(self.by_label[label], rerun) for label, rerun in by_label.items()],
+            reruns=[RerunOfEntry(self.by_label[label], rerun) for label, rerun in by_label.items()],
             not_rerun=not_rerun,
             claimed=Metrics.of({entry.label: entry.published for entry in covered}),
             observed=Metrics.of(observed),
@@ -259,6 +299,13 @@ def study_named(view: View, name: str) -> Manifest:
         what = "withheld" if view.records.is_withheld(digest) else f"a {view.shelf_of(digest)}"
         raise BadInput(f"{digest} is {what}. Give a Study's digest; `registry study` makes one.")
     return study
+
+
+def reports(view: View, names: list[str]) -> list[StudyReport]:
+    if not 1 <= len(names) <= MAX_SIDE_BY_SIDE:
+        raise BadInput(f"Give from 1 to {MAX_SIDE_BY_SIDE} studies.")
+    studies = {study.digest: study for study in (study_named(view, name) for name in names)}
+    return [report(view, study) for study in studies.values()]
 
 
 def report(view: View, study: Manifest) -> StudyReport:
@@ -299,7 +346,7 @@ def _operation_of(view: View, entry: StudyEntry) -> str | None:
     return view.records.spec(entry.workload, *WORKLOADS).get("operationSpecDigest")
 
 
-def _coverage(view: View, entries: Iterable[StudyEntry]) -> list[Coverage]:
+def _coverage(view: View, entries: Iterable[StudyEntry]) -> list[str]:
     suites: dict[tuple[str, int], dict[int, bool]] = defaultdict(dict)
     for entry in entries:
         operation = _operation_of(view, entry)
@@ -307,6 +354,7 @@ def _coverage(view: View, entries: Iterable[StudyEntry]) -> list[Coverage]:
         if problem := suite_problem(uri or ""):
             suites[problem.suite, problem.size][problem.number] = entry.run is not None
     return [
-        Coverage(suite, size, entries=len(has_kernel), with_a_kernel=sum(has_kernel.values()))
+        f"{len(has_kernel)} of the {size} problems of {suite}"
+        + ("" if all(has_kernel.values()) else f", {sum(has_kernel.values())} with a kernel")
         for (suite, size), has_kernel in sorted(suites.items())
     ]

@@ -179,8 +179,7 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
         yield "unavailable now", whole.now.unavailable
     yield (
         "coverage",
-        "; ".join(map(str, study.coverage))
-        or f"{count(len(study.entries), 'workload')}, of no known suite",
+        "; ".join(study.coverage) or f"{count(len(study.entries), 'workload')}, of no known suite",
     )
     if study.operations < len(study.entries):
         yield (
@@ -211,8 +210,8 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
             "without flagged",
             f"geomean {factor(left.geomean)}, over {left.entries} of {len(study.entries)}",
         )
-    for note, labels in study.audits:
-        yield "audit note", f"{note.spec['text']} ({listed(labels)})"
+    for audit in study.audits:
+        yield "audit note", f"{audit.text} ({listed(audit.labels)})"
     yield "policy", POLICY
 
 
