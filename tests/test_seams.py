@@ -8,11 +8,11 @@ from registry.adapters.index.rows import ROWS
 from registry.format import manifest
 from registry.format.kinds import Kind
 from registry.format.paths import SHELVES
-from registry.rules import conventions
 from registry.rules.kinds import table as kind_rules
 from registry.rules.kinds.naming import named
 from registry.runner import conventions as runner_conventions
 from registry.runner.contract import job
+from registry.tasks import conventions
 from registry.tasks.importing.items import ImportedRun
 from registry.tasks.importing.kernelindex import catalog
 from registry.tasks.reading.record import kinds as kind_reading
@@ -52,7 +52,7 @@ def test_a_task_with_no_convention_is_kernelbenchs_and_an_unknown_one_is_refused
 ):
     assert reg.cli("job", run.digest, "--out", tmp_path).ok
     document = json.loads((tmp_path / "job.json").read_text())
-    assert "convention" not in document["tasks"][0]
+    assert document["tasks"][0].pop("convention") == "kernelbench"
     assert (
         job.parse(document, "job.json", conventions.CONVENTIONS).tasks[0].convention
         == "kernelbench"

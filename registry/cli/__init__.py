@@ -38,11 +38,11 @@ COMMANDS = {
         "study": "make a table of results into one record",
         "report": "give a study's metrics, as text, a table or LaTeX macros",
     },
-    "trying": {"try": "check and time a kernel, with no registry and no key"},
-    "measuring": {
+    "measuring.tries": {"try": "check and time a kernel, with no registry and no key"},
+    "measuring.job": {"job": "write a job and the runner, to measure on another machine"},
+    "measuring.signing": {
         "rerun": "time a run again here, sign the result and store it",
         "measure": "time a problem, or your own kernel against it",
-        "job": "write a job and the runner, to measure on another machine",
         "attest": "check, sign and store a runner's result",
     },
     "trusting": {"keygen": "make a signing key", "trust": "manage signers and Sigstore roots"},

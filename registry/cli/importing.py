@@ -12,9 +12,9 @@ from registry.cli.output import print_json, progress, say, warn
 from registry.format.errors import CannotRun
 from registry.format.instants import instant
 from registry.format.text import count
-from registry.rules.conventions import MODES
 from registry.rules.sources.flashinfer.solutions import Dialect
 from registry.runner.contract import profiles
+from registry.tasks.conventions import MODES
 from registry.tasks.importing import flashinfer, kernelindex
 from registry.tasks.importing.driver import run_import
 from registry.tasks.importing.items import Item, OwnResults

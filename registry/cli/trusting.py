@@ -9,11 +9,11 @@ from pathlib import Path
 from registry.adapters import files
 from registry.cli.options import json_option, place_of, require_folder
 from registry.cli.output import print_json, print_table, say, warn
-from registry.cli.signing import PASSPHRASE
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.text import decode
 from registry.rules.records.trust import Signer, SignerState
+from registry.tasks.measuring.credentials import PASSPHRASE
 from registry.tasks.writing import trust as trusting
 
 _CLAIMS = {

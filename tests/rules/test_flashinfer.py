@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from registry.format.errors import BadInput
-from registry.rules.conventions import convention_of
 from registry.rules.records.modes import EAGER
 from registry.rules.sources.flashinfer import definitions, solutions, workloads
-from registry.rules.sources.flashinfer.convention import FlashInferConvention
 from registry.rules.sources.flashinfer.fields import Fields
+from registry.tasks.conventions import convention_of
+from registry.tasks.conventions.flashinfer import FlashInferConvention
 from tests.support import traces
 
 CONVENTION = FlashInferConvention()

@@ -15,7 +15,6 @@ from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.paths import Blob
 from registry.format.saved.documents import read_json
 from registry.format.strict_json import Json
-from registry.rules.conventions import CONVENTIONS
 from registry.rules.gate import changes
 from registry.rules.records import attestations
 from registry.rules.records.attestations import Attestation
@@ -23,6 +22,7 @@ from registry.rules.records.trust import Signer
 from registry.runner.contract import job as runner
 from registry.runner.contract.job import Job
 from registry.runner.contract.status import RunStatus
+from registry.tasks.conventions import CONVENTIONS
 from registry.tasks.measuring.rebuilding import Rebuilder, Unsigned
 from registry.tasks.place import Place
 from registry.tasks.verifying.verify import verify_paths

@@ -8,16 +8,18 @@ from pathlib import Path
 from registry.adapters import files
 from registry.format import strict_json
 from registry.format.canonical import digest_of
-from registry.format.errors import BadInput
+from registry.format.errors import BadInput, Invalid
+from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.saved.documents import MAX_INPUT
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules import conventions
-from registry.rules.conventions import Convention
+from registry.rules.kinds.naming import named
+from registry.rules.kinds.studies import Tried, spec_of
 from registry.rules.records.modes import COMPILED
 from registry.rules.records.source_files import SourceFile
 from registry.runner.contract.job import JOB_FORMAT
+from registry.tasks.conventions.interface import Convention
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 
 JOB_FILE = "job.json"
@@ -36,9 +38,16 @@ class Draft:
     given: dict[str, SourceFile] = field(default_factory=dict)  # by digest; no part of the job
 
     def add_task(self, task: Json, convention: Convention) -> None:
-        """The default convention is not named, so that an earlier release can sign the job."""
-        is_default = convention is conventions.DEFAULT
-        self.tasks.append(task if is_default else task | {"convention": convention.name})
+        self.tasks.append(task | {"convention": convention.name})
+
+    def plan_study(self, title: str, entries: list[Json], author: str | None) -> None:
+        """It is checked now, since a slip in a title should not wait for the end of the job."""
+        planned = [Tried(e["label"], e.get("group"), e["workload"], samples=()) for e in entries]
+        try:
+            named(Kind.STUDY, spec_of(title, planned))
+        except Invalid as error:
+            raise error.at("--study") from error
+        self.study = {"title": title, "entries": entries} | ({"author": author} if author else {})
 
     def to_json(self) -> Json:
         return {

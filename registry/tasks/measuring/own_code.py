@@ -1,156 +1,119 @@
-"""Tasks that time the user's own files."""
+"""Plans a job that times the user's own files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from urllib.parse import quote
+from dataclasses import dataclass, field
 
-from registry.adapters.index.conditions import pinning, referring_to
-from registry.format.canonical import digest_of
-from registry.format.errors import BadInput
+from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules import conventions
-from registry.rules.conventions import Convention
-from registry.rules.records.modes import EAGER
 from registry.rules.records.references import dig, operation_of
 from registry.rules.records.source_files import SourceFile
-from registry.rules.sources.kernelbench import manifests, problems
-from registry.rules.sources.kernelbench.convention import KernelBenchConvention
-from registry.rules.sources.kernelbench.problems import Arguments, ShapesUnknown
 from registry.runner.contract import profiles
-from registry.runner.conventions.kernelbench import is_observed
+from registry.tasks.conventions import MODES, convention_for
+from registry.tasks.conventions.interface import Case, Convention, Listing, OwnCode, Reader
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.reading.view import View
 
 
+def plan(view: View | None, reader: Reader) -> Draft:
+    """With no `view` it is for a try, of which nothing is stored."""
+    request = reader.request
+    if request.warm_cache and (request.has_kernels or request.backward):
+        raise CannotRun(
+            "A candidate, or a backward pass, is always timed with a cold L2 cache. Leave "
+            "--profile out."
+        )
+    convention = convention_for(request.problem)
+    listing = convention.read(reader)
+    planner = _Planner(view, request, convention, listing)
+    entries = list(map(planner.add, listing.cases))
+    if request.study is not None or listing.is_a_sweep:
+        title = _sweep_title(listing.cases[0]) if request.study is None else request.study
+        planner.draft.plan_study(title, entries, request.author)
+    return planner.draft
+
+
 @dataclass(frozen=True)
-class Method:
-    """How the user's files are to be timed."""
-
-    interface: str = EAGER  # of the problem's own code
-    profile: str = profiles.COLD.name  # with no candidate
-    author: str | None = None
-    backward: bool = False
-    # Runs a problem's get_inputs(), and gives its tensors and numbers. A job has no such thing.
-    observe: Callable[[SourceFile], Json] | None = None
-    rival: SourceFile | None = None  # in a try, another kernel in the baseline's place
-
-
-@dataclass(frozen=True)
-class KnownProblem:
-    code: SourceFile
-    operation: Manifest
-    workload: Manifest
+class _Planner:
+    view: View | None
+    request: OwnCode
     convention: Convention
+    listing: Listing
+    draft: Draft = field(default_factory=Draft)
 
+    def add(self, case: Case) -> Json:
+        """Adds a task for each of its kernels, and gives its entry in a study."""
+        draft, first = self.draft, len(self.draft.tasks)
+        draft.include(case.operation, case.workload)
+        draft.code(case.code)
+        if case.operation.spec["reference"]["artifact"]["uri"].startswith("urn:"):
+            draft.store.append(case.code.digest)
+        draft.store += map(draft.tensor, case.tensors)
+        for kernel in case.kernels if self.request.has_kernels else [None]:
+            draft.add_task(self._task(case, kernel), self.convention)
+        entry = {"label": shorten(case.label, 200), "workload": case.workload.digest}
+        group = {"group": shorten(case.group, 100)} if case.group else {}
+        return entry | group | {"tasks": list(range(first, len(draft.tasks)))}
 
-def include_problem(view: View, draft: Draft, code: SourceFile, method: Method) -> KnownProblem:
-    """Of one in the default convention."""
-    convention = conventions.DEFAULT
-    code, operation, workload = _problem(view, convention, code, method)
-    draft.include(operation, workload)
-    draft.code(code)
-    if operation.spec["reference"]["artifact"]["uri"].startswith("urn:"):
-        draft.store.append(code.digest)
-    return KnownProblem(code, operation, workload, convention)
+    def _task(self, case: Case, kernel: SourceFile | None) -> Json:
+        draft, request, operation = self.draft, self.request, case.operation
+        measured = own = own_implementation(
+            self.view, self.convention, operation, MODES[request.mode], case.code
+        )
+        alone = profiles.WARM if request.warm_cache else profiles.COLD
+        profile = profiles.variant(profiles.PAIRED if kernel else alone, backward=request.backward)
+        task: Json = {
+            "workload": case.workload.digest,
+            "problem": draft.code(case.code),
+            "profile": profile.name,
+        }
+        if kernel:
+            measured, rival = self._candidate(case, kernel), self.listing.rival
+            baseline = self._candidate(case, rival) if rival else own
+            task |= {"candidate": draft.code(kernel), "baseline": draft.side(baseline)}
+            task |= {"rival": draft.code(rival)} if rival else {}
+            draft.store.append(kernel.digest)
+        if request.samples:
+            task["unreviewed"] = True
+        if request.author:
+            draft.authors[measured.digest] = request.author
+        size = f" · {case.label}" if self.listing.is_a_sweep else ""
+        title = shorten(f"{operation.title} · {measured.title}{size}", 500)
+        return task | {"run": draft.side(measured), "title": title}
 
-
-def add_measuring(
-    view: View, draft: Draft, problem: KnownProblem, candidate: SourceFile | None, method: Method
-) -> None:
-    convention, operation = problem.convention, problem.operation
-    measured = own = own_implementation(view, convention, operation, method.interface, problem.code)
-    task: Json = {
-        "workload": problem.workload.digest,
-        "problem": draft.code(problem.code),
-    }
-    profile = profiles.PAIRED if candidate else profiles.PROFILES[method.profile]
-    task["profile"] = profiles.variant(profile, backward=method.backward).name
-    if candidate:
-        interface = convention.candidate_interface
-        measured = convention.implementation(operation.digest, interface, candidate)
-        task |= {"candidate": draft.code(candidate), "baseline": draft.side(own)}
-        if method.rival:
-            other = convention.implementation(operation.digest, interface, method.rival)
-            task |= {"rival": draft.code(method.rival), "baseline": draft.side(other)}
-        draft.store.append(candidate.digest)
-    if method.author:
-        draft.authors[measured.digest] = method.author
-    title = shorten(f"{operation.title} · {measured.title}", 500)
-    draft.add_task(task | {"run": draft.side(measured), "title": title}, convention)
-
-
-def for_measuring(
-    view: View, problem: SourceFile, candidate: SourceFile | None, method: Method
-) -> Draft:
-    draft = Draft()
-    add_measuring(view, draft, include_problem(view, draft, problem, method), candidate, method)
-    return draft
-
-
-def _problem(
-    view: View, convention: KernelBenchConvention, problem: SourceFile, method: Method
-) -> tuple[SourceFile, Manifest, Manifest]:
-    """A problem that the registry has keeps its operation and workload, under any file name."""
-    for data in filter(None, (problem.as_saved, problem.data)):
-        for operation in view.current(Kind.OPERATION, pinning(digest_of(data))):
-            known = replace(problem, data=data)
-            try:
-                return known, operation, _workload_of(view, convention, known, operation)
-            except ShapesUnknown:
-                continue
-    uri = f"urn:{problem.digest}/{quote(problem.name)}"
-    if method.observe is None:
-        return problem, *convention.describe(problem, uri)
-    return problem, *manifests.problem_manifests(
-        problem, uri, None, _arguments(problem, method.observe)
-    )
-
-
-def _workload_of(
-    view: View, convention: KernelBenchConvention, problem: SourceFile, operation: Manifest
-) -> Manifest:
-    """Shapes are read from the code where the operation's were."""
-    stored = view.current(Kind.WORKLOAD_CASE, referring_to(operation.digest))
-    shapes = {one["name"]: one.get("tensor", {}).get("shape") for one in operation.spec["inputs"]}
-    for workload in (one for one in stored if is_observed(one.spec)):
-        if shapes == {name: tensor["shape"] for name, tensor in workload.spec["tensors"].items()}:
-            return workload
-    return convention.workload(problem, operation.digest)
-
-
-def _arguments(problem: SourceFile, observe: Callable[[SourceFile], Json]) -> Arguments:
-    """As they are read, if that is right: such a problem has the digests that it always had."""
-    try:
-        read = problems.read(problem.entry, problem.name)
-        if not (problem.tree or problems.may_reshape(problem.entry, problem.name)):
-            return read
-    except ShapesUnknown:
-        read = None
-    seen = observe(problem)
-    if read and read.is_borne_out_by(seen["tensors"], seen["numbers"]):
-        return read
-    if not (observed := Arguments.as_observed(seen["tensors"])).inputs:
-        raise BadInput(f"{problem.name}: get_inputs() gives no tensor. Return at least one.")
-    return observed
+    def _candidate(self, case: Case, code: SourceFile) -> Manifest:
+        interface = self.convention.candidate_interface
+        return self.convention.implementation(case.operation.digest, interface, code)
 
 
 def own_implementation(
-    view: View, convention: Convention, operation: Manifest, interface: str, problem: SourceFile
+    view: View | None,
+    convention: Convention,
+    operation: Manifest,
+    interface: str,
+    problem: SourceFile,
 ) -> Manifest:
-    for found in view.current(Kind.IMPLEMENTATION, pinning(problem.digest)):
-        if (operation_of(found), dig(found.spec, "callable", "interface")) == (
-            operation.digest,
-            interface,
-        ):
-            return found
+    """The problem's own code in one mode: as the registry has it, or else a new record."""
     made = convention.implementation(operation.digest, interface, problem)
+    if view is None:
+        return made
+    for stored in view.pinning(Kind.IMPLEMENTATION, problem.digest):
+        is_in_that_mode = dig(stored.spec, "callable", "interface") == interface
+        if is_in_that_mode and operation_of(stored) == operation.digest:
+            return stored
     if not (state := view.records.corrections.standing(made.digest)).current:
         raise BadInput(
             f"The problem's own implementation, {short(made.digest)}, was {state.state}, so it is "
             "not timed. `registry show` gives the reason."
         )
     return made
+
+
+def _sweep_title(case: Case) -> str:
+    if len(case.kernels) > 1:
+        timed = f"The fastest of {len(case.kernels)} kernels"
+    else:
+        timed = case.kernels[0].name if case.kernels else "The reference"
+    return shorten(f"{timed} on {case.code.name}", 200)

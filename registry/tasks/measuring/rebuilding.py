@@ -16,7 +16,6 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
-from registry.rules.conventions import CONVENTIONS
 from registry.rules.kinds.naming import named
 from registry.rules.kinds.studies import Sample, Tried, spec_of
 from registry.rules.records.attestations import Attestation
@@ -28,6 +27,7 @@ from registry.runner.contract import job as runner
 from registry.runner.contract.job import Job, Side, Task
 from registry.runner.contract.records import Measurement, assemble
 from registry.runner.contract.status import RunStatus
+from registry.tasks.conventions import CONVENTIONS
 
 CLOCK_SKEW = timedelta(days=1)
 

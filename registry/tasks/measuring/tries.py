@@ -6,16 +6,18 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from registry.format.errors import CannotRun
 from registry.format.strict_json import Json
 from registry.rules.evidence import flags
 from registry.rules.evidence.flags import Flag
 from registry.rules.records.samples import Samples
 from registry.rules.records.source_files import SourceFile
-from registry.runner.contract.options import Options
 from registry.runner.contract.records import timing_fields
 from registry.runner.contract.status import RunStatus
+from registry.tasks.conventions.interface import OwnCode
+from registry.tasks.measuring import workflow
 from registry.tasks.measuring.drafts import Draft
-from registry.tasks.measuring.rerun import try_out
+from registry.tasks.measuring.runner_process import Running, try_out
 
 _MAX_LINES = 60  # of an error's own text
 
@@ -65,10 +67,17 @@ class Tried:
 
 
 def try_kernels(
-    draft: Draft, python: str, options: Options, fail_under: float | None
+    request: OwnCode, running: Running, fail_under: float | None
 ) -> tuple[list[Tried], str]:
     """One for each task, and all that the code printed."""
-    result, printed = try_out(draft, python, options, fail_under)
+    if not request.has_kernels:
+        raise CannotRun(
+            "Give your kernel with --candidate FILE, or a folder with --candidates DIR."
+        )
+    if request.rival and (request.mode != "eager" or request.problem.is_dir()):
+        raise CannotRun("--baseline is one kernel for one problem, and takes the place of --mode.")
+    draft = workflow.plan_own_code(None, request, running)
+    result, printed = try_out(draft, running, fail_under)
     tries = [
         Tried(
             title=task["title"],

@@ -11,7 +11,6 @@ from registry.format.paths import Blob, Shelf
 from registry.format.replies import Digest, reply
 from registry.format.strict_json import Json
 from registry.format.text import count
-from registry.rules.conventions import convention_of, rerun_command
 from registry.rules.evidence.assessment import Assessment, Claim, Grounds, is_strangers
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Reproduction
@@ -26,6 +25,7 @@ from registry.rules.records.values import Value, primary_value
 from registry.rules.sources.liger.by_hand import ByHand, by_hand
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.status import RunStatus
+from registry.tasks.conventions import convention_of, rerun_command
 from registry.tasks.reading.lists.listing import Brief
 from registry.tasks.reading.lists.serving import ServingResult, result_of
 from registry.tasks.reading.record import assessing, signatures

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, TypeVar
 
+from registry.adapters.index import conditions
 from registry.adapters.index.conditions import RECORDS, Condition, of_kinds
 from registry.adapters.index.database import Damaged, Index, in_memory
 from registry.adapters.index.filling import update
 from registry.adapters.index.queries import Queries
 from registry.adapters.records import Records
-from registry.adapters.tree import MemoryTree, Overlay
+from registry.adapters.tree import Overlay
 from registry.format import instants, paths
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
@@ -108,8 +109,14 @@ class View:
         shelf = self.shelf_of(digest)
         return self.records.find(digest, shelf) if isinstance(shelf, Kind) else None
 
-    def current(self, kind: Kind, condition: Condition) -> list[Manifest]:
-        """Those that stand, by digest."""
+    def pinning(self, kind: Kind, code: str) -> list[Manifest]:
+        """The records that stand, and pin the code with this digest."""
+        return self._current(kind, conditions.pinning(code))
+
+    def referring_to(self, kind: Kind, digest: str) -> list[Manifest]:
+        return self._current(kind, conditions.referring_to(digest))
+
+    def _current(self, kind: Kind, condition: Condition) -> list[Manifest]:
         found = self.queries.records(RECORDS.also(condition).also(of_kinds(kind)))
         digests = sorted(filter(self.stands, (record.digest for record in found)))
         return list(filter(None, (self.records.find(digest, kind) for digest in digests)))
@@ -143,13 +150,6 @@ def ask(place: Place, question: Callable[[View], Answer], *, quick: bool = False
             return question(view)
 
     return with_a_sound_index(attempt)
-
-
-def ask_nothing_stored(question: Callable[[View], Answer]) -> Answer:
-    """Of a registry with no records, for work that needs none."""
-    records = Records(MemoryTree({}))
-    with closing(in_memory(records)) as db:
-        return question(View(records, Queries(db), None))
 
 
 def ask_commit(place: Place, revision: str | None, question: Callable[[View], Answer]) -> Answer:

@@ -10,7 +10,6 @@ from registry.adapters.index.conditions import RECORDS, RUNS, Condition, Where, 
 from registry.adapters.index.queries import Choices
 from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
-from registry.rules.conventions import CANDIDATES, MODES
 from registry.rules.evidence.levels import Level
 from registry.rules.questions import card_names
 from registry.rules.questions.query import NO, YES, Query, shape_text
@@ -18,6 +17,7 @@ from registry.rules.questions.vocabulary import name_key, words_in
 from registry.rules.records import code_terms, dtypes
 from registry.rules.records.references import dig
 from registry.runner.contract.status import RunStatus
+from registry.tasks.conventions import CANDIDATES, MODES
 from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 

@@ -14,13 +14,13 @@ from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
 from registry.format.replies import reply
 from registry.format.text import natural, slug
-from registry.rules.conventions import MODES
 from registry.rules.evidence.assessment import Claim, asks_for_verified
 from registry.rules.evidence.levels import Level, Signed
 from registry.rules.evidence.verdict import Verdict
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import authors_of, operation_of
 from registry.runner.contract.profiles import is_backward
+from registry.tasks.conventions import MODES
 from registry.tasks.reading.lists import filters, listing, overview
 from registry.tasks.reading.lists.listing import Page, Result
 from registry.tasks.reading.record import assessing, signatures

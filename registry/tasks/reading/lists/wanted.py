@@ -19,7 +19,6 @@ from registry.format.manifest import Manifest
 from registry.format.paths import hex_of
 from registry.format.replies import reply
 from registry.format.text import slug
-from registry.rules.conventions import CANDIDATES, rerun_command
 from registry.rules.evidence.verdict import profile_of
 from registry.rules.records.modes import BASELINES, COMPILED
 from registry.rules.records.references import dig
@@ -27,6 +26,7 @@ from registry.rules.sources.kernelbench.names import CODE_CHANGED, SOURCE, basel
 from registry.runner.contract import cost
 from registry.runner.contract.cards import data_sheets, input_bytes
 from registry.runner.contract.status import RunStatus
+from registry.tasks.conventions import CANDIDATES, rerun_command
 from registry.tasks.reading.lists import filters, listing, overview
 from registry.tasks.reading.lists.listing import Page, Result
 from registry.tasks.reading.record import assessing

@@ -10,13 +10,13 @@ from registry.format.instants import day_of
 from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import short
-from registry.rules import conventions
 from registry.rules.evidence import assessment
 from registry.rules.evidence import flags as flagging
 from registry.rules.evidence.assessment import Assessment, Claim, OperatorFailure, Precedence
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.runner.contract.status import RunStatus
+from registry.tasks import conventions
 from registry.tasks.reading.record import signatures
 from registry.tasks.reading.view import View
 
@@ -169,7 +169,7 @@ def _failures(view: View, run: IndexedRun) -> Iterator[OperatorFailure]:
             signatures.observation(view, manifest),
             signatures.observation(view, signed.run),
             signed,
-            workloads=None if convention is conventions.DEFAULT else (mine, theirs),
+            workloads=(mine, theirs) if not convention or convention.has_many_workloads else None,
             is_other_problem=bool(run.problem) and _problem(view, run) != _problem(view, failed),
         )
 

@@ -7,7 +7,6 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.replies import reply
 from registry.format.strict_json import Json
-from registry.rules.conventions import convention_of
 from registry.rules.evidence import assessment
 from registry.rules.evidence.assessment import Assessment, Grounds, SpeedUpAssessment
 from registry.rules.evidence.levels import Level, SpeedUp
@@ -20,6 +19,7 @@ from registry.rules.sources.kernelbench.names import CODE_CHANGED
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.profiles import is_backward
 from registry.runner.contract.status import RunStatus
+from registry.tasks.conventions import convention_of
 from registry.tasks.reading.record import assessing, signatures
 from registry.tasks.reading.studies.reruns import EntryRerun, reruns_of
 from registry.tasks.reading.view import View

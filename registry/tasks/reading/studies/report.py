@@ -11,7 +11,6 @@ from registry.format.kinds import WORKLOADS, Kind
 from registry.format.manifest import Manifest
 from registry.format.replies import reply
 from registry.format.strict_json import Json
-from registry.rules.conventions import rerun_command
 from registry.rules.evidence.agreement import Agreement
 from registry.rules.evidence.assessment import Grounds
 from registry.rules.evidence.flags import puts_in_doubt
@@ -23,6 +22,7 @@ from registry.rules.records.standing import Standing
 from registry.rules.records.trust import Signer
 from registry.rules.sources.kernelbench.names import suite_problem
 from registry.runner.contract import cards
+from registry.tasks.conventions import rerun_command
 from registry.tasks.reading.record import signatures
 from registry.tasks.reading.record.lookalikes import study_name
 from registry.tasks.reading.studies.entries import StudyEntry, entry_of

@@ -1,22 +1,15 @@
-"""Pairs a folder of kernels with a folder of problems, for one job and perhaps a study."""
+"""Pairs a folder of kernels with a folder of problems."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from registry.format.errors import BadInput, Invalid
-from registry.format.kinds import Kind
-from registry.format.strict_json import Json
-from registry.format.text import count, shorten
-from registry.rules.kinds.naming import named
-from registry.rules.kinds.studies import MAX_ENTRIES, Tried, spec_of
-from registry.rules.records.source_files import SourceFile
+from registry.format.errors import BadInput
+from registry.format.text import count
+from registry.rules.kinds.studies import MAX_ENTRIES
 from registry.rules.sources.kernelbench.names import SampleName, level_of, number_of
-from registry.tasks.measuring.drafts import Draft
-from registry.tasks.measuring.own_code import Method, add_measuring, include_problem
-from registry.tasks.measuring.whole_source import imported_by
-from registry.tasks.reading.view import View
+from registry.tasks.conventions.whole_source import imported_by
 
 
 @dataclass(frozen=True)
@@ -30,26 +23,16 @@ class ProblemFile:
         return level_of(self.group or "")
 
 
-@dataclass(frozen=True)
-class Readers:
-    problem: Callable[[Path], SourceFile]
-    kernel: Callable[[Path], SourceFile]
-
-
-@dataclass(frozen=True)
-class Pairing:
-    problems: list[ProblemFile]
-    unpaired: list[str]  # each says which file, and why
-
-
-def pair(problems_folder: Path, kernels_folder: Path) -> Pairing:
-    """By KernelBench's name for a sample; or else by equal names."""
+def pair(
+    problems_folder: Path, kernels_folder: Path, warn: Callable[[str], None]
+) -> list[ProblemFile]:
+    """By KernelBench's name for a sample, or else by equal names. `warn` hears of each left out."""
     kernels = _python_files(kernels_folder, "kernels")
     importing = [*kernels, *([problems_folder] if problems_folder.is_file() else [])]
     modules = {module.resolve() for path in importing for module in imported_by(path)}
     kernels = [path for path in kernels if path.resolve() not in modules]
     if problems_folder.is_file():
-        return _all_for_one(problems_folder, kernels_folder, kernels)
+        return [_all_for_one(problems_folder, kernels_folder, kernels, warn)]
     samples = {path: SampleName.of(path.name) for path in kernels}
     levels = {name.level for name in samples.values() if name}
     problems, unpaired = _problems(problems_folder), []
@@ -80,49 +63,21 @@ def pair(problems_folder: Path, kernels_folder: Path) -> Pairing:
             f"like its problem, or like {SampleName(level=1, problem=19, sample=0)}."
         )
     unpaired += [f"{problem.path} has no kernel." for problem in problems if not problem.kernels]
-    return Pairing(problems, unpaired)
+    for line in unpaired:
+        warn(line)
+    return problems
 
 
-def _all_for_one(problem: Path, folder: Path, found: list[Path]) -> Pairing:
+def _all_for_one(
+    problem: Path, folder: Path, found: list[Path], warn: Callable[[str], None]
+) -> ProblemFile:
     """Each file but the problem is a sample. One that is empty or is prose fails, and counts."""
     others = [path for path in found if not path.samefile(problem)]
     if not (kernels := [path for path in others if path.parent == folder]):
         raise BadInput(f"{folder} holds no kernel. Give the folder of the kernels.")
-    below = (path for path in others if path not in kernels)
-    unpaired = [f"{path} is not measured: it is in a folder of its own." for path in below]
-    return Pairing([ProblemFile(problem, None, kernels)], unpaired)
-
-
-def for_folder(
-    view: View, pairing: Pairing, method: Method, *, read: Readers, title: str | None
-) -> Draft:
-    """`title` is that of the study, if one is wanted."""
-    draft, entries, seen = Draft(), list[Json](), dict[str, Path]()
-    stems = Counter(problem.path.stem for problem in pairing.problems)
-    for file in (problem for problem in pairing.problems if title is not None or problem.kernels):
-        problem, first = (
-            include_problem(view, draft, read.problem(file.path), method),
-            len(draft.tasks),
-        )
-        if (twin := seen.setdefault(problem.workload.digest, file.path)) != file.path:
-            raise BadInput(f"{file.path} and {twin} are the same problem. Remove one of them.")
-        for kernel in file.kernels:
-            add_measuring(view, draft, problem, read.kernel(kernel), method)
-            draft.tasks[-1]["unreviewed"] = True
-        stem = file.path.stem
-        label = stem if stems[stem] == 1 else f"{file.group}/{stem}"
-        entry = {"label": shorten(label, 200), "workload": problem.workload.digest}
-        group = {"group": shorten(file.group, 100)} if file.group else {}
-        entries.append(entry | group | {"tasks": list(range(first, len(draft.tasks)))})
-    if title is not None:
-        # A slip in the title or a label should not wait for the end of the job.
-        planned = [Tried(e["label"], e.get("group"), e["workload"], samples=()) for e in entries]
-        try:
-            named(Kind.STUDY, spec_of(title, planned))
-        except Invalid as error:
-            raise error.at("--study") from error
-        draft.study = {"title": title, "entries": entries}
-    return draft
+    for path in (path for path in others if path.parent != folder):
+        warn(f"{path} is not measured: it is in a folder of its own.")
+    return ProblemFile(problem, None, kernels)
 
 
 def _problems(folder: Path) -> list[ProblemFile]:

@@ -2,8 +2,10 @@
 
 import json
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
@@ -21,6 +23,19 @@ from registry.runner.isolation.workers import allowed_environment
 from registry.runner.running.results import unfinished_file
 from registry.tasks.measuring.drafts import JOB_FILE, Draft
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
+
+
+@dataclass(frozen=True)
+class Running:
+    """How and where a job is run on this machine."""
+
+    options: Options
+    say: Callable[[str], None]  # hears each line of progress, and each warning
+    python: str = sys.executable  # one that has torch
+    hidden: tuple[Path, ...] = ()  # from confined code, even inside a system folder
+
+    def warn(self, message: str) -> None:
+        self.say(f"warning: {message}")
 
 
 @dataclass(frozen=True)
@@ -50,8 +65,7 @@ class Work:
     def for_job(
         cls,
         draft: Draft,
-        python: str,
-        options: Options,
+        running: Running,
         parent: Path | None,
         drawn: Drawn | None = None,
     ) -> Iterator["Work"]:
@@ -60,7 +74,8 @@ class Work:
         if parent is None:
             raise CannotRun("Your home folder cannot be written. Name a folder with --work DIR.")
         asked = drawn.request if drawn else draft.to_json()
-        name = short(digest_of(canonical([asked, options.device, python, options.attempts])))
+        how = [running.options.device, running.python, running.options.attempts]
+        name = short(digest_of(canonical([asked, *how])))
         folders = (parent.absolute() / f"{name}-{number}" for number in count(1))
         busy = f"The same command is already running, in {parent}. Wait for it, or stop it."
         with files.locked(parent / f".{name}.lock", patience=0, busy=busy):
@@ -71,73 +86,93 @@ class Work:
                 draft.write(work.folder, drawn.nonce if drawn else None)
             yield work
 
-    def measure(self, python: str, options: Options, hidden: list[Path]) -> int:
+    def measure(self, running: Running) -> int:
         """The runner's exit code. It has said what went wrong, if anything did."""
-        arguments = [str(self.job), "--out", str(self.result), *options.arguments()]
-        return _run(python, self.folder / RUNNER_FILE, arguments, hidden)[0]
+        arguments = [str(self.job), "--out", str(self.result), *running.options.arguments()]
+        return _run(running, self.folder / RUNNER_FILE, arguments)[0]
 
     def mark_signed(self) -> None:
         (self.folder / "signed").touch()
 
 
-def detect_card(python: str, device: str) -> str:
+def detect_card(running: Running) -> str:
     """Its name, as a run measured here would give it."""
     with tempfile.TemporaryDirectory() as folder:
         files.write(runner := Path(folder, RUNNER_FILE), zipapp(), durable=False)
-        code, printed = _run(python, runner, ["--describe", "--device", device])
+        code, printed = _run(running, runner, ["--describe", "--device", running.options.device])
     if code:
         raise CannotRun("The card could not be detected, for the reason above.")
     return card_name(json.loads(printed.splitlines()[-1])["hardware"])
 
 
-def observe_inputs(python: str, options: Options, hidden: list[Path], problem: SourceFile) -> Json:
+def observe_inputs(running: Running, convention: str, problem: SourceFile) -> Json:
     """The tensors and numbers that the problem makes. This executes it."""
     with tempfile.TemporaryDirectory() as folder:
         files.write(runner := Path(folder, RUNNER_FILE), zipapp(), durable=False)
         files.write(source := Path(folder, "problem"), problem.data, durable=False)
-        arguments = ["--inputs-of", str(source), *options.arguments()]
-        code, printed = _run(python, runner, arguments, hidden)
+        arguments = [
+            "--inputs-of",
+            str(source),
+            *Options(confine=running.options.confine).arguments(),
+        ]
+        code, printed = _run(running, runner, arguments)
     if code:
         fault = BadInput if code == 1 else CannotRun
         raise fault(f"The inputs of {problem.name} could not be made, for the reason above.")
     return dict(json.loads(printed.splitlines()[-1]))
 
 
-def try_out(
-    draft: Draft, python: str, options: Options, fail_under: float | None
-) -> tuple[Json, str]:
+def try_out(draft: Draft, running: Running, fail_under: float | None) -> tuple[Json, str]:
     """The environment with each task's outcome, and what the code printed. Nothing is kept."""
+    options = running.options
     with tempfile.TemporaryDirectory() as name:
         draft.write((work := Work(Path(name))).folder)
         arguments = [str(work.job), "--out", str(work.result), "--try", str(options.attempts)]
         arguments += replace(options, attempts=MIN_ATTEMPTS).arguments()
         arguments += ["--fail-under", repr(fail_under)] if fail_under else []
-        if _run(python, work.folder / RUNNER_FILE, arguments)[0]:
+        if _run(running, work.folder / RUNNER_FILE, arguments)[0]:
             raise CannotRun("Nothing could be tried, for the reason above.")
         printed = Path(f"{work.result}.log").read_text(errors="replace")
         return json.loads(work.result.read_bytes()), printed
 
 
-def _run(
-    python: str, runner: Path, arguments: list[str], hidden: Iterable[Path] = ()
-) -> tuple[int, bytes]:
-    """The runner's exit code and stdout. Its progress goes to our stderr."""
-    hiding = [f"--hide={path.absolute()}" for path in hidden]
+def _run(running: Running, runner: Path, arguments: list[str]) -> tuple[int, bytes]:
+    """The runner's exit code and stdout."""
+    with started(running, runner, arguments) as child:
+        assert child.stdout
+        printed = child.stdout.read()
+        return child.wait(), printed
+
+
+@contextmanager
+def started(
+    running: Running, runner: Path, arguments: list[str]
+) -> Iterator[subprocess.Popen[bytes]]:
+    """The runner, whose progress goes to `running.say`. It is gone when the block ends."""
+    if Path(python := running.python).is_dir():
+        raise CannotRun(f"{python} is a folder. Give --python the program, as in bin/python.")
+    hiding = [f"--hide={path.absolute()}" for path in running.hidden]
     try:
         child = subprocess.Popen(
             [python, str(runner), *arguments, *hiding, "--attached"],
             env=allowed_environment("HOME", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
         )
     except OSError as error:
         raise CannotRun(f"Cannot start {python}: {error.strerror}. Check --python.") from error
-    assert child.stdout
+
+    def relay() -> None:
+        for line in child.stderr or ():
+            running.say(line.decode(errors="replace").rstrip())
+
+    relaying = threading.Thread(target=relay, daemon=True)
+    relaying.start()
     with child:
         try:
-            printed = child.stdout.read()
-            return child.wait(), printed
+            yield child
         finally:
-            if child.poll() is None:  # interrupted: let it stop its worker and say how to resume
-                child.terminate()
-                child.wait()
+            child.terminate()  # if it is interrupted, it stops its worker and says how to resume
+            child.wait()
+            relaying.join()

@@ -1,19 +1,18 @@
-"""Jobs that time the registry's runs again."""
+"""Plans jobs that time the registry's runs again."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import unquote
 
 from registry.adapters import sources
-from registry.format.errors import BadInput
+from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
-from registry.rules.conventions import convention_of
 from registry.rules.records.modes import BASELINES, EAGER
 from registry.rules.records.references import operation_of
 from registry.rules.records.source_files import SourceFile
@@ -21,6 +20,7 @@ from registry.rules.sources.kernelbench.names import SOURCE, BaselineFilter
 from registry.runner.contract import cost, profiles
 from registry.runner.contract.job import stored_tensors
 from registry.runner.contract.options import Options
+from registry.tasks.conventions import MODES, convention_of
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.own_code import own_implementation
 from registry.tasks.reading.lists import listing, wanted
@@ -33,27 +33,34 @@ _OVERFILL = 3  # a wanted job holds this many budgets of work, since its costs a
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """So many entries of each study, which nobody could know before the nonce was drawn."""
+class Reruns:
+    """A request to time stored runs again: by name, by filter, or those that are wanted."""
 
-    entries: int
-    nonce: str
-
-    def of(self, entries: list[StudyEntry]) -> list[StudyEntry]:
-        lots = {
-            entry.label: sha256(f"{self.nonce} {entry.run}".encode()).digest() for entry in entries
-        }
-        return sorted(entries, key=lambda entry: lots[entry.label])[: self.entries]
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Runs and studies by name, and published baselines by filter."""
-
-    names: list[str]
-    baselines: BaselineFilter = field(default_factory=BaselineFilter)
+    names: tuple[str, ...] = ()  # of runs and studies
+    sample: int | None = None  # so many entries of each study, at random
+    level: int | None = None  # these three pick among KernelBench's published timings
+    mode: str | None = None
+    host: str | None = None
+    wanted: bool = False
+    card: str | None = None  # whose runs are wanted; by default, this host's
     shard: tuple[int, int] = (1, 1)
-    sampling: Sampling | None = None
+    source: Path | None = None  # a clone that has the code
+
+    def __post_init__(self) -> None:
+        if bool(self.names or self.baselines) == self.wanted:
+            raise CannotRun(
+                "Name the runs in one way: digests, --level, --mode or --host; or --wanted."
+            )
+        if self.card and not self.wanted:
+            raise CannotRun(
+                "--card picks the wanted runs of a card. Add --wanted, or leave it out."
+            )
+        if self.sample and (not self.names or self.shard != (1, 1)):
+            raise CannotRun("--sample goes with a study's digest, and not with --shard.")
+
+    @property
+    def baselines(self) -> BaselineFilter:
+        return BaselineFilter(self.level, MODES.get(self.mode or ""), self.host)
 
     @property
     def part(self) -> slice:
@@ -68,14 +75,15 @@ class _Chosen:
     label: str | None = None  # in a study, whose other entries go on without it
 
 
-def for_reruns(view: View, selection: Selection, source: Path | None) -> tuple[Draft, list[str]]:
-    """The job, and what the user should know of it."""
+def for_reruns(view: View, request: Reruns, nonce: str) -> tuple[Draft, list[str]]:
+    """The job, and what the user should know of it. The job's `nonce` draws any sample."""
     draft, warnings = Draft(), []
-    for chosen in list({one.run: one for one in _chosen(view, selection)}.values())[selection.part]:
+    distinct = {one.run: one for one in _chosen(view, request, nonce)}
+    for chosen in list(distinct.values())[request.part]:
         if not (state := view.records.corrections.standing(chosen.run)).current:
             warnings.append(f"{short(chosen.run)} was {state}.")
         try:
-            _add_rerun(view, draft, view.run(chosen.run), source, chosen.baseline)
+            _add_rerun(view, draft, view.run(chosen.run), request.source, chosen.baseline)
         except BadInput as error:
             if chosen.label is None:
                 raise
@@ -96,19 +104,24 @@ def for_reruns(view: View, selection: Selection, source: Path | None) -> tuple[D
     return draft, warnings
 
 
-def _chosen(view: View, selection: Selection) -> Iterator[_Chosen]:
-    for name in selection.names:
+def _chosen(view: View, request: Reruns, nonce: str) -> Iterator[_Chosen]:
+    for name in request.names:
         if study := view.records.find(view.resolve(name), Kind.STUDY):
             entries = [entry for entry in report(view, study).entries if entry.run]
-            for entry in selection.sampling.of(entries) if selection.sampling else entries:
+            for entry in _drawn(entries, nonce)[: request.sample] if request.sample else entries:
                 yield from _of_an_entry(view, entry)
-        elif selection.sampling:
+        elif request.sample:
             raise BadInput(f"--sample chooses among a study's entries, and {name} is no study.")
         else:
             yield _Chosen(view.run(name).digest)
-    for name, digest in view.queries.external_ids(SOURCE) if selection.baselines else ():
-        if selection.baselines.picks(name) and not signatures.why_fallen(view, digest):
+    for name, digest in view.queries.external_ids(SOURCE) if request.baselines else ():
+        if request.baselines.picks(name) and not signatures.why_fallen(view, digest):
             yield _Chosen(digest)
+
+
+def _drawn(entries: list[StudyEntry], nonce: str) -> list[StudyEntry]:
+    """In an order that nobody could know before the nonce was drawn."""
+    return sorted(entries, key=lambda entry: sha256(f"{nonce} {entry.run}".encode()).digest())
 
 
 def _of_an_entry(view: View, entry: StudyEntry) -> Iterator[_Chosen]:
@@ -121,16 +134,14 @@ def _of_an_entry(view: View, entry: StudyEntry) -> Iterator[_Chosen]:
             yield _Chosen(entry.baseline, label=f"The baseline of {entry.label}")
 
 
-def for_wanted(
-    view: View, card: str, source: Path | None, options: Options, part: slice
-) -> tuple[Draft, list[str]]:
+def for_wanted(view: View, request: Reruns, card: str, options: Options) -> tuple[Draft, list[str]]:
     """The job for the card of this name, and why each run that it leaves out cannot be in it."""
     draft, left_out, planned = Draft(), [], 0.0
-    for one in wanted.cheapest_first(view, card, options.attempts)[part]:
+    for one in wanted.cheapest_first(view, card, options.attempts)[request.part]:
         if options.budget and draft.tasks and planned > _OVERFILL * options.budget:
             break
         try:
-            _add_rerun(view, draft, one.run, source)
+            _add_rerun(view, draft, one.run, request.source)
         except BadInput as error:
             left_out.append(f"{short(one.run.digest)} is left out. {error}")
             continue

@@ -1,16 +1,15 @@
-"""try."""
+"""try: checks and times kernels, and stores nothing."""
 
 import re
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
 from pathlib import Path
 
-from registry.cli import drafting
+from registry.cli.measuring import arguments
 from registry.cli.options import json_option, sigterm_as_interrupt, whole_number
 from registry.cli.output import print_json, say, warn
-from registry.format.errors import CannotRun
 from registry.rules.records.values import decimals, quantity
-from registry.runner.contract.options import MAX_ATTEMPTS, Options, add_options
+from registry.runner.contract.options import MAX_ATTEMPTS, add_options
 from registry.runner.contract.status import RunStatus
 from registry.tasks.measuring.tries import Tried, try_kernels
 
@@ -19,10 +18,8 @@ def try_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "problem", type=Path, metavar="PROBLEM", help="a file, a folder, or a definition.json"
     )
-    drafting.kernel_options(parser)
-    parser.add_argument(
-        "--mode", choices=["eager", "compile"], default="eager", help="of the problem's own Model"
-    )
+    arguments.kernel_options(parser)
+    arguments.mode_option(parser, arguments.RUNS_THE_REFERENCE)
     parser.add_argument(
         "--baseline", type=Path, metavar="FILE", help="time this kernel in its place"
     )
@@ -33,24 +30,18 @@ def try_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--attempts", type=whole_number(1, MAX_ATTEMPTS), default=1, metavar="N", help="default: 1"
     )
-    parser.add_argument("--python", default=sys.executable, help="a Python that has torch")
+    arguments.python_option(parser)
     json_option(parser)
-    parser.set_defaults(study=None, profile=None, license=None, author=None, budget=None)
+    parser.set_defaults(budget=None)
 
 
 def try_(options: Namespace) -> int:
     given = options.candidate
     if given and given.is_dir() and not (given / "__init__.py").exists():
         options.candidate, options.candidates = None, given
-    if not (options.candidate or options.candidates):
-        raise CannotRun(
-            "Give your kernel with --candidate FILE, or a folder with --candidates DIR."
-        )
-    if options.baseline and (options.mode != "eager" or options.problem.is_dir()):
-        raise CannotRun("--baseline is one kernel for one problem, and takes the place of --mode.")
-    draft = drafting.own_code(options, None, options.problem)
+    request = replace(arguments.kernels(options, options.problem), rival=options.baseline)
     with sigterm_as_interrupt():
-        tries, printed = try_kernels(draft, options.python, Options.of(options), options.fail_under)
+        tries, printed = try_kernels(request, arguments.running(options), options.fail_under)
     for line in printed.splitlines() if getattr(options, "verbose", False) else ():
         warn(line)
     if options.json:

@@ -1,0 +1,118 @@
+"""KernelBench's problem convention: a Python file with Model, get_inputs and get_init_inputs."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
+
+from registry.format.canonical import digest_of
+from registry.format.errors import BadInput, CannotRun
+from registry.format.kinds import Kind
+from registry.format.manifest import Manifest
+from registry.format.strict_json import Json
+from registry.rules.records.modes import BASELINES
+from registry.rules.records.references import code_pin
+from registry.rules.records.source_files import SourceFile
+from registry.rules.sources.kernelbench import manifests, problems
+from registry.rules.sources.kernelbench.names import CANDIDATE
+from registry.rules.sources.kernelbench.problems import Arguments, ShapesUnknown
+from registry.runner.conventions.kernelbench import CONVENTION, is_observed
+from registry.tasks.conventions.interface import Case, Known, Listing, Reader
+from registry.tasks.conventions.kernelbench import folders
+
+
+class KernelBenchConvention:
+    name = CONVENTION
+    candidate_interface = CANDIDATE
+    has_many_workloads = False
+
+    def recognises(self, problem: Path) -> bool:
+        return True
+
+    def read(self, reader: Reader) -> Listing:
+        request = reader.request
+        if request.workloads or any(path.suffix == ".json" for path in request.kernels):
+            raise CannotRun(
+                f"Workloads and solutions go with a definition.json, not with {request.problem}."
+            )
+        if request.samples:
+            paired = folders.pair(request.problem, request.samples, reader.how.warn)
+        elif request.study is not None or request.problem.is_dir():
+            raise CannotRun(
+                "A folder of problems, or --study, needs the kernels. Give --candidates DIR."
+            )
+        else:
+            paired = [folders.ProblemFile(request.problem, None, list(request.kernels))]
+        rival = reader.kernel(request.rival) if request.rival else None
+        return Listing(list(_cases(paired, reader)), rival)
+
+    def implementation(self, operation: str, interface: str, code: SourceFile) -> Manifest:
+        return manifests.implementation(operation, interface, code)
+
+    def can_rerun(self, implementation: Manifest, operation: Manifest) -> bool:
+        interface = implementation.spec["callable"].get("interface")
+        own, reference = code_pin(implementation), code_pin(operation)
+        runs_the_reference = interface in BASELINES and own == reference
+        return bool(own and reference and (runs_the_reference or interface == CANDIDATE))
+
+    def require_workload(self, problem: SourceFile, claimed: Json) -> None:
+        manifests.require_workload_of(problem, claimed)
+
+    def require_candidate(self, code: SourceFile) -> None:
+        """Each is Python, and builds whatever else it needs."""
+
+
+def _cases(paired: list[folders.ProblemFile], reader: Reader) -> Iterator[Case]:
+    """A problem of a folder that has no kernel counts only in a study."""
+    request, first_with = reader.request, dict[str, Path]()
+    stems = Counter(file.path.stem for file in paired)
+    for file in paired:
+        if request.samples and not file.kernels and request.study is None:
+            continue
+        code, operation, workload = _described(reader.problem(file.path), reader)
+        if (twin := first_with.setdefault(workload.digest, file.path)) != file.path:
+            raise BadInput(f"{file.path} and {twin} are the same problem. Remove one of them.")
+        stem, kernels = file.path.stem, list(map(reader.kernel, file.kernels))
+        label = stem if stems[stem] == 1 else f"{file.group}/{stem}"
+        yield Case(label, code, operation, workload, kernels, file.group)
+
+
+def _described(problem: SourceFile, reader: Reader) -> tuple[SourceFile, Manifest, Manifest]:
+    """A problem that the registry has keeps its operation and workload, under any file name."""
+    if known := reader.known:
+        for data in filter(None, (problem.as_saved, problem.data)):
+            for operation in known.pinning(Kind.OPERATION, digest_of(data)):
+                pinned = replace(problem, data=data)
+                with suppress(ShapesUnknown):
+                    return pinned, operation, _workload_of(known, pinned, operation)
+    uri = f"urn:{problem.digest}/{quote(problem.name)}"
+    arguments = _arguments(problem, reader.observe) if reader.observe else None
+    return problem, *manifests.problem_manifests(problem, uri, None, arguments)
+
+
+def _workload_of(known: Known, problem: SourceFile, operation: Manifest) -> Manifest:
+    """Shapes are read from the code where the operation's were."""
+    stored = known.referring_to(Kind.WORKLOAD_CASE, operation.digest)
+    shapes = {one["name"]: one.get("tensor", {}).get("shape") for one in operation.spec["inputs"]}
+    for workload in (one for one in stored if is_observed(one.spec)):
+        if shapes == {name: tensor["shape"] for name, tensor in workload.spec["tensors"].items()}:
+            return workload
+    return manifests.workload(operation.digest, problems.read(problem.entry, problem.name))
+
+
+def _arguments(problem: SourceFile, observe: Callable[[str, SourceFile], Json]) -> Arguments:
+    """As they are read, if that is right: such a problem has the digests that it always had."""
+    try:
+        read = problems.read(problem.entry, problem.name)
+        if not (problem.tree or problems.may_reshape(problem.entry, problem.name)):
+            return read
+    except ShapesUnknown:
+        read = None
+    seen = observe(CONVENTION, problem)
+    if read and read.is_borne_out_by(seen["tensors"], seen["numbers"]):
+        return read
+    if not (observed := Arguments.as_observed(seen["tensors"])).inputs:
+        raise BadInput(f"{problem.name}: get_inputs() gives no tensor. Return at least one.")
+    return observed
