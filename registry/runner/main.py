@@ -13,7 +13,7 @@ from typing import NoReturn
 from registry.runner import __version__
 from registry.runner.contract import job as jobs
 from registry.runner.contract.failures import HostFault
-from registry.runner.contract.job import Job, RunnerError
+from registry.runner.contract.job import RunnerError
 from registry.runner.contract.options import Options, add_options, shard
 from registry.runner.conventions import CONVENTIONS
 from registry.runner.running import batch, selftest, station, trying
@@ -94,8 +94,7 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 
 
 def _describe(options: Options) -> int:
-    nothing = Job(digest="", nonce="", tasks=[], specs={})
-    with station.opened(nothing, Options(options.device, fork=False), Path(os.devnull)) as opened:
+    with station.opened([], Options(options.device, fork=False), Path(os.devnull)) as opened:
         print(json.dumps(opened.host.environment))
     return 0
 

@@ -13,10 +13,11 @@ from registry.rules.records.modes import COMPILED
 from registry.runner.contract import job as jobs
 from registry.runner.contract.failures import HostFault
 from registry.runner.contract.options import Options
+from registry.runner.conventions import CONVENTIONS
 from registry.runner.host import needs as host_needs
 from registry.runner.host.needs import Need
 from registry.runner.running import preflight, station
-from registry.runner.running.attempts import Progress
+from registry.runner.running.assignments import Assignment
 from tests.support import needs, recorded_smi
 from tests.support.builder import PROBLEM, edited
 from tests.support.measuring import key_in, results_in, run_job, source, with_forward
@@ -74,11 +75,11 @@ def test_a_broken_package_is_no_verdict(reg, tmp_path):
 
 def test_a_card_that_is_lost_during_the_job_is_no_verdict(reg, tmp_path):
     assert reg.cli("job", reg.run().digest, "--out", tmp_path).ok
-    job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json")
-    with station.opened(job, Options("cpu"), tmp_path / "log") as opened:
+    job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json", CONVENTIONS)
+    with station.opened(job.tasks, Options("cpu"), tmp_path / "log") as opened:
         opened.workers.device = "cuda:99"
-        with pytest.raises(HostFault, match="the device has stopped working"):
-            opened.measure([0], Progress(), save=lambda: None)
+        (outcome,) = opened.measure_each([Assignment(job.tasks[0], 1, "")])
+    assert "the device has stopped working" in str(outcome.stopped)
 
 
 def test_a_model_that_is_built_with_other_numbers_than_its_workloads_is_not_timed(reg, tmp_path):
@@ -100,9 +101,11 @@ def on_a_card(reg, tmp_path, monkeypatch):
         card = {"name": "NVIDIA H100 80GB HBM3", "architecture": "sm_90", "uuid": recorded_smi.CARD}
         card |= dict.fromkeys(("cuda", "cudnn", "triton"))
         facts = {"torch": "2.11.0+cu130", "card": card, "memoryBytes": 80 << 30, "missing": []}
-        job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json")
+        job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json", CONVENTIONS)
         workers = SimpleNamespace(call=lambda *arguments, **request: facts)
-        return preflight.Preflight(job, workers, tmp_path, shared_card=shared_card), job.tasks[0]
+        return preflight.Preflight(
+            job.tasks, workers, tmp_path, shared_card=shared_card
+        ), job.tasks[0]
 
     return make
 

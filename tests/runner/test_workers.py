@@ -86,7 +86,7 @@ def test_a_stopped_task_resumes_at_the_attempt_that_it_had_reached(reg, tmp_path
     (tasks,) = json.loads(unfinished.read_text()).values()
     kept = tasks["0"]["run"]["attempts"]
     said = run_job(tmp_path, "--device", "cpu", "--attempts", "5").stderr
-    assert f"resuming after attempt {len(kept)}" in said and "attempt 1 of" not in said
+    assert f"resuming after attempt {len(kept)}" in said and "attempt 1:" not in said
     attempts = results_in(tmp_path)[0]["run"]["samples"]["attempts"]
     assert (attempts[: len(kept)], len(attempts), unfinished.exists()) == (kept, 5, False)
 

@@ -83,6 +83,8 @@ class Task:
     baseline: Side | None
     original: str | None
     convention: str
+    specs: dict[str, dict[str, Any]]  # of the manifests that it names, by digest
+    secret: str  # from the job's nonce, so that no kernel can be written for its seeds
     wanted: str | None = None  # why, if it was picked from the wanted list
     expected_ns: int = 0  # one call's time: its original's, or for a first measurement elsewhere
     unreviewed: bool = False  # it is one of a folder of kernels, which nobody may have read
@@ -92,6 +94,16 @@ class Task:
     def is_first_on_card(self) -> bool:
         """Whether it is wanted because the card has no run of it yet."""
         return bool(self.wanted) and not self.original
+
+    @property
+    def workload_spec(self) -> dict[str, Any]:
+        return self.specs[self.workload]
+
+    @property
+    def workload_for_workers(self) -> dict[str, Any]:
+        """Its spec, with the bytes of its stored tensors under `artifacts`."""
+        artifacts = {pin: base64.b64encode(data).decode() for pin, data in self.tensors.items()}
+        return self.workload_spec | {"artifacts": artifacts}
 
     @property
     def codes(self) -> list[PinnedCode]:
@@ -114,14 +126,7 @@ class Task:
 @dataclass(frozen=True)
 class Job:
     digest: str
-    nonce: str
     tasks: list[Task]
-    specs: dict[str, dict[str, Any]]
-
-    def workload_for_workers(self, task: Task) -> dict[str, Any]:
-        """Its spec, with the bytes of its stored tensors under `artifacts`."""
-        artifacts = {pin: base64.b64encode(data).decode() for pin, data in task.tensors.items()}
-        return self.specs[task.workload] | {"artifacts": artifacts}
 
     def shard(self, number: int, shards: int) -> list[int]:
         """The numbers of its tasks. A workload's stay together, so its inputs are made once."""
@@ -164,8 +169,11 @@ def parse(document: Any, name: str, conventions: Container[str]) -> Job:
             if digest_of(data) != digest:
                 raise ValueError(f"the bytes given for {digest} have another digest")
         specs = {digest: json.loads(data)["spec"] for digest, data in manifests.items()}
-        tasks = [_task(task, specs, sources, conventions) for task in document["tasks"]]
-        return Job(digest_of(encode(document)), document["nonce"], tasks, specs)
+        tasks = [
+            _task(task, f"{document['nonce']}/{number}", specs, sources, conventions)
+            for number, task in enumerate(document["tasks"])
+        ]
+        return Job(digest_of(encode(document)), tasks)
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else error
         raise RunnerError(
@@ -174,7 +182,11 @@ def parse(document: Any, name: str, conventions: Container[str]) -> Job:
 
 
 def _task(
-    task: Any, specs: dict[str, Any], sources: dict[str, bytes], conventions: Container[str]
+    task: Any,
+    secret: str,
+    specs: dict[str, Any],
+    sources: dict[str, bytes],
+    conventions: Container[str],
 ) -> Task:
     def code(entry: Any) -> PinnedCode:
         SourceTree.of(sources[entry["digest"]])  # refuses one that is malformed
@@ -215,6 +227,8 @@ def _task(
         wanted=task.get("wanted"),
         expected_ns=cost.call_ns(specs[original]) if original else int(task.get("expectedNs", 0)),
         convention=convention,
+        specs=specs,
+        secret=secret,
         unreviewed=bool(task.get("unreviewed")),
         tensors={pin: sources[pin] for pin in stored_tensors(specs[task["workload"]])},
     )

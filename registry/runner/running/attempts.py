@@ -39,9 +39,10 @@ class Attempts:
 
     workers: TaskWorkers
     profile: Profile
-    secret: str  # from the job's nonce, so that no kernel can be written for its seeds
     constants: Json  # conditions that every attempt shares
     progress: Progress
+    most: int  # attempts
+    has_enough: Callable[[], bool]  # to stop before that many
     save: Callable[[], None]
     say: Callable[[str], None]
 
@@ -49,21 +50,21 @@ class Attempts:
     def _checker(self) -> Checker:
         return Checker(self.workers, self.progress.run, self.progress.findings)
 
-    def measure(self, attempts: int, enough: Callable[[], bool] | None) -> None:
+    def measure(self) -> None:
         """Fills `progress`. Raises Failure, or ReferenceFailure, unless the run passes."""
         progress = self.progress
         if not self.workers.task.baseline:
-            return self._make_attempts(attempts, enough, self._time_alone)
+            return self._make_attempts(self._time_alone)
         if not progress.is_checked:
-            self._checker.check(random.Random(f"{self.secret}/check"))
+            self._checker.check(random.Random(f"{self.workers.task.secret}/check"))
             progress.is_checked = True
             self.say(f"correct on {checks.OWN_SEEDS} seeds, and on varied inputs")
             self.save()
-        self._make_attempts(attempts, enough, self._time_pair)
+        self._make_attempts(self._time_pair)
         if (sign := cheats.sign_in(progress.run.attempts)) and "retimed" not in progress.findings:
             self.say(f"timing it again, since {sign}")
             self._start_again(retimed=True)
-            self._make_attempts(attempts, enough, self._time_pair)
+            self._make_attempts(self._time_pair)
             sign = cheats.sign_in(progress.run.attempts)
         if sign and cheats.is_owed_to_host(progress.run.attempts, progress.baseline.attempts):
             self._start_again(retimed=False)
@@ -83,21 +84,18 @@ class Attempts:
         progress.findings |= {"retimed": True} if retimed else {}
         self.save()
 
-    def _make_attempts(
-        self, attempts: int, enough: Callable[[], bool] | None, time: Callable[[Json], str]
-    ) -> None:
-        of_all = "" if enough else f" of {attempts}"
+    def _make_attempts(self, time: Callable[[Json], str]) -> None:
         round_name = "again" if "retimed" in self.progress.findings else "first"
-        for number in range(len(self.progress.run.attempts) + 1, attempts + 1):
-            if enough and enough():
+        for number in range(len(self.progress.run.attempts) + 1, self.most + 1):
+            if self.has_enough():
                 break
-            plan = self._plan(random.Random(f"{self.secret}/{round_name}/{number}"))
+            plan = self._plan(random.Random(f"{self.workers.task.secret}/{round_name}/{number}"))
             # A worker whose warm-up shows that it would overrun its share gives up at once.
             left = self.workers.seconds_left
-            plan["seconds"] = None if left is None else left / (attempts - number + 1)
+            plan["seconds"] = None if left is None else left / (self.most - number + 1)
             times = time(plan)
             self.save()
-            self.say(f"attempt {number}{of_all}: {times}")
+            self.say(f"attempt {number}: {times}")
 
     def _plan(self, chance: random.Random) -> Json:
         """A probe after the warm-up, one after the last trial, and the rest anywhere between."""

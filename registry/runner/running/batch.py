@@ -1,21 +1,48 @@
 """Runs a job's tasks in order, within a budget, and keeps each result as it comes."""
 
-import time
+from dataclasses import dataclass
 from datetime import datetime, timezone
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from registry.runner.contract import cards, cost, records
+from registry.runner.contract import cards, cost, profiles, records
 from registry.runner.contract.failures import DoesNotFit, HostFault, OutOfBudget
-from registry.runner.contract.job import Job, RunnerError, Side
+from registry.runner.contract.job import Job, RunnerError, Side, Task
 from registry.runner.contract.options import Options
-from registry.runner.contract.status import RunStatus
 from registry.runner.host import needs
 from registry.runner.running import station
+from registry.runner.running.assignments import Assignment, Outcome
+from registry.runner.running.attempts import Progress
 from registry.runner.running.results import Results, owning
 from registry.runner.running.station import Station
 from registry.runner.running.terminal import say, say_indented
+
+Json = dict[str, Any]
+
+
+@dataclass
+class _OfAJob(Assignment):
+    """Its attempts are kept with the result, and it starts only if the budget may hold it."""
+
+    number: int
+    results: Results
+    pace: cost.Pace | None  # None on a CPU, since the estimates are for a card
+    was_resumed: bool = False
+
+    def is_worth_starting(self, seconds_left: float | None) -> bool:
+        """One that surely cannot finish is passed over, so that a cheaper one gets its time."""
+        if seconds_left is None or self.pace is None:
+            return seconds_left != 0
+        guess = _estimate(self.task, self.attempts)
+        return self.pace.corrected(guess, compiled=needs.compiles(self.task)) / 2 < seconds_left
+
+    def resume(self, setting: Json) -> Progress:
+        progress = self.results.progress_of(self.number, setting)
+        self.was_resumed = bool(progress.run.attempts)
+        return progress
+
+    def save(self, setting: Json, progress: Progress) -> None:
+        self.results.save_progress(self.number, setting, progress)
 
 
 def run(
@@ -30,150 +57,111 @@ def run(
     """The exit code: 2 if this host could not run a task. Running out of budget is no fault."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with owning(out):
-        return _run(job, out, options, hidden, only_preflight, shard)
+        batch, mine = _Batch(job, options, Results(out, job)), job.shard(*shard)
+        done = batch.results.done
+        if done:
+            say(f"Resuming: {len(done)} of {len(mine)} already done.")
+        if not (pending := {number: job.tasks[number] for number in mine if number not in done}):
+            return 0
+        try:
+            with station.opened(
+                [*pending.values()], options, Path(f"{out}.log").absolute()
+            ) as opened:
+                runnable = batch.prepare(opened, pending, hidden, explain_all=only_preflight)
+                if not only_preflight:
+                    batch.measure(opened, runnable)
+        except OutOfBudget:
+            say("The budget was spent before the preflight ended.")
+        if not only_preflight:
+            _sum_up(len(mine), batch.results, batch.skipped, batch.too_large, out)
+    return 2 if batch.skipped else 0
 
 
-def _run(
-    job: Job,
-    out: Path,
-    options: Options,
-    hidden: list[Path],
-    only_preflight: bool,
-    shard: tuple[int, int],
-) -> int:
-    results = Results(out, job)
-    mine = job.shard(*shard)
-    pending = [number for number in mine if number not in results.done]
-    if results.done:
-        say(f"Resuming: {len(results.done)} of {len(mine)} already done.")
-    if not pending:
-        return 0
-    skipped: list[int] = []
-    too_large: list[int] = []
-    try:
-        with station.opened(job, options, Path(f"{out}.log").absolute()) as opened:
-            batch = _Batch(job, options, opened, results, skipped, too_large)
-            runnable = batch.prepare(pending, hidden, explain_all=only_preflight)
-            if not only_preflight:
-                batch.measure_all(runnable)
-    except OutOfBudget:
-        say("The budget was spent before the preflight ended.")
-    if not only_preflight:
-        _sum_up(len(mine), results, len(skipped), len(too_large), out)
-    return 2 if skipped else 0
-
-
+@dataclass
 class _Batch:
-    def __init__(
-        self,
-        job: Job,
-        options: Options,
-        opened: Station,
-        results: Results,
-        skipped: list[int],
-        too_large: list[int],
-    ) -> None:
-        self._job, self._options, self._station = job, options, opened
-        self._results, self._skipped, self._too_large = results, skipped, too_large
-        self._pace = cost.Pace()
+    job: Job
+    options: Options
+    results: Results
+    skipped: int = 0
+    too_large: int = 0
 
-    def prepare(self, pending: list[int], hidden: list[Path], *, explain_all: bool) -> list[int]:
-        """The tasks that this host can run."""
-        preflight = self._station.preflight
-        tasks = [self._job.tasks[number] for number in pending]
-        say(f"Device: {cards.card_name(self._station.host.environment['hardware'])}")
-        self._station.confine_as_asked(tasks, hidden)
+    def prepare(
+        self, opened: Station, pending: dict[int, Task], hidden: list[Path], *, explain_all: bool
+    ) -> list[int]:
+        """The numbers of the tasks that this host can run, in the order to run them."""
+        preflight, runnable = opened.preflight, []
+        say(f"Device: {cards.card_name(opened.host.environment['hardware'])}")
+        opened.confine_as_asked([*pending.values()], hidden)
         try:
             preflight.require_free_card()
         except HostFault as fault:
             raise RunnerError(f"Every task is skipped: {fault}.", exit_code=2) from fault
-        for number, task in zip(pending, tasks, strict=True):
+        for number, task in pending.items():
             lines = preflight.remarks(task)
             try:
                 preflight.require_tools(task)
                 preflight.require_room(preflight.scratch_bytes(task))
+                runnable.append(number)
             except HostFault as fault:
-                self._skipped.append(number)
+                self.skipped += 1
                 lines.append(f"skipped: {fault}.")
-            if explain_all or number in self._skipped:
-                _announce(task.title, lines)
-        return [number for number in pending if number not in self._skipped]
-
-    def measure_all(self, runnable: list[int]) -> None:
-        matches = self._station.preflight.matches_card
-        reruns = [task for task in map(self._job.tasks.__getitem__, runnable) if task.original]
-        if self._options.budget and reruns and not any(map(matches, reruns)):
+            if explain_all or number not in runnable[-1:]:
+                say(task.title)
+                for line in lines:
+                    say_indented(line)
+        reruns = [pending[number] for number in runnable if pending[number].original]
+        if self.options.budget and reruns and not any(map(preflight.matches_card, reruns)):
             # No rerun here can settle anything, so why each is wanted does not matter.
-            runnable = sorted(runnable, key=self._estimate)
-        for position, number in enumerate(runnable):
-            task = self._job.tasks[number]
-            if not self._has_time_for(number):
-                continue
-            title = f"[{position + 1}/{len(runnable)}] {task.title}"
-            _announce(title, self._station.preflight.remarks(task))
-            try:
-                self._measure(runnable[position:])
-            except HostFault as fault:
-                self._skipped.append(number)
-                say_indented(f"skipped: {fault}.")
-            except DoesNotFit:
-                self._too_large.append(number)
-                say_indented("passed over: it does not fit on this device")
-            except OutOfBudget:
-                say_indented("left for later: it would not finish within the budget")
+            runnable.sort(key=lambda number: _estimate(pending[number], self.options.attempts))
+        return runnable
 
-    def _has_time_for(self, number: int) -> bool:
-        """One that surely cannot finish is passed over, so that a cheaper one gets its time."""
-        left = self._station.workers.seconds_left
-        if left is None or self._station.host.on_cpu:
-            return left != 0  # the estimates are for a card
-        compiled = needs.compiles(self._job.tasks[number])
-        return self._pace.corrected(self._estimate(number), compiled=compiled) / 2 < left
+    def measure(self, opened: Station, numbers: list[int]) -> None:
+        pace, assignments = None if opened.host.on_cpu else cost.Pace(), []
+        for place, number in enumerate(numbers, 1):
+            task = self.job.tasks[number]
+            heading = f"[{place}/{len(numbers)}] {task.title}"
+            assignments.append(
+                _OfAJob(task, self.options.attempts, heading, number, self.results, pace)
+            )
+        for assignment, outcome in zip(assignments, opened.measure_each(assignments), strict=True):
+            if isinstance(outcome.stopped, HostFault):
+                self.skipped += 1
+            elif isinstance(outcome.stopped, DoesNotFit):
+                self.too_large += 1
+            elif not outcome.stopped:
+                self._keep(assignment, outcome)
 
-    def _estimate(self, number: int) -> float:
-        task = self._job.tasks[number]
-        return cost.seconds(
-            task.expected_ns,
-            self._job.specs[task.workload],
-            attempts=self._options.attempts,
-            compiled=needs.compiles(task),
-            candidate=bool(task.baseline),
-        )
+    def _keep(self, assignment: _OfAJob, outcome: Outcome) -> None:
+        task, progress = assignment.task, outcome.progress
+        if assignment.pace and not (outcome.failure or assignment.was_resumed):
+            guess = _estimate(task, assignment.attempts)
+            assignment.pace.note(guess, outcome.seconds, compiled=needs.compiles(task))
 
-    def _measure(self, numbers: list[int]) -> None:
-        number, host = numbers[0], self._station.host
-        task = self._job.tasks[number]
-        setting = {"environment": host.environment, **self._station.constants}
-        progress = self._results.progress_of(number, setting)
-        if done := len(progress.run.attempts):
-            say_indented(f"resuming after attempt {done}")
-        save = partial(self._results.save_progress, number, setting, progress)
-        began = time.monotonic()
-        if not self._station.measure(numbers, progress, save) and not done:
-            taken = time.monotonic() - began
-            self._pace.note(self._estimate(number), taken, compiled=needs.compiles(task))
-
-        def assemble(side: Side, measurement: records.Measurement) -> dict[str, Any]:
+        def assemble(side: Side, measurement: records.Measurement) -> Json:
             return records.assemble(
                 measurement,
-                job=self._job.digest,
+                job=self.job.digest,
                 implementation=side.implementation,
                 workload=task.workload,
-                profile=self._station.profile_of(task),
-                environment=host.environment,
+                profile=profiles.for_device(task.profile, on_cpu=outcome.host.on_cpu),
+                environment=outcome.host.environment,
                 observed_at=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
             )
 
-        entry = {"task": number, "run": assemble(task.run, progress.run)}
-        if task.baseline and progress.run.status == RunStatus.PASSED:
+        entry = {"task": assignment.number, "run": assemble(task.run, progress.run)}
+        if task.baseline and not outcome.failure:
             entry["baseline"] = assemble(task.baseline, progress.baseline)
-        self._results.finish(entry)
+        self.results.finish(entry)
 
 
-def _announce(title: str, lines: list[str]) -> None:
-    say(title)
-    for line in lines:
-        say_indented(line)
+def _estimate(task: Task, attempts: int) -> float:
+    return cost.seconds(
+        task.expected_ns,
+        task.workload_spec,
+        attempts=attempts,
+        compiled=needs.compiles(task),
+        candidate=bool(task.baseline),
+    )
 
 
 def _sum_up(total: int, results: Results, skipped: int, too_large: int, out: Path) -> None:

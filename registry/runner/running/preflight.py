@@ -22,7 +22,7 @@ from registry.runner.contract.clues import (
     NO_SPACE,
 )
 from registry.runner.contract.failures import Crash, Failure, HostFault
-from registry.runner.contract.job import Job, RunnerError, Task
+from registry.runner.contract.job import RunnerError, Task
 from registry.runner.contract.options import TIME_LIMIT
 from registry.runner.contract.status import RunStatus
 from registry.runner.host import machine, needs, nvidia_smi, software
@@ -37,12 +37,14 @@ _NO_SPACE_FIX = "Set TMPDIR to a larger disk"
 
 
 class Preflight:
-    def __init__(self, job: Job, workers: Workers, scratch: Path, *, shared_card: bool) -> None:
-        self._job, self._workers, self._scratch = job, workers, scratch
+    def __init__(
+        self, tasks: list[Task], workers: Workers, scratch: Path, *, shared_card: bool
+    ) -> None:
+        self._workers, self._scratch = workers, scratch
         self._shared_card = shared_card
         self._problems: dict[tuple[Need, bool], str | None] = {}  # by need, and whether confined
-        self._modules = sorted({name for task in job.tasks for name in needs.imports_of(task)})
-        self._packages = sorted({name for task in job.tasks for name in task.packages})
+        self._modules = sorted({name for task in tasks for name in needs.imports_of(task)})
+        self._packages = sorted({name for task in tasks for name in task.packages})
         self._facts = self._first_look()
         self.host = machine.describe(self._facts)
 
@@ -71,7 +73,7 @@ class Preflight:
         lines = [f"wanted: {task.wanted}"] if task.wanted else []
         lines += [f"will execute {code.name} ({code.digest})" for code in task.codes]
         if task.original:
-            lines += self._against_original(task, self._job.specs[task.original])
+            lines += self._against_original(task, task.specs[task.original])
         if self.host.on_cpu and needs.may_use_triton(task):
             lines.append("on a CPU, Triton is interpreted: its time says nothing of a card")
         need, have = self._input_bytes(task), self.host.memory_bytes
@@ -87,7 +89,7 @@ class Preflight:
         """A first measurement has no card to match, so any does."""
         if task.original is None:
             return True
-        environment = self._job.specs[self._job.specs[task.original]["environmentDigest"]]
+        environment = task.specs[task.specs[task.original]["environmentDigest"]]
         return cards.same_card(environment["hardware"], self.host.environment["hardware"])
 
     def fits(self, task: Task) -> bool:
@@ -181,7 +183,7 @@ class Preflight:
         )
 
     def _against_original(self, task: Task, run: dict[str, Any]) -> list[str]:
-        environment = self._job.specs[run["environmentDigest"]]
+        environment = task.specs[run["environmentDigest"]]
         theirs = environment["hardware"]
         if self.matches_card(task):
             lines = ["this card matches the record's"]
@@ -198,7 +200,7 @@ class Preflight:
         return lines
 
     def _input_bytes(self, task: Task) -> int:
-        return cards.input_bytes(self._job.specs[task.workload])
+        return cards.input_bytes(task.workload_spec)
 
     def _require_modules(self, task: Task, modules: set[str]) -> None:
         if missing := needs.owed_by_host(task, modules):

@@ -1,7 +1,6 @@
 """--self-test: do honest kernels pass on this host, and are cheats caught? It needs no job."""
 
 import secrets
-import time
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,11 @@ from typing import Any
 from registry.runner import __version__
 from registry.runner.contract import cards, profiles
 from registry.runner.contract.failures import HostFault
-from registry.runner.contract.job import Job, PinnedCode, RunnerError, Side, Task, digest_of
+from registry.runner.contract.job import PinnedCode, RunnerError, Side, Task, digest_of
 from registry.runner.contract.options import Options
 from registry.runner.conventions import kernelbench
 from registry.runner.running import results, station
-from registry.runner.running.attempts import Progress
+from registry.runner.running.assignments import Assignment, Outcome
 from registry.runner.running.selftest_kernels import Case, cases
 from registry.runner.running.station import Station
 from registry.runner.running.terminal import printable, say
@@ -27,19 +26,16 @@ def run(options: Options, out: Path | None, hidden: list[Path]) -> int:
     _require_replaceable(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     chosen = cases(on_cpu=options.device == "cpu")
-    workloads = {
-        case.name: {"tensors": {"x": {"shape": case.shape, "dtype": "fp32"}}} for case in chosen
-    }
-    job = Job("", secrets.token_hex(16), list(map(_task, chosen)), workloads)
+    tasks = list(map(_task, chosen))
     log = Path(f"{out}.log").absolute()
-    with station.opened(job, replace(options, budget=None), log) as opened:
+    with station.opened(tasks, replace(options, budget=None), log) as opened:
         host = opened.host
         say(f"Device: {cards.card_name(host.environment['hardware'])}, torch {host.torch}")
         unconfined = None
         if options.confine is not False:
-            unconfined = opened.confine(job.tasks, hidden, required=bool(options.confine))
+            unconfined = opened.confine(tasks, hidden, required=bool(options.confine))
         opened.preflight.require_free_card()
-        rows = [_row(opened, job, number, case) for number, case in enumerate(chosen)]
+        rows = _rows(opened, chosen, tasks, options.attempts)
         setting: dict[str, Any] = {"environment": host.environment, "conditions": opened.constants}
     setting |= {"confinementFailed": unconfined, "rows": rows}
     results.write(out, {"format": FORMAT, "runner": __version__, **setting})
@@ -65,26 +61,37 @@ def _task(case: Case) -> Task:
         baseline=Side("", "eager") if candidate else None,
         original=None,
         convention=kernelbench.CONVENTION,
+        specs={case.name: {"tensors": {"x": {"shape": case.shape, "dtype": "fp32"}}}},
+        secret=secrets.token_hex(16),
     )
 
 
-def _row(opened: Station, job: Job, number: int, case: Case) -> dict[str, Any]:
-    row: dict[str, Any] = {"name": case.name, "expected": case.expected}
-    if case.needs_card and opened.host.on_cpu:
-        return row | {"got": _SKIPPED, "reason": "it needs a card"}
-    say(case.name)
-    progress, began = Progress(), time.monotonic()
-    try:
-        opened.preflight.require_tools(job.tasks[number])
-    except HostFault as fault:
-        return row | {"got": _SKIPPED, "reason": str(fault)}
-    try:
-        failure = opened.measure(list(range(number, len(job.tasks))), progress, save=lambda: None)
-    except HostFault as fault:  # the preflight passed, so a real job would lose time to this
-        return row | {"got": "a fault of the host", "reason": str(fault)}
-    seconds = round(time.monotonic() - began, 1)
-    row |= {"reason": str(failure)} if failure else {}
-    return row | {"got": progress.run.status, "seconds": seconds, **asdict(progress)}
+def _rows(
+    opened: Station, chosen: list[Case], tasks: list[Task], attempts: int
+) -> list[dict[str, Any]]:
+    rows: dict[str, dict[str, Any]] = {
+        case.name: {"name": case.name, "expected": case.expected} for case in chosen
+    }
+    assignments = []
+    for case, task in zip(chosen, tasks, strict=True):
+        try:
+            if case.needs_card and opened.host.on_cpu:
+                raise HostFault("it needs a card")
+            opened.preflight.require_tools(task)
+            assignments.append(Assignment(task, attempts, heading=case.name))
+        except HostFault as fault:
+            rows[case.name] |= {"got": _SKIPPED, "reason": str(fault)}
+    for assignment, outcome in zip(assignments, opened.measure_each(assignments), strict=True):
+        rows[assignment.task.title] |= _row(outcome)
+    return list(rows.values())
+
+
+def _row(outcome: Outcome) -> dict[str, Any]:
+    if outcome.stopped:  # the preflight passed, so a real job would lose time to this
+        return {"got": "a fault of the host", "reason": str(outcome.stopped)}
+    row = {"got": outcome.progress.run.status, "seconds": round(outcome.seconds, 1)}
+    reason = {"reason": str(outcome.failure)} if outcome.failure else {}
+    return reason | row | asdict(outcome.progress)
 
 
 def _report(rows: list[dict[str, Any]], out: Path, unconfined: str | None, *, on_cpu: bool) -> int:

@@ -3,19 +3,21 @@
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from registry.runner import __version__
 from registry.runner.contract import profiles
-from registry.runner.contract.failures import Crash, DoesNotFit, Failure, HostFault
-from registry.runner.contract.job import Job, RunnerError, Task
+from registry.runner.contract.failures import Crash, DoesNotFit, Failure, HostFault, OutOfBudget
+from registry.runner.contract.job import RunnerError, Task
 from registry.runner.contract.options import Options
 from registry.runner.contract.status import RunStatus
 from registry.runner.host import needs
 from registry.runner.isolation.workers import Workers
+from registry.runner.running.assignments import Assignment, Outcome
 from registry.runner.running.attempts import Attempts, Progress
 from registry.runner.running.inputs import Inputs
 from registry.runner.running.preflight import Preflight
@@ -24,25 +26,33 @@ from registry.runner.running.terminal import say, say_indented
 
 _CLOSING = 1.0  # seconds of a budget that are kept for stopping a worker and clearing up
 
+_WHY_STOPPED: dict[type, str] = {
+    HostFault: "skipped: {}.",
+    DoesNotFit: "passed over: it does not fit on this device",
+    OutOfBudget: "left for later: it would not finish within the budget",
+}
+
 
 @contextmanager
-def opened(job: Job, options: Options, log: Path) -> Iterator["Station"]:
+def opened(tasks: list[Task], options: Options, log: Path) -> Iterator["Station"]:
     """When the block ends, however it ends, no worker and no scratch file is left."""
-    compiles = any(map(needs.compiles, job.tasks))
+    compiles = any(map(needs.compiles, tasks))
     with tempfile.TemporaryDirectory(prefix="rerun-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         workers = Workers(options.device, scratch, log, fork=options.fork, compiles=compiles)
         if options.budget:
             workers.deadline = time.monotonic() + options.budget - _CLOSING
         with closing(workers):
-            yield Station(job, options, workers, scratch)
+            yield Station(tasks, options, workers, scratch)
 
 
 class Station:
-    def __init__(self, job: Job, options: Options, workers: Workers, scratch: Path) -> None:
-        self._job, self._options, self.scratch = job, options, scratch
+    def __init__(
+        self, tasks: list[Task], options: Options, workers: Workers, scratch: Path
+    ) -> None:
+        self._options, self.scratch = options, scratch
         self.workers = workers
-        self.preflight = Preflight(job, workers, scratch, shared_card=options.shared_card)
+        self.preflight = Preflight(tasks, workers, scratch, shared_card=options.shared_card)
         self.host = self.preflight.host
         self._inputs = Inputs(workers, scratch / "inputs", options.time_limit)
 
@@ -78,22 +88,33 @@ class Station:
             "confined": bool(self.workers.confinement),
         }
 
-    def profile_of(self, task: Task) -> profiles.Profile:
-        return profiles.for_device(task.profile, on_cpu=self.host.on_cpu)
+    def measure_each(self, assignments: Sequence[Assignment]) -> Iterator[Outcome]:
+        """The one loop. It gives an outcome for each, in order."""
+        for place, assignment in enumerate(assignments):
+            setting = {"environment": self.host.environment, **self.constants}
+            progress, began = assignment.resume(setting), time.monotonic()
+            failure = None
+            if not assignment.is_worth_starting(self.workers.seconds_left):
+                stopped: HostFault | DoesNotFit | OutOfBudget | None = OutOfBudget()
+            else:
+                say(assignment.heading)
+                later = [one.task for one in assignments[place + 1 :]]
+                try:
+                    failure, stopped = self._measure(assignment, later, setting, progress), None
+                except (HostFault, DoesNotFit, OutOfBudget) as error:
+                    say_indented(_WHY_STOPPED[type(error)].format(error))
+                    stopped = error
+            yield Outcome(self.host, progress, time.monotonic() - began, failure, stopped)
 
-    def measure(
-        self,
-        numbers: list[int],
-        progress: Progress,
-        save: Callable[[], None],
-        enough: Callable[[], bool] | None = None,
+    def _measure(
+        self, assignment: Assignment, later: list[Task], setting: dict[str, Any], progress: Progress
     ) -> Failure | None:
-        """The first of these tasks; the others are those that follow it.
-
-        Its outcome is left in `progress`. With none, it raises what failures.py has for that.
-        `enough` ends it before all the attempts are made.
-        """
-        task, *later = (self._job.tasks[number] for number in numbers)
+        task = assignment.task
+        for line in self.preflight.remarks(task):
+            say_indented(line)
+        if done := len(progress.run.attempts):
+            say_indented(f"resuming after attempt {done}")
+        self.preflight.require_tools(task)
         if not self.preflight.fits(task):
             reason = "its inputs do not fit on the device"
             if task.baseline:
@@ -105,16 +126,16 @@ class Station:
         self.preflight.require_free_card()
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
             try:
-                attempts = Attempts(
+                Attempts(
                     workers=self._workers_for(task, Path(folder)),
-                    profile=self.profile_of(task),
-                    secret=f"{self._job.nonce}/{numbers[0]}",
+                    profile=profiles.for_device(task.profile, on_cpu=self.host.on_cpu),
                     constants=self.constants,
                     progress=progress,
-                    save=save,
+                    most=assignment.attempts,
+                    has_enough=partial(assignment.has_enough, progress, self.host),
+                    save=partial(assignment.save, setting, progress),
                     say=say_indented,
-                )
-                attempts.measure(self._options.attempts, enough)
+                ).measure()
             except (Failure, ReferenceFailure) as error:
                 return self._record(task, self._blame(task, error), progress)
         return None
@@ -128,7 +149,7 @@ class Station:
         return failure
 
     def _workers_for(self, task: Task, folder: Path) -> TaskWorkers:
-        workload = self._job.workload_for_workers(task)
+        workload = task.workload_for_workers
         try:
             inputs = self._inputs.file_for(task, workload)
         except Failure as failure:

@@ -187,7 +187,7 @@ def test_every_real_problem_loads_and_makes_the_inputs_that_its_workload_states(
     names = {"fp32": "float32", "fp16": "float16"}
     stated = [
         sorted([t["shape"], f"torch.{names.get(t['dtype'], t['dtype'])}"] for t in found.values())
-        for found in (job.specs[task.workload]["tensors"] for task in job.tasks)
+        for found in (task.workload_spec["tensors"] for task in job.tasks)
     ]
     assert len(stated) == 250 and json.loads(done.stdout) == stated
 

@@ -55,7 +55,7 @@ def test_a_first_measurement_is_recorded_as_a_cpu_with_its_samples(done):
         "host_clock_v1",
     )
     assert first["environment"]["spec"]["hardware"]["formFactor"] == "CPU"
-    assert "will execute problem.py (sha256:" in done.said and "attempt 3 of 3" in done.said
+    assert "will execute problem.py (sha256:" in done.said and "attempt 3:" in done.said
     stored = b"".join(done.reg.files().values())
     assert os.uname().nodename.encode() not in stored and str(done.folder).encode() not in stored
 
