@@ -7,30 +7,16 @@ from pathlib import Path
 
 from registry.format.errors import BadInput
 from registry.format.text import shorten
+from registry.runner.contract.dtypes import DTYPES
 
 _MAX_HEADER = 16 << 20
-# By torch's name: the file's name for it, and its size in bytes.
-_DTYPES = {
-    "float64": ("F64", 8),
-    "float32": ("F32", 4),
-    "float16": ("F16", 2),
-    "bfloat16": ("BF16", 2),
-    "float8_e4m3fn": ("F8_E4M3", 1),
-    "float8_e5m2": ("F8_E5M2", 1),
-    "int64": ("I64", 8),
-    "int32": ("I32", 4),
-    "int16": ("I16", 2),
-    "int8": ("I8", 1),
-    "uint8": ("U8", 1),
-    "bool": ("BOOL", 1),
-}
 
 
 def tensor_in(path: Path, key: str, dtype: str, shape: list[int]) -> bytes:
     """Little-endian and row-major. Raises BadInput unless it has this dtype and shape."""
-    if dtype not in _DTYPES:
+    if dtype not in DTYPES:
         raise BadInput(f"A stored tensor of {dtype} cannot be read. Make that input random.")
-    spelled, width = _DTYPES[dtype]
+    spelled, width = DTYPES[dtype].in_safetensors, DTYPES[dtype].size
     try:
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")

@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping
 
 from registry.format.strict_json import Json
+from registry.runner.contract.dtypes import CASTS, manifest_name
 
-_OTHER_NAMES = {"half": "fp16", "double": "fp64", "bfloat16": "bf16"}
+# `float` is left out: a stored `float` is of any width, and in a query it is a word.
+_OTHER_NAMES = {cast: manifest_name(CASTS[cast]) for cast in ("half", "double", "bfloat16")}
 _FLOAT = re.compile(r"^(?:float|f)(?=(?:4|8|16|32|64)(?:_|$))")
 _KNOWN = re.compile(
     r"bf16|tf32|fp(4|8|16|32|64)(_e\dm\d\w*)?|e\dm\d\w*|(nv|mx)fp[48]|u?int(4|8|16|32|64)"

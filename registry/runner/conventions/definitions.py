@@ -12,16 +12,6 @@ from registry.runner.contract.source_tree import SourceTree
 REFERENCE_FILE = "reference.py"
 MAX_SIZE = 2**53 - 1
 RANDOM, CUSTOM = "random", "custom"  # the ways to make an input that is not stored
-# Those that a worker can make, by torch's name, with a manifest's.
-DTYPES = {
-    "float64": "fp64",
-    "float32": "fp32",
-    "float16": "fp16",
-    "bfloat16": "bf16",
-    "float8_e4m3fn": "fp8_e4m3",
-    "float8_e5m2": "fp8_e5m2",
-    **{name: name for name in ("int64", "int32", "int16", "int8", "uint8", "bool")},
-}
 _ARITHMETIC: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from registry.runner.contract import dtypes
 from registry.runner.contract.failures import Failure, HostFault
 from registry.runner.contract.job import Task
-from registry.runner.conventions.definitions import DTYPES
 from registry.runner.conventions.kernelbench import is_observed
 from registry.runner.isolation import replies
 from registry.runner.isolation.workers import Workers
@@ -87,7 +87,7 @@ def _require_workload(made: _Made, workload: dict[str, Any]) -> None:
     """One that was read from source lists only the inputs that could be, so there may be more."""
 
     def described(tensor: dict[str, Any]) -> str:
-        return f"{DTYPES.get(tensor['dtype'], tensor['dtype'])} {tensor['shape']}"
+        return f"{dtypes.manifest_name(tensor['dtype'])} {tensor['shape']}"
 
     real = Counter(map(described, made.tensors))
     claimed = list(workload.get("tensors", {}).values())

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree
 
-_DTYPES = {"float32": "fp32", "float64": "fp64", "float16": "fp16", "bfloat16": "bf16"}
+from registry.runner.contract import dtypes
 
 
 def inside(values: Any) -> list[torch.Tensor]:
@@ -86,7 +86,7 @@ def overwrite(old: Any, new: Any, device: torch.device) -> Any:
 def described(values: Any) -> list[dict[str, Any]]:
     """Shapes and dtypes, as a workload spells them."""
     names = ((tensor, str(tensor.dtype).removeprefix("torch.")) for tensor in inside(values))
-    return [{"shape": list(t.shape), "dtype": _DTYPES.get(name, name)} for t, name in names]
+    return [{"shape": list(t.shape), "dtype": dtypes.as_observed(name)} for t, name in names]
 
 
 def save(values: Any, path: Path) -> None:

@@ -14,11 +14,12 @@ from registry.format.text import shorten, slug
 from registry.rules.kinds.naming import named
 from registry.rules.records.source_files import MAX_SOURCE, SourceFile
 from registry.rules.sources.flashinfer.fields import Fields
+from registry.runner.contract import dtypes
 from registry.runner.contract.source_tree import SourceTree
-from registry.runner.conventions.definitions import DTYPES, Argument, Definition, token
+from registry.runner.conventions.definitions import Argument, Definition, token
 
 LANGUAGE = "flashinfer_trace"  # of an operation's reference
-_ALIASES = {"half": "float16", "float": "float32", "double": "float64"}
+_ALIASES = {cast: name for cast, name in dtypes.CASTS.items() if name.startswith("float")}
 _EXPRESSION = re.compile(r"[A-Za-z0-9_+*%/() -]{1,200}")
 
 
@@ -92,7 +93,7 @@ def operation(definition: Definition) -> Manifest:
 
 def dtype_of(argument: Argument) -> str:
     """As a manifest spells it."""
-    return DTYPES.get(argument.dtype) or token(argument.dtype)
+    return token(dtypes.manifest_name(argument.dtype))
 
 
 def _argument_spec(argument: Argument) -> Json:

@@ -4,8 +4,9 @@ from registry.format.errors import BadInput
 from registry.format.strict_json import Json
 from registry.rules.records.source_files import SourceFile
 from registry.rules.sources.flashinfer import solutions
+from registry.runner.contract.dtypes import DTYPES
 from registry.runner.contract.job import STORED
-from registry.runner.conventions.definitions import DTYPES, Definition, token
+from registry.runner.conventions.definitions import Definition, token
 from registry.runner.conventions.solutions import TORCH_BINDING
 
 LANGUAGES = ("python", "triton", "cuda", "cpp")

@@ -13,20 +13,12 @@ from typing import Any
 from registry.format.errors import BadInput
 from registry.format.strict_json import MAX_INTEGER, Json
 from registry.rules.records.source_files import MAX_SOURCE
+from registry.runner.contract import dtypes
 
 _MAX_RANK = 64
 _MAKERS = ("rand", "randn", "randint")
-_CASTS = {
-    "float": "fp32",
-    "double": "fp64",
-    "half": "fp16",
-    "bfloat16": "bf16",
-    "long": "int64",
-    "int": "int32",
-    "short": "int16",
-    "bool": "bool",
-}
-_DTYPES = _CASTS | {"float32": "fp32", "float64": "fp64", "float16": "fp16"}
+_CASTS = {cast: dtypes.manifest_name(name) for cast, name in dtypes.CASTS.items()}
+_DTYPES = _CASTS | {name: dtypes.as_observed(name) for name in dtypes.DTYPES}
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

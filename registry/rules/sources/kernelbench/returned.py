@@ -12,11 +12,12 @@ from registry.format.errors import BadInput
 from registry.format.text import one_line, shorten
 from registry.rules.records.source_files import SourceFile
 from registry.rules.sources.kernelbench import problems
+from registry.runner.contract import dtypes
 
 _MAKERS = {"rand", "randn", "randint"}
 # As methods or as functions of torch. A name that ends in _ is the same step, in place.
 _KEEP_SHAPE = {
-    *("float", "double", "half", "bfloat16", "long", "int", "short", "bool", "to", "type"),
+    *(*dtypes.CASTS, "to", "type"),
     *("cuda", "cpu", "contiguous", "clone", "detach", "requires_grad", "triu", "tril", "cumsum"),
     *("softmax", "log_softmax", "normalize", "sigmoid", "tanh", "relu", "softplus", "exp", "log"),
     *("abs", "neg", "sign", "sqrt", "square", "pow", "round", "floor", "ceil", "clamp", "clip"),

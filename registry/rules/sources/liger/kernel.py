@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from registry.format.errors import BadInput
 from registry.format.strict_json import MAX_INTEGER, Json
 from registry.format.text import shorten
+from registry.runner.contract import dtypes
 
 FLOAT = "float"  # stands for the dtype of the row
-_DTYPES = {"torch.bfloat16": "bf16", "torch.float16": "fp16", "torch.float32": "fp32"}
+_DTYPES = {f"torch.{dtypes.IN_TORCH[name]}": name for name in ("bf16", "fp16", "fp32")}
 _TENSOR = re.compile(r"(\w+)\[([\w,]+)\](?::(\w+))?")
 
 
