@@ -316,13 +316,12 @@ class Queries:
         owners = Condition(f"r.id IN (SELECT id FROM links WHERE target = {ID})", (digest,))
         return self.records(conditions.RECORDS.also(owners & conditions.of_kinds(Kind.STUDY)))
 
-    def notes_of_type(self, types: Iterable[str], opening: str = "") -> list[str]:
-        """Those whose text starts with `opening`."""
-        query = (
-            f"SELECT {spelled('n.id')} FROM notes n WHERE type IN {LISTED} "
-            "AND instr(json_extract(says, '$.text'), ?) = 1"
-        )
-        return self._column(query, bindable(types), opening)
+    def notes_of_type(self, types: Iterable[str]) -> list[str]:
+        query = f"SELECT {spelled('n.id')} FROM notes n WHERE type IN {LISTED}"
+        return self._column(query, bindable(types))
+
+    def audits_about(self, topic: str) -> list[str]:
+        return self._column(f"SELECT {spelled('n.id')} FROM notes n WHERE topic = ?", topic)
 
     def publications_of(self, run: str) -> list[Published]:
         query = (

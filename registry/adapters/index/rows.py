@@ -25,6 +25,7 @@ from registry.rules.kinds.table import own_faults, references
 from registry.rules.questions.query import shape_text
 from registry.rules.questions.vocabulary import name_key, other_names
 from registry.rules.records import code_terms
+from registry.rules.records.audits import topic_of
 from registry.rules.records.ranking import correctness_digest
 from registry.rules.records.references import code_pin, dig, samples_pin
 from registry.rules.records.values import Value, direction_of, is_noisy, primary_value
@@ -254,7 +255,8 @@ def _publication(manifest: Manifest) -> Iterator[TableRow]:
 
 def _note(manifest: Manifest) -> Iterator[TableRow]:
     yield from _linked(manifest)
-    yield tables.Notes(manifest.digest, manifest.spec["type"], _without(manifest.spec, "subjects"))
+    spec = manifest.spec
+    yield tables.Notes(manifest.digest, spec["type"], topic_of(spec), _without(spec, "subjects"))
 
 
 def _without(spec: Json, long_list: str) -> str:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, get_args
 
 from registry.format.kinds import WORKLOADS, Kind
 
-LAYOUT = 6  # of the tables and of what is put in them; raise it when either changes
+LAYOUT = 7  # of the tables and of what is put in them; raise it when either changes
 DigestColumn = Annotated[str, "digest"]  # such columns come first in their table
 
 
@@ -133,6 +133,7 @@ class Aliases(NamedTuple):
 class Notes(NamedTuple):
     id: DigestColumn
     type: str
+    topic: str | None  # of an audit
     says: str  # its spec without the subjects, as JSON
 
 

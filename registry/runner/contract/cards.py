@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 CPU = "CPU"
+# Of whole families, for a source that gives only a name. Digests hold these, so none may change.
 _ARCHITECTURES = {
     "sm_70": "V100",
     "sm_75": "T4",
@@ -31,16 +32,19 @@ class DataSheet:
     memory_gb: int
     bandwidth_gb_s: int
     l2_mib: int
+    other_names: tuple[str, ...] = ()
 
 
 # By the name that the driver reports. A card with a figure that is unconfirmed is left out.
 _DATA_SHEETS = {
-    "NVIDIA H100 80GB HBM3": DataSheet(80, 3350, 50),
+    "NVIDIA H100 80GB HBM3": DataSheet(
+        80, 3350, 50, ("H100 HBM3", "H100 SXM", "H100 SXM5", "H100 SXM HBM3", "H100 SXM5 HBM3")
+    ),
     "NVIDIA H100 PCIe": DataSheet(80, 2000, 50),
     "NVIDIA H100 NVL": DataSheet(94, 3900, 60),  # its L2 is 50 or 60; the larger accuses least
-    "NVIDIA H200": DataSheet(141, 4800, 60),
-    "NVIDIA A100-SXM4-40GB": DataSheet(40, 1555, 40),
-    "NVIDIA A100-SXM4-80GB": DataSheet(80, 2039, 40),
+    "NVIDIA H200": DataSheet(141, 4800, 60, ("H200 SXM", "H200 SXM5")),
+    "NVIDIA A100-SXM4-40GB": DataSheet(40, 1555, 40, ("A100 SXM 40GB",)),
+    "NVIDIA A100-SXM4-80GB": DataSheet(80, 2039, 40, ("A100 SXM 80GB",)),
     "NVIDIA A100 80GB PCIe": DataSheet(80, 1935, 40),
     "NVIDIA L40": DataSheet(48, 864, 96),
     "NVIDIA L4": DataSheet(24, 300, 48),
@@ -49,18 +53,6 @@ _DATA_SHEETS = {
     "NVIDIA GeForce RTX 3090": DataSheet(24, 936, 6),
     "NVIDIA GeForce RTX 4090": DataSheet(24, 1008, 72),
     "NVIDIA GeForce RTX 5090": DataSheet(32, 1792, 96),
-}
-_OTHER_NAMES = {
-    "NVIDIA H100 80GB HBM3": (
-        "H100 HBM3",
-        "H100 SXM",
-        "H100 SXM5",
-        "H100 SXM HBM3",
-        "H100 SXM5 HBM3",
-    ),
-    "NVIDIA H200": ("H200 SXM", "H200 SXM5"),
-    "NVIDIA A100-SXM4-40GB": ("A100 SXM 40GB",),
-    "NVIDIA A100-SXM4-80GB": ("A100 SXM 80GB",),
 }
 
 
@@ -125,7 +117,7 @@ def _usual_names() -> dict[frozenset[str], str]:
     return {
         _parts_of(f"{spelling} {memory}"): card_name(hardware(name))
         for name, sheet in _DATA_SHEETS.items()
-        for spelling in (name, *_OTHER_NAMES.get(name, ()))
+        for spelling in (name, *sheet.other_names)
         for memory in ("", f"{sheet.memory_gb}GB")
     }
 

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from registry.rules.records.audits import OPENINGS, Topic
 from registry.rules.records.modes import COMPILED, EAGER
-from registry.rules.sources.kernelbench.names import CANDIDATE, CODE_CHANGED
+from registry.rules.sources.kernelbench.names import CANDIDATE
 from registry.runner.contract import profiles
 from registry.runner.contract.options import duration
 from tests.support import needs
@@ -24,7 +25,7 @@ def test_runs_come_by_reason_then_cheapest_first_and_changed_code_last(reg, tmp_
     changed, noisy = reg.run(MS // 10, std=MS), reg.run(90 * MS, std=20 * MS)
     slow, quick, compiled = reg.run(9 * MS), reg.run(MS), reg.run(MS, interface=COMPILED)
     reg.run(card="NVIDIA H100 PCIe")
-    reg.note(changed, f"{CODE_CHANGED} It was another program.", "audit")
+    reg.note(changed, f"{OPENINGS[Topic.CODE_CHANGED]} It was another program.", "audit")
     assert reg.cli("job", "--wanted", "--card", "h100 hbm3", "--out", tmp_path).ok
     tasks = tasks_in(tmp_path)
     expected = [noisy, quick, slow, compiled, changed]

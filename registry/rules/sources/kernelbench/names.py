@@ -12,7 +12,6 @@ REPOSITORY = "https://github.com/ScalingIntelligence/KernelBench"
 LICENCE = "MIT"
 CANDIDATE = "kernelbench_candidate"  # the interface of a ModelNew
 PUBLISHED_FAMILY = "kernelbench_baseline_timing"
-CODE_CHANGED = "The code changed after it was timed."  # how the audit notes about that begin
 
 _LEVEL_SIZES = {1: 100, 2: 100, 3: 50}
 _PROBLEM_URI = re.compile(

@@ -10,7 +10,8 @@ from registry.adapters.git.repository import Repository
 from registry.format.instants import instant
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
-from registry.rules.sources.kernelbench.names import CODE_CHANGED, BaselineId, problem_path
+from registry.rules.records.audits import OPENINGS, Topic
+from registry.rules.sources.kernelbench.names import BaselineId, problem_path
 from registry.tasks.importing.items import in_parts
 
 _TORCH_PIN = re.compile(rb"(?<![\w-])torch\s*==\s*([0-9]+(?:\.[0-9]+)+)(?![.*0-9])")
@@ -42,7 +43,7 @@ def audit_notes(repository: Repository, commit: str, timings: list[Timing]) -> I
             ].append(timing.run)
         if _program(repository.tree(then).read(path)) != _program(now.read(path)):
             subjects[
-                f"{CODE_CHANGED} {path} at {commit[:7]}, which this record "
+                f"{OPENINGS[Topic.CODE_CHANGED]} {path} at {commit[:7]}, which this record "
                 f"pins, is not the program that was at {then[:7]} ({when}), when the timing file "
                 f"of {timing.name.host} last changed. The time may be that of other work."
             ].append(timing.run)

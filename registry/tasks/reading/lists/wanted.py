@@ -20,9 +20,10 @@ from registry.format.paths import hex_of
 from registry.format.replies import reply
 from registry.format.text import slug
 from registry.rules.evidence.verdict import profile_of
+from registry.rules.records.audits import Topic
 from registry.rules.records.modes import BASELINES, COMPILED
 from registry.rules.records.references import dig
-from registry.rules.sources.kernelbench.names import CODE_CHANGED, SOURCE, baseline_id
+from registry.rules.sources.kernelbench.names import SOURCE, baseline_id
 from registry.runner.contract import cost
 from registry.runner.contract.cards import data_sheets, input_bytes
 from registry.runner.contract.status import RunStatus
@@ -153,7 +154,7 @@ def _queues(view: View, card: str) -> tuple[Where, list[tuple[Reason, Where]]]:
     """All the wanted runs; and the same in parts, most wanted first, each to be read by title."""
     signed = view.remembered("signed", lambda: _Signed.of(view))
     runs = _reproducible(view, card).also(~among(signed.settled))
-    audits = filter(view.stands, view.queries.notes_of_type(["audit"], opening=CODE_CHANGED))
+    audits = filter(view.stands, view.queries.audits_about(Topic.CODE_CHANGED))
     # A run has the first reason that fits it.
     fitting = {
         Reason.CODE_CHANGED: subject_of(audits),

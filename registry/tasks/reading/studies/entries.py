@@ -12,10 +12,10 @@ from registry.rules.evidence.assessment import Assessment, Grounds, SpeedUpAsses
 from registry.rules.evidence.levels import Level, SpeedUp
 from registry.rules.evidence.metrics import Score, unpaired_score
 from registry.rules.evidence.verdict import Verdict
+from registry.rules.records.audits import topic_of
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import operation_of
 from registry.rules.records.values import Value, primary_value
-from registry.rules.sources.kernelbench.names import CODE_CHANGED
 from registry.runner.contract.cards import card_of
 from registry.runner.contract.profiles import is_backward
 from registry.runner.contract.status import RunStatus
@@ -237,7 +237,7 @@ def _notes(view: View, runs: list[Manifest]) -> list[Abridged]:
 def _flags(
     view: View, runs: list[tuple[Manifest, Assessment]], audits: list[Abridged]
 ) -> list[str]:
-    codes = {"code_changed" for note in audits if note.spec["text"].startswith(CODE_CHANGED)}
+    codes = {topic.value for note in audits if (topic := topic_of(note.spec))}
     if len({signatures.observation(view, run).profile for run, _ in runs}) > 1:
         codes.add("two_timing_profiles")
     for run, assessed in runs:
