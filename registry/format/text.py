@@ -34,17 +34,20 @@ _BOMS = (
 
 
 def decode(data: bytes, name: str) -> str:
-    """A file as an editor or a shell saved it: UTF-8, -16 or -32, with any line ending."""
-    encoding = next((found for bom, found in _BOMS if data.startswith(bom)), None)
-    if encoding is None and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    """The text of a file in UTF-8, or in what its byte order mark names, with any line ending."""
+    encoding = next((marked for bom, marked in _BOMS if data.startswith(bom)), "utf-8")
+    if encoding == "utf-8" and b"\0" in data[:4]:
+        raise BadInput(
+            f"{name} starts with zero bytes, so it is not text, or is UTF-16 with no byte order "
+            "mark. Save the file as UTF-8."
+        )
     try:
-        text = data.decode(encoding or "utf-8")
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(
             f"{name}, line {line}: byte 0x{data[error.start]:02x} is not valid "
-            f"{(encoding or 'utf-8').upper()}. Save the file as UTF-8."
+            f"{encoding.upper()}. Save the file as UTF-8."
         ) from error
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -88,11 +88,15 @@ def test_a_damaged_export_stores_nothing(reg, rows, damage, reason):
     assert refused.code == 1 and reason in refused.err and reg.files() == before
 
 
-def test_no_damaged_row_gives_a_traceback(reg, rows):
+def test_a_damaged_row_is_stored_valid_or_refused_with_nothing_stored(reg, rows):
     @given(damaged_json({str(place): row for place, row in enumerate(rows[:5])}))
     @settings(max_examples=settings().max_examples // 3)
     def check(damaged):
-        assert imported(reg, json_lines(damaged.values())).code in (0, 1)
+        before = reg.files()
+        outcome = imported(reg, json_lines(damaged.values()))
+        is_refused = outcome.err.startswith("error: ") or "\nerror: " in outcome.err
+        assert outcome.code == int(is_refused)
+        assert not is_refused or reg.files() == before
 
     check()
     assert reg.codes() == []

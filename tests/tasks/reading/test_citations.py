@@ -145,16 +145,24 @@ def test_check_finds_a_link_however_it_is_typeset(reg, run, template):
 
 def test_check_reads_a_citation_that_was_wrapped_or_saved_in_another_encoding(reg, run, tmp_path):
     text = textwrap.fill(cited(reg, run, "text"), 50)
-    for encoding in ("utf-8-sig", "utf-16", "latin-1"):
+    for encoding in ("utf-8-sig", "utf-16"):
         (tmp_path / "paper.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
         assert "1 citation, 0 problems" in reg.cli("cite", "--check", tmp_path / "paper.txt").ok.out
     assert checked(reg, text.replace("1.00", "0.10")) == ["value_altered"]
+    (tmp_path / "old.txt").write_bytes(f"Grüße\n{text}".encode("latin-1"))
+    refused = reg.cli("cite", "--check", tmp_path / "old.txt")
+    assert refused.code == 1 and "old.txt, line 1: byte 0xfc is not valid UTF-8" in refused.err
 
 
-def test_no_damaged_citation_gives_a_traceback(reg, run):
+def test_a_damaged_citation_passes_only_if_all_that_is_left_is_the_records(reg, run):
     @given(damaged_bytes("".join(cited(reg, run, form) for form in FORMATS).encode()))
     def check(data):
-        assert reg.cli("cite", "--check", "-", stdin=data).code in (0, 1)
+        outcome = reg.cli("cite", "--check", "-", "--json", stdin=data)
+        if not outcome.out:
+            assert (outcome.code, outcome.err[:12]) == (1, "error: stdin")
+            return
+        left = {(one["outcome"], one["cited"]) for one in outcome.json["citations"]}
+        assert outcome.code == (0 if left <= {("fine", run.digest)} else 1)
 
     check()
 

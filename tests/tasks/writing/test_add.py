@@ -48,7 +48,6 @@ SAVED = {
     "json": lambda page: pretty(page).encode(),
     "bom": lambda page: pretty(page).encode("utf-8-sig"),
     "utf-16": lambda page: pretty(page).encode("utf-16"),
-    "utf-16 with no bom": lambda page: pretty(page).encode("utf-16-le"),
     "crlf": lambda page: pretty(page).replace("\n", "\r\n").encode(),
     "title line": lambda page: f"My run: the best\n{pretty(page)}".encode(),
     "whole page": lambda page: f"Title\nx [1, 2]\n{pretty(page)}Cite this\nJSON".encode(),
@@ -62,6 +61,12 @@ SAVED = {
     ),
     "submission": lambda page: as_yaml({"projects": [], "runs": [page]}).encode(),
 }
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_mark_is_refused_with_its_cause(reg, page, encoding):
+    refused = reg.cli("add", "-", stdin=pretty(page[1]).encode(encoding))
+    assert refused.code == 1 and "UTF-16 with no byte order mark" in refused.err
 
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)

@@ -35,10 +35,7 @@ def mentions_in(data: bytes, name: str) -> list[Mention]:
         return _in_pdf(pdf.read(data, name))
     if data.startswith((b"%PDF", b"PK\x03\x04")) or name.lower().endswith(".pdf"):
         raise BadInput(f"{name} is neither text nor a whole PDF. Check its PDF, or its source.")
-    try:
-        return _in_text(decode(data, name))
-    except BadInput:  # many a .bib is Latin-1, in which all that is checked reads the same
-        return _in_text(decode(data.decode("latin-1").encode(), name))
+    return _in_text(decode(data, name))
 
 
 def _in_text(source: str) -> list[Mention]:
