@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import checking, groups, registries, release, remote, running, serving, submitting
+from benchmarks import checking, groups, questions, registries, remote, running, serving, submitting
 
 SIZES = (20_000, 200_000, 1_000_000)
 
@@ -34,9 +34,8 @@ def main() -> None:
         "signatures": lambda: checking.signatures(folder / f"signed-{signed}", signed),
         "index": lambda: checking.index(seed, sized(1)),
         "pages": lambda: serving.run_pages(sized(1)),
-        "views": lambda: release.first_views(folder, sized(1)),
-        "questions": lambda: release.questions(sized(1)),
-        "one-core": lambda: release.on_one_core(folder, sized(1)),
+        "questions": lambda: questions.against_lists(sized(1)),
+        "one-core": lambda: checking.on_one_core(sized(1)),
         "groups": lambda: groups.growth(seed, folder, 2000 // options.divide),
         "studies": lambda: groups.studies(folder, 2000 // options.divide),
         "cite": lambda: checking.cite(seed, sized(1)),

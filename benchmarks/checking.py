@@ -6,12 +6,21 @@ import sys
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import rfc8785
 from jsonschema import Draft202012Validator
 
 from benchmarks import registries
-from benchmarks.measuring import Command, in_turn, peak_megabytes, registry, row, seconds
+from benchmarks.measuring import (
+    Command,
+    cpu_seconds,
+    in_turn,
+    peak_megabytes,
+    registry,
+    row,
+    seconds,
+)
 from registry.adapters import parallel
 from registry.adapters.git.repository import Repository
 from registry.adapters.index.database import Index
@@ -42,6 +51,14 @@ def whole(folder: Path) -> None:
     fsck, own, pair = in_turn(fsck_of(folder), check, lambda: _at_once(fsck_of(folder), 2))
     row("Two `git fsck --full` at once", pair, "one", fsck, "s")
     row(f"`verify`, {folder.name} files", own, "`git fsck --full`", fsck, "s")
+
+
+def on_one_core(folder: Path) -> None:
+    """In CPU time."""
+    commands = fsck_of(folder), registry(folder, "verify", "--rev", "HEAD", "--jobs", "1")
+    rounds = [list(map(cpu_seconds, commands)) for _ in range(3)]
+    fsck, own = map(median, zip(*rounds, strict=True))
+    row("`verify --jobs 1`", own, "`git fsck --full`", fsck, "s")
 
 
 def growth(medium: Path, large: Path) -> None:

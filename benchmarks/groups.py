@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks import registries
 from benchmarks.measuring import cpu_seconds, registry, row
-from benchmarks.release import milliseconds
+from benchmarks.questions import milliseconds
 from registry.format import paths
 from tests.support import builder
 
@@ -20,7 +20,7 @@ def growth(seed: Path, scratch: Path, size: int) -> None:
     others = [
         f"/sha256/{Path(path).stem}" for path, _ in registries.files_of(seed) if "-run/" in path
     ]
-    spent = milliseconds(Path(), folder, [others[-1], members[0], *others[:400], *members[1:201]])
+    spent = milliseconds(folder, [others[-1], members[0], *others[:400], *members[1:201]])
     inside, ordinary = (
         mean(map(spent.__getitem__, some)) for some in (members[1:201], others[200:400])
     )

@@ -22,8 +22,8 @@ RELEASES = [
 class Release:
     commit: str
     source: Path  # its tree
-    stored: Path  # what `probe.stored` made with it
-    recorded: dict  # its interface and its answers: see `probe.__main__`
+    stored: Path  # what `making.py` made with it
+    recorded: dict  # what it said of them
 
 
 def unpack(commit, folder):
@@ -40,18 +40,20 @@ def unpack(commit, folder):
 def release(request, tmp_path_factory, _sealed):
     """What a release made and answered. No test may change it."""
     folder = tmp_path_factory.mktemp("release")
-    source, stored, recorded = folder / "source", folder / "stored", folder / "recorded.json"
+    source, stored = folder / "source", folder / "stored"
     unpack(request.param, source)
     shutil.copytree(Path(__file__).parent, source / "tests" / "releases", dirs_exist_ok=True)
     done = subprocess.run(
-        [sys.executable, "-m", "tests.releases.probe", stored, recorded],
+        [sys.executable, "-m", "tests.releases.making", stored],
         cwd=source,
         env=os.environ | {"PYTHONPATH": str(source)},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    found = Release(request.param, source, stored, json.loads(recorded.read_text()))
+    found = Release(
+        request.param, source, stored, json.loads((stored / "recorded.json").read_text())
+    )
     assert Path(found.recorded["package"]).is_relative_to(source.resolve()), "other code answered"
     return found
 

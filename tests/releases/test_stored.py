@@ -10,8 +10,7 @@ from hashlib import sha256
 import pytest
 
 import registry
-from tests.releases.probe.questions import digests_in
-from tests.releases.probe.stored import BASE_URL
+from tests.releases.making import BASE_URL, FORMATS
 from tests.support.builder import Registry, cli
 
 both_readers = pytest.mark.parametrize("reader", [[], ["--reference"]], ids=["fast", "reference"])
@@ -60,7 +59,7 @@ def test_a_bundle_verifies(bundle, reader):
 
 def test_a_bundle_shows_its_runs_with_all_their_signatures(release, bundle, names):
     for digest in (names["run"], names["candidate"]):
-        old, shown = release.recorded["printed"][f"show {digest}"]["json"], bundle.show(digest)
+        old, shown = release.recorded["shown"][digest], bundle.show(digest)
         assert (shown["run"], shown["evidence"]) == (old["run"], old["evidence"])
         assert len(shown["reproductions"]) == len(old["reproductions"])
 
@@ -107,7 +106,7 @@ def test_a_packet_is_added_as_a_reproduction_of_its_run(stored, old_registry, na
 def test_a_citation_in_every_format_is_fine_in_the_registry_and_its_bundle(
     release, old_registry, bundle, names
 ):
-    for form in release.recorded["commands"]["cite"]["--format"]["choices"]:
+    for form in FORMATS:
         for reg in (old_registry, bundle):
             checked = reg.cli("cite", "--check", release.stored / "citations" / form, "--json").ok
             found = [(one["outcome"], one["cited"]) for one in checked.json["citations"]]
@@ -129,9 +128,9 @@ def test_every_manifest_keeps_its_digest(release):
 
 def test_every_permalink_answers_and_serves_the_bytes_that_it_names(release, old_registry):
     client = registry.create_app(at=old_registry.path).test_client()
-    for digest in digests_in(old_registry.path):
-        permalink, replies = f"/{digest.replace(':', '/')}", release.recorded["replies"]
-        assert client.get(permalink).status_code == replies[f"{permalink}.json"]["status"]
-        if replies[f"{permalink}/canonical.json"]["status"] == 200:
+    assert release.recorded["statuses"]
+    for permalink, (of_the_page, of_the_bytes) in release.recorded["statuses"].items():
+        assert client.get(permalink).status_code == of_the_page
+        if of_the_bytes == 200:
             identity = client.get(f"{permalink}/canonical.json").data
-            assert f"sha256:{sha256(identity).hexdigest()}" == digest
+            assert f"/sha256/{sha256(identity).hexdigest()}" == permalink

@@ -1,4 +1,6 @@
-"""Makes one of each thing that a user stores.
+"""Makes one of each thing that a user stores, in the folder that its argument names.
+
+It is copied into a release's tree and run there, so it uses only public names of `registry`.
 
 registry/        a committed registry with every kind of record, and both kinds of signature
 bundle.zip       a run and a candidate of it
@@ -7,8 +9,7 @@ candidate-job/   the same three files, as `measure --candidate` leaves them
 packet.json      the result in job/, signed for upload
 citations/       the run, cited in each format
 test.key         a private key, with test.key.pub
-new-run.json     the manifests of a run that the registry lacks; the run is last
-upstream/        an input for each importer
+recorded.json    the digests of some records, and what the release said of them
 """
 
 import json
@@ -18,17 +19,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import zstandard
-
-from tests.releases.probe import interface
-from tests.support import upstream
-from tests.support.builder import MS, PROBLEM, Registry
+import registry
+from tests.support.builder import PROBLEM, Registry
 from tests.support.measuring import candidate, key_in
 from tests.support.sigstore_standin import Sigstore
 from tests.support.web import showcase
 
 BASE_URL = "https://registry.example.org"
-RUN_PARTS = ("operation", "workload", "implementation", "protocol", "environment", "run")
+FORMATS = ("bibtex", "csl-json", "ris", "text")
 
 
 def make(folder):
@@ -46,10 +44,6 @@ def make(folder):
         # The copy takes the new records, so that the stored registry still lacks them.
         other = reg.copy(f"{scratch}/registry")
         names["rerun"] = write_packet(other, folder)
-        new_run = other.run(7 * MS)
-        shown = other.show(new_run)
-        (folder / "new-run.json").write_text(json.dumps([shown[part] for part in RUN_PARTS]))
-        write_importers_inputs(other, new_run, folder / "upstream")
     return names
 
 
@@ -74,7 +68,7 @@ def fill(reg):
 
 def write_citations(reg, run, folder):
     folder.mkdir()
-    for form in interface.commands()["cite"]["--format"]["choices"]:
+    for form in FORMATS:
         (folder / form).write_text(reg.cli("cite", run, "--format", form).ok.out, encoding="utf-8")
 
 
@@ -108,15 +102,22 @@ def measure_a_candidate(reg, folder):
     return measured["runs"][-1]["digest"]
 
 
-def write_importers_inputs(reg, run, folder):
-    problem = "1_Linear_ReLU.py"
-    clone = upstream.clone_for(folder / "kernelbench", {"level1": [problem]})
-    upstream.write_timings(clone / upstream.TIMING, {problem: upstream.entry()})
-    upstream.commit_on(clone, "2026-03-05")
+def record(folder, names):
+    reg = Registry(folder / "registry")
+    client = registry.create_app(at=reg.path).test_client()
+    files = (reg.path / "records").glob("*/??/*")
+    permalinks = [f"/sha256/{file.name.partition('.')[0]}" for file in files]
+    return {
+        "package": str(Path(registry.__file__).resolve()),
+        "names": names,
+        "shown": {names[part]: reg.show(names[part]) for part in ("run", "candidate")},
+        "statuses": {
+            link: [client.get(link + end).status_code for end in (".json", "/canonical.json")]
+            for link in permalinks
+        },
+    }
 
-    passed = {"sample_id": 0, "compiled": True, "correctness": True, "metadata": {}}
-    results = {"1": [passed | {"runtime_stats": upstream.entry()}], "999": [passed]}
-    (folder / "eval_results.json").write_text(json.dumps(results))
 
-    rows = upstream.json_lines(upstream.catalog_rows(reg, run))
-    (folder / "catalog.jsonl.zst").write_bytes(zstandard.compress(rows))
+if __name__ == "__main__":
+    stored = Path(sys.argv[1])
+    (stored / "recorded.json").write_text(json.dumps(record(stored, make(stored))))
