@@ -29,7 +29,7 @@ from registry.tasks.conventions import convention_of, rerun_command
 from registry.tasks.reading.lists.listing import Brief
 from registry.tasks.reading.lists.serving import ServingResult, result_of
 from registry.tasks.reading.record import assessing, signatures
-from registry.tasks.reading.record.code import Code, code_of
+from registry.tasks.reading.record.code import CodeOffer, code_of
 from registry.tasks.reading.record.ranks import ranking
 from registry.tasks.reading.studies.report import MIXED_CARDS, Figures, StudyReport, report
 from registry.tasks.reading.view import View
@@ -138,7 +138,7 @@ class Dossier:
     run: RunFacts | None = None
     study: StudyReport | None = None
     attestation: Attestation | None = None
-    code: Code | None = None
+    code: CodeOffer | None = None
     serving: ServingResult | None = None
 
     @property

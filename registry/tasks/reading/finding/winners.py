@@ -17,7 +17,7 @@ from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.lists import groups, listing
 from registry.tasks.reading.lists.listing import Result
 from registry.tasks.reading.lists.serving import ServingResult
-from registry.tasks.reading.record.code import Code
+from registry.tasks.reading.record.code import CodeOffer
 from registry.tasks.reading.record.ranks import rankings
 from registry.tasks.reading.view import View
 
@@ -65,7 +65,7 @@ class Answer:
     method: str
     flags: Sequence[Flag]
     faster: Placed | None = None  # the group's best, where its evidence is weaker
-    code: Code | None = None
+    code: CodeOffer | None = None
     rerun_command: str | None = None
 
 

@@ -20,7 +20,7 @@ from registry.tasks.reading.view import View
 
 @reply("available=is_available pin file_name stored=is_stored address licence command")
 @dataclass(frozen=True)
-class Code:
+class CodeOffer:
     """`pin` is its digest. It is available if it is stored here, or has an address of its own."""
 
     of: str  # the implementation or the operation
@@ -56,7 +56,7 @@ class Code:
 @reply("**code files=texts")
 @dataclass(frozen=True)
 class CheckedSource:
-    code: Code
+    code: CodeOffer
     files: dict[str, bytes]  # by path, the entry file first
 
     @property
@@ -64,7 +64,7 @@ class CheckedSource:
         return {path: data.decode(errors="replace") for path, data in self.files.items()}
 
 
-def code_of(view: View, manifest: Manifest | None) -> Code | None:
+def code_of(view: View, manifest: Manifest | None) -> CodeOffer | None:
     """Of a run, an implementation or an operation."""
     records = view.records
     if manifest and manifest.kind is Kind.RUN:
@@ -79,7 +79,7 @@ def code_of(view: View, manifest: Manifest | None) -> Code | None:
     uri = dig(manifest.spec, "reference", "artifact", "uri") or ""
     name = PurePosixPath(dig(manifest.spec, "source", "fileName") or uri).name
     links = [code_terms.address_of(manifest), *code_terms.named_sources(manifest)]
-    return Code(
+    return CodeOffer(
         of=manifest.digest,
         pin=pin,
         file_name=name if re.fullmatch(r"\w[^\\]*", name) and name.isprintable() else "source.txt",
