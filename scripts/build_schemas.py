@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from schema_source import kernel, own, serving
+from schema_source import flashinfer, kernel, own, serving
 from schema_source.vocabulary import DEFINITIONS, METADATA, Schema, about, choice, closed
 
 from registry.format.kinds import Kind
@@ -21,7 +21,7 @@ def standalone(schema: Schema) -> Schema:
 
 def main(folder: Path) -> None:
     specs = kernel.KINDS | serving.KINDS | own.KINDS
-    schemas = dict(own.FILES)
+    schemas = own.FILES | flashinfer.FILES
     for kind in Kind:
         head = {"apiVersion": choice(kind.api_version), "kind": choice(kind.value)}
         body = {"metadata": METADATA, "spec": specs[kind]}

@@ -7,15 +7,15 @@ from registry.adapters import files, safetensors
 from registry.format.errors import BadInput, Invalid
 from registry.format.saved.documents import read_json
 from registry.format.text import decode
-from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.documents import Document
 from registry.rules.sources.flashinfer.workloads import FindTensor
 
 MAX_LINES_FILE = 512 << 20  # traces hold their logs
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def object_in(path: Path) -> Fields:
-    return Fields.of(read_json(files.read(path), str(path), strict=False), str(path))
+def object_in(path: Path) -> Document:
+    return Document.of(read_json(files.read(path), str(path)), str(path))
 
 
 def lines_in(path: Path) -> Iterator[tuple[str, str]]:
@@ -24,17 +24,19 @@ def lines_in(path: Path) -> Iterator[tuple[str, str]]:
     return ((f"{path}, line {n}", line) for n, line in enumerate(lines, 1) if line.strip())
 
 
-def object_on(origin: str, line: str) -> Fields:
+def object_on(origin: str, line: str) -> Document:
     try:
-        return Fields.of(read_json(line.encode(), origin, strict=False), origin)
+        document = Document.of(read_json(line.encode(), origin, strict=False), origin)
     except Invalid as error:
         problem = error.findings[0].message.replace("Line 1, column", "Column")
         raise BadInput(f"{origin}: {problem} Give one whole JSON object on each line.") from error
+    document.checked("line")
+    return document
 
 
-def workload_on(line: Fields) -> Fields:
+def workload_on(line: Document) -> Document:
     """FlashInfer-Bench wraps it in a trace, and SOL-ExecBench writes it bare."""
-    return line.inside("workload") if line.has("workload") else line
+    return line.inside("workload") if "workload" in line.values else line
 
 
 def tensors_near(file: Path) -> FindTensor:
@@ -42,7 +44,7 @@ def tensors_near(file: Path) -> FindTensor:
 
     def find(path: str, key: str, dtype: str, shape: list[int]) -> bytes | None:
         relative = PurePosixPath(path)
-        if relative.is_absolute() or ".." in relative.parts or "\0" in path:
+        if relative.is_absolute() or ".." in relative.parts or not path.isprintable():
             raise BadInput("Give a path from the top of the data set, with no `..` in it.")
         for folder in file.absolute().parents:
             try:

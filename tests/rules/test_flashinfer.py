@@ -8,27 +8,29 @@ import pytest
 from registry.format.errors import BadInput
 from registry.rules.records.modes import EAGER
 from registry.rules.sources.flashinfer import definitions, solutions, workloads
-from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.documents import Document
 from registry.tasks.conventions import convention_of
 from registry.tasks.conventions.flashinfer import FlashInferConvention
 from tests.support import traces
 
 CONVENTION = FlashInferConvention()
-DEFINITION = definitions.read(Fields(traces.definition(), "d.json"))
+DEFINITION = definitions.read(Document.of(traces.definition(), "d.json"))
 OPERATION, CODE = definitions.operation(DEFINITION), definitions.artifact(DEFINITION)
 
 
 def operation(**changes):
-    return definitions.operation(definitions.read(Fields(traces.definition(**changes), "d.json")))
+    return definitions.operation(
+        definitions.read(Document.of(traces.definition(**changes), "d.json"))
+    )
 
 
 def workload(document):
-    fields = Fields(document, "w.jsonl, line 1")
-    return workloads.read(fields, DEFINITION, OPERATION.digest, lambda *asked: None).manifest
+    document = Document.of(document, "w.jsonl, line 1")
+    return workloads.read(document, DEFINITION, OPERATION.digest, lambda *asked: None).manifest
 
 
 def implementation(document):
-    code = solutions.read(Fields(document, "s.json"), None).code
+    code = solutions.read(Document.of(document, "s.json"), None).code
     return solutions.implementation(OPERATION.digest, solutions.INTERFACE, code)
 
 
@@ -109,19 +111,25 @@ def test_an_artifact_that_is_no_definition_is_refused(data):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"name": None}, "/name is missing"),
-        ({"axes": {"n": {"type": "free"}}}, "/axes/n/type is 'free'. Use one of var, const"),
+        ({"name": None}, 'Missing field "name"'),
+        (
+            {"axes": {"n": {"type": "free"}}},
+            '/axes/n/type: "free" is not allowed. Use var or const',
+        ),
         ({"axes": {"N": {"type": "var"}, "n": {"type": "var"}}}, "/axes/n and N are one name"),
-        ({"axes": {"n": {"type": "const", "value": -1}}}, "/axes/n/value is not a size"),
+        (
+            {"axes": {"n": {"type": "const", "value": -1}}},
+            "/axes/n/value: Expected an integer from zero",
+        ),
         ({"axes": {}}, "/inputs/X/shape has 'Rows'. Add that axis"),
-        ({"outputs": {}}, "/outputs is empty"),
+        ({"outputs": {}}, "/outputs: Expected an object with at least one"),
         ({"reference": "def run(:"}, "/reference is not Python"),
         ({"reference": "x = 1"}, "/reference has no function 'run'"),
         ({"custom_inputs_entrypoint": "make"}, "/reference has no function 'make'"),
     ],
 )
 def test_a_bad_definition_is_refused_with_the_place(changes, said):
-    with pytest.raises(BadInput, match=f"^d.json: {said}"):
+    with pytest.raises(BadInput, match=f"^d.json(: | at ){said}"):
         operation(**changes)
 
 
@@ -129,15 +137,18 @@ def test_a_bad_definition_is_refused_with_the_place(changes, said):
     ("document", "said"),
     [
         ({"axes": {}}, "/axes/Rows is missing"),
-        ({"axes": {"Rows": 1.5}}, "/axes/Rows is not a size"),
+        ({"axes": {"Rows": 1.5}}, "/axes/Rows: Expected an integer from zero"),
         ({"axes": {"Rows": 1, "width": 9}}, "/axes/width is no var axis"),
         (traces.workload(Z={"type": "random"}), "/inputs/Z is no input"),
         (traces.workload(X={"type": "custom"}), "/inputs/X/type is 'custom'"),
-        (traces.workload(shift={"type": "scalar", "value": "1"}), "/inputs/shift/value is not a"),
+        (
+            traces.workload(shift={"type": "scalar", "value": "1"}),
+            "/inputs/shift/value: Expected a number",
+        ),
     ],
 )
 def test_a_bad_workload_is_refused_with_the_place(document, said):
-    with pytest.raises(BadInput, match=f"^w.jsonl, line 1: {said}"):
+    with pytest.raises(BadInput, match=f"^w.jsonl, line 1(: | at ){said}"):
         workload(document)
 
 
@@ -147,9 +158,12 @@ def test_a_bad_workload_is_refused_with_the_place(document, said):
         (traces.solution(entry_point="other.py::run"), "/spec/entry_point is not FILE::FUNCTION"),
         (traces.solution(traces.SOURCES | {"../up.py": ""}), "/sources cannot be stored"),
         (traces.solution(traces.SOURCES | {"half.py": "\ud800"}), "/sources cannot be stored"),
-        (traces.solution(destination_passing_style="no"), "/spec/destination_passing_style is of"),
+        (
+            traces.solution(destination_passing_style="no"),
+            "/spec/destination_passing_style: Expected true",
+        ),
     ],
 )
 def test_a_bad_solution_is_refused_with_the_place(document, said):
-    with pytest.raises(BadInput, match=f"^s.json: {said}"):
+    with pytest.raises(BadInput, match=f"^s.json(: | at ){said}"):
         implementation(document)

@@ -14,7 +14,7 @@ from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import code_pin, dig
 from registry.rules.records.source_files import MAX_SOURCE, SourceFile
 from registry.rules.sources.flashinfer import definitions, limits, solutions, workloads
-from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.documents import Document
 from registry.rules.sources.flashinfer.workloads import Workload
 from registry.runner.conventions.definitions import Definition
 from registry.runner.conventions.flashinfer import CONVENTION
@@ -110,12 +110,12 @@ def _kernel(path: Path, definition: Definition, reader: Reader) -> SourceFile:
         return reader.kernel(path)
     if reader.request.includes:
         raise BadInput(f"{path} lists its own files. Add to its sources, and leave --include out.")
-    fields = trace_files.object_in(path)
-    solution = solutions.read(fields, reader.request.licence)
+    document = trace_files.object_in(path)
+    solution = solutions.read(document, reader.request.licence)
     if solution.definition != definition.name:
-        raise fields.error(
+        raise document.error(
             "definition",
-            f"is {shorten(solution.definition, 100)}, and not {definition.name}. Give a "
+            problem=f"is {shorten(solution.definition, 100)}, and not {definition.name}. Give a "
             "solution of that definition.",
         )
     limits.require_solution(solution.code)
@@ -133,10 +133,11 @@ def _kernels_in(folder: Path, reader: Reader) -> list[Path]:
     return kernels
 
 
-def _workload(line: Fields, file: Path, definition: Definition, operation: Manifest) -> Workload:
-    if line.has("definition") and (name := line.text("definition")) != definition.name:
+def _workload(line: Document, file: Path, definition: Definition, operation: Manifest) -> Workload:
+    if (name := line.values.get("definition", definition.name)) != definition.name:
         raise line.error(
-            "definition", f"is {shorten(name, 100)}, and not {definition.name}. Remove the line."
+            "definition",
+            problem=f"is {shorten(name, 100)}, and not {definition.name}. Remove the line.",
         )
     workload = workloads.read(
         trace_files.workload_on(line), definition, operation.digest, trace_files.tensors_near(file)

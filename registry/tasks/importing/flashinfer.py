@@ -12,7 +12,7 @@ from registry.format.paths import MAX_ARTIFACT
 from registry.format.text import count, shorten
 from registry.rules.gate.secrets import refuse_secrets
 from registry.rules.sources.flashinfer import definitions, solutions, traces, workloads
-from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.documents import Document
 from registry.rules.sources.flashinfer.solutions import Dialect, Solution
 from registry.runner.contract.job import STORED
 from registry.runner.conventions.definitions import Definition
@@ -63,25 +63,25 @@ class _Importer:
 
     def _unless_a_solution(self, path: Path, later: list[Path]) -> Iterator[Item]:
         """A solution is put off until every definition is known."""
-        fields = trace_files.object_in(path)
-        if fields.has("sources") or fields.has("definition"):
+        document = trace_files.object_in(path)
+        if document.values.keys() & {"sources", "definition"}:
             later.append(path)
             return
-        if not (fields.has("reference") or fields.has("axes")):
+        if not document.values.keys() & {"reference", "axes"}:
             raise BadInput("it is neither a definition nor a solution")
-        definition = definitions.read(fields)
+        definition = definitions.read(document)
         refuse_secrets(code := definitions.artifact(definition), path)
         operation = definitions.operation(definition)
         self._definitions[definition.name].append(_Found(path, definition, operation))
         yield from (Artifact(code.data), operation)
 
     def _solution(self, path: Path) -> Iterator[Item]:
-        fields = trace_files.object_in(path)
-        solution = solutions.read(fields, self._own.licence)
+        document = trace_files.object_in(path)
+        solution = solutions.read(document, self._own.licence)
         refuse_secrets(solution.code, path)
         operation = self._definition(solution.definition, path).manifest
         made = solutions.implementation(operation.digest, solutions.INTERFACE, solution.code)
-        self._solutions[fields.text("name")].append(_Found(path, solution, made))
+        self._solutions[document.values["name"]].append(_Found(path, solution, made))
         yield from (Artifact(solution.code.data), made)
 
     def _lines(self, path: Path) -> Iterator[Item]:
@@ -91,7 +91,7 @@ class _Importer:
     def _line(self, path: Path, origin: str, text: str) -> Iterator[Item]:
         """A workload; or a trace, of which nothing is yielded unless all of it can be read."""
         line = trace_files.object_on(origin, text)
-        name = line.text("definition") if line.has("definition") else None
+        name = line.values.get("definition")
         definition = self._definition(name, path) if name else self._definition_beside(path)
         workload = workloads.read(
             trace_files.workload_on(line),
@@ -108,9 +108,13 @@ class _Importer:
         yield from (*kept, workload.manifest, *run)
 
     def _run(
-        self, line: Fields, path: Path, definition: _Found[Definition], workload: workloads.Workload
+        self,
+        line: Document,
+        path: Path,
+        definition: _Found[Definition],
+        workload: workloads.Workload,
     ) -> list[Item]:
-        name = line.text("solution")
+        name = line.checked("trace")["solution"]
         namesakes = self._solutions.get(name, [])
         fitting = [
             one

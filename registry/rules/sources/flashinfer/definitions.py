@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from registry.format.errors import BadInput
@@ -13,41 +13,39 @@ from registry.format.strict_json import Json
 from registry.format.text import shorten, slug
 from registry.rules.kinds.naming import named
 from registry.rules.records.source_files import MAX_SOURCE, SourceFile
-from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.documents import Document
 from registry.runner.contract import dtypes
 from registry.runner.contract.source_tree import SourceTree
 from registry.runner.conventions.definitions import Argument, Definition, token
 
 LANGUAGE = "flashinfer_trace"  # of an operation's reference
 _ALIASES = {cast: name for cast, name in dtypes.CASTS.items() if name.startswith("float")}
-_EXPRESSION = re.compile(r"[A-Za-z0-9_+*%/() -]{1,200}")
 
 
-def read(fields: Fields) -> Definition:
-    axes = fields.inside("axes")
-    _require_distinct(axes, axes.values)
-    types = {
-        name: axes.inside(name).choice("type", ("var", "const", "expr")) for name in axes.values
-    }
+def read(document: Document) -> Definition:
+    given = document.checked("definition")
+    for part in ("axes", "inputs", "outputs"):
+        _require_distinct(document.inside(part))
 
-    def of_type(wanted: str) -> list[str]:
-        return sorted(name for name in types if types[name] == wanted)
+    def axes(of_type: str) -> dict[str, Json]:
+        return {
+            name: axis for name, axis in sorted(given["axes"].items()) if axis["type"] == of_type
+        }
 
-    maker = "custom_inputs_entrypoint"
     definition = Definition(
-        name=fields.text("name"),
-        op_type=fields.text("op_type") if fields.get("op_type", str, "") else None,
-        variables=of_type("var"),
-        constants={name: axes.inside(name).size("value") for name in of_type("const")},
-        expressions={name: _expression(axes.inside(name)) for name in of_type("expr")},
-        inputs=_arguments(fields, "inputs", axes),
-        outputs=_arguments(fields, "outputs", axes),
-        reference=fields.text("reference"),
-        input_maker=fields.text(maker) if fields.get(maker, str, "") else None,
+        name=given["name"],
+        op_type=given.get("op_type") or None,
+        variables=list(axes("var")),
+        constants={name: int(axis["value"]) for name, axis in axes("const").items()},
+        expressions={name: axis["expression"] for name, axis in axes("expr").items()},
+        inputs=list(_arguments(document, "inputs")),
+        outputs=list(_arguments(document, "outputs")),
+        reference=given["reference"],
+        input_maker=given.get("custom_inputs_entrypoint") or None,
     )
-    _require_functions(fields, definition)
+    _require_functions(document, definition)
     if len(artifact(definition).data) > MAX_SOURCE:
-        raise fields.error("reference", f"is over {MAX_SOURCE >> 20} MiB. Shorten it.")
+        raise document.error("reference", problem=f"is over {MAX_SOURCE >> 20} MiB. Shorten it.")
     return definition
 
 
@@ -59,7 +57,7 @@ def pinned(code: SourceFile) -> Definition:
     """The artifact may be a stranger's, so it passes the checks that a user's file does."""
     try:
         tree = SourceTree.of(code.data)
-        found = tree and read(Fields(_document(Definition.of(tree)), code.name))
+        found = tree and read(Document.of(_document(Definition.of(tree)), code.name))
     except (AttributeError, KeyError, TypeError, ValueError):
         found = None
     if not found or artifact(found).data != code.data:
@@ -104,53 +102,40 @@ def _argument_spec(argument: Argument) -> Json:
     return {"name": token(argument.name), "tensor": {"shape": shape} | dtype}
 
 
-def _expression(axis: Fields) -> str:
-    if not _EXPRESSION.fullmatch(text := axis.text("expression")):
-        raise axis.error("expression", "is not arithmetic. Use + - * / // and % on other axes.")
-    return text
+def _arguments(document: Document, side: str) -> Iterator[Argument]:
+    for name, given in document.values[side].items():
+        shape = list(map(str, given["shape"])) if "shape" in given else None
+        for size in shape or ():
+            if size not in document.values["axes"] and not re.fullmatch("[0-9]{1,15}", size):
+                problem = f"has {shorten(size, 50)!r}. Add that axis to /axes."
+                raise document.error(side, name, "shape", problem=problem)
+        yield Argument(name, _ALIASES.get(given["dtype"], given["dtype"]), shape)
 
 
-def _arguments(fields: Fields, side: str, axes: Fields) -> list[Argument]:
-    listed, arguments = fields.inside(side), []
-    if not listed.values:
-        raise fields.error(side, "is empty. Give at least one.")
-    _require_distinct(listed, listed.values)
-    for name in listed.values:
-        given = listed.inside(name)
-        dtype = given.text("dtype")
-        shape = _shape(given, axes) if given.has("shape") else None
-        arguments.append(Argument(name, _ALIASES.get(dtype, dtype), shape))
-    return arguments
-
-
-def _shape(argument: Fields, axes: Fields) -> list[str]:
-    shape = [str(size) for size in argument.get("shape", list)]
-    for size in shape:
-        if size not in axes.values and not re.fullmatch("[0-9]{1,15}", size):
-            raise argument.error("shape", f"has {shorten(size, 50)!r}. Add that axis to /axes.")
-    return shape
-
-
-def _require_distinct(fields: Fields, names: Iterable[str]) -> None:
+def _require_distinct(document: Document) -> None:
     first: dict[str, str] = {}
-    for name in names:
+    for name in document.values:
         if not (name.isidentifier() and name.isascii()):
-            raise fields.error(name, "is not a name. Use letters, digits and _.")
+            raise document.error(name, problem="is not a name. Use letters, digits and _.")
         if (twin := first.setdefault(token(name), name)) != name:
-            raise fields.error(name, f"and {twin} are one name in lower case. Rename one.")
+            raise document.error(
+                name, problem=f"and {twin} are one name in lower case. Rename one."
+            )
 
 
-def _require_functions(fields: Fields, definition: Definition) -> None:
+def _require_functions(document: Document, definition: Definition) -> None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             body = ast.parse(definition.reference).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise fields.error("reference", f"is not Python: {error}. Correct it.") from error
+        raise document.error("reference", problem=f"is not Python: {error}. Correct it.") from error
     defined = {node.name for node in body if isinstance(node, ast.FunctionDef)}
     for name in filter(None, ("run", definition.input_maker)):
         if name not in defined:
-            raise fields.error("reference", f"has no function {shorten(name, 50)!r}. Define it.")
+            raise document.error(
+                "reference", problem=f"has no function {shorten(name, 50)!r}. Define it."
+            )
 
 
 def _document(definition: Definition) -> Json:

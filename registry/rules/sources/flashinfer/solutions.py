@@ -10,7 +10,7 @@ from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.kinds.naming import named
 from registry.rules.records.source_files import MAX_SOURCE, SourceFile
-from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.documents import Document
 from registry.runner.contract.source_tree import SourceTree
 from registry.runner.conventions.definitions import token
 from registry.runner.conventions.solutions import TORCH_BINDING, Build
@@ -34,24 +34,27 @@ class Solution:
     dialect: Dialect
 
 
-def read(fields: Fields, licence: str | None) -> Solution:
-    spec = fields.inside("spec")
-    dialect = Dialect.SOL if spec.has("languages") else Dialect.FLASHINFER
-    entry, _, symbol = spec.text("entry_point").partition("::")
-    files = _files(fields.inside_list("sources"))
+def read(document: Document, licence: str | None) -> Solution:
+    given = document.checked("solution")
+    spec, files = given["spec"], _files(document)
+    dialect = Dialect.SOL if "languages" in spec else Dialect.FLASHINFER
+    entry, _, symbol = spec["entry_point"].partition("::")
     if entry not in files or not symbol.isidentifier():
-        raise spec.error("entry_point", "is not FILE::FUNCTION. Name one of the sources.")
+        problem = "is not FILE::FUNCTION. Name one of the sources."
+        raise document.error("spec", "entry_point", problem=problem)
     build = _build(spec, dialect, symbol, is_compiled=not entry.endswith(".py"))
     try:
         data = SourceTree(entry, files, settings=build.to_settings()).to_bytes()
     except ValueError as error:
-        raise fields.error("sources", f"cannot be stored: {error}. Correct that.") from error
+        raise document.error(
+            "sources", problem=f"cannot be stored: {error}. Correct that."
+        ) from error
     if len(data) > MAX_SOURCE:
-        raise fields.error("sources", f"are over {MAX_SOURCE >> 20} MiB. Leave some out.")
+        raise document.error("sources", problem=f"are over {MAX_SOURCE >> 20} MiB. Leave some out.")
     return Solution(
-        code=SourceFile(shorten(fields.text("name"), 200), data, licence),
-        definition=fields.text("definition"),
-        author=shorten(fields.text("author"), 200) if fields.get("author", str, "") else None,
+        code=SourceFile(shorten(given["name"], 200), data, licence),
+        definition=given["definition"],
+        author=shorten(given.get("author", ""), 200) or None,
         dialect=dialect,
     )
 
@@ -60,16 +63,8 @@ def build_of(code: SourceFile) -> Build:
     """The artifact may be a stranger's, so each setting is checked."""
     try:
         build = Build.of(code.tree)
-        settings = Fields(vars(build), code.name, ("settings", "solution"))
-        flags = settings.inside("flags")
-        return Build(
-            symbol=settings.text("symbol"),
-            languages=settings.texts("languages"),
-            destination_passing=settings.get("destination_passing", bool),
-            binding=settings.get("binding", str, "") or None,
-            libraries=settings.texts("libraries"),
-            flags={name: flags.texts(name) for name in flags.values},
-        )
+        Document.of(vars(build), code.name).checked("build")
+        return build
     except TypeError as error:
         raise BadInput(
             f"{code.name} is not a solution as `registry` pins one. Report it with "
@@ -99,31 +94,30 @@ def implementation(operation: str, interface: str, code: SourceFile) -> Manifest
     return named(Kind.IMPLEMENTATION, spec)
 
 
-def _files(sources: Fields) -> dict[str, str]:
+def _files(document: Document) -> dict[str, str]:
     files: dict[str, str] = {}
-    for source in map(sources.inside, sources.values):
-        if (path := source.text("path")) in files:
-            raise source.error("path", "is that of an earlier source. Remove one.")
-        files[path] = source.get("content", str)
+    for place, source in enumerate(document.values["sources"]):
+        if source["path"] in files:
+            problem = "is that of an earlier source. Remove one."
+            raise document.error("sources", place, "path", problem=problem)
+        files[source["path"]] = source["content"]
     return files
 
 
-def _build(spec: Fields, dialect: Dialect, symbol: str, *, is_compiled: bool) -> Build:
+def _build(spec: Json, dialect: Dialect, symbol: str, *, is_compiled: bool) -> Build:
     is_sol = dialect is Dialect.SOL
-    given = spec.texts("languages") if is_sol else [spec.text("language")]
-    if not given:
-        raise spec.error("languages", "is empty. Name the solution's language.")
+    given = spec["languages"] if is_sol else [spec["language"]]
     languages = sorted({_LANGUAGES.get(token(name), token(name)) for name in given})
-    passes_outputs = spec.get("destination_passing_style", bool, True)
+    passes_outputs = spec.get("destination_passing_style", True)
     if not is_compiled:
         return Build(symbol, languages, passes_outputs)
-    options = spec.inside("compile_options", {})
-    flags = {name: options.texts(name) for name in _FLAGS if options.has(name)}
+    options = spec.get("compile_options", {})
+    flags = {name: options[name] for name in _FLAGS if name in options}
     return Build(
         symbol=symbol,
         languages=languages,
         destination_passing=passes_outputs,
-        binding=spec.get("binding", str, "") or (TORCH_BINDING if is_sol else "tvm-ffi"),
-        libraries=sorted(set(spec.texts("dependencies")) - {"torch"}),
+        binding=spec.get("binding") or (TORCH_BINDING if is_sol else "tvm-ffi"),
+        libraries=sorted(set(spec.get("dependencies", ())) - {"torch"}),
         flags=(_SOL_FLAGS if is_sol else {}) | flags,
     )

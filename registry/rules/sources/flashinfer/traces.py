@@ -10,7 +10,7 @@ from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.kinds.naming import named
-from registry.rules.sources.flashinfer.fields import Fields, is_number
+from registry.rules.sources.flashinfer.documents import Document, is_number
 from registry.rules.sources.flashinfer.solutions import Dialect
 from registry.rules.sources.flashinfer.workloads import Workload
 from registry.runner.contract import cards
@@ -55,7 +55,7 @@ class Traced:
 
 
 def read(
-    evaluation: Fields,
+    evaluation: Document,
     *,
     definition: str,
     implementation: Manifest,
@@ -63,9 +63,12 @@ def read(
     dialect: Dialect,
     source: str,
 ) -> Traced:
+    given = evaluation.values
     protocol = _protocol(dialect, workload.tolerance)
-    environment = _environment(evaluation.inside("environment"))
-    status = _STATUSES[evaluation.choice("status", tuple(_STATUSES))]
+    environment = _environment(given["environment"])
+    if (status := _STATUSES.get(given["status"])) is None:
+        problem = f"is {shorten(given['status'], 50)!r}. Use one of {', '.join(_STATUSES)}."
+        raise evaluation.error("status", problem=problem)
     native: Json = {"source": source, "benchmark": shorten(definition, 200)}
     spec: Json = {
         "implementationDigest": implementation.digest,
@@ -78,11 +81,10 @@ def read(
     }
     if workload.uuid:
         native["externalId"] = shorten(f"{definition}/{implementation.title}/{workload.uuid}", 500)
-    if evaluation.has("correctness"):
-        given = evaluation.inside("correctness").values
-        errors = {ours: given[name] for name, ours in _ERRORS.items() if is_number(given.get(name))}
+    if (seen := given.get("correctness")) is not None:
+        errors = {ours: seen[name] for name, ours in _ERRORS.items() if is_number(seen.get(name))}
         spec["correctness"] = {"comparator": _comparator(dialect)} | errors
-    if status == RunStatus.PASSED and not evaluation.has("performance"):
+    if status == RunStatus.PASSED and "performance" not in given:
         spec["status"] = RunStatus.INCOMPLETE_EVIDENCE
     elif status == RunStatus.PASSED:
         performance = evaluation.inside("performance")
@@ -117,9 +119,8 @@ def _protocol(dialect: Dialect, tolerance: dict[str, float]) -> Manifest:
     )
 
 
-def _environment(given: Fields) -> Manifest:
-    libs = given.inside("libs", {})
-    versions = {token(name): libs.get(name, str) for name in libs.values if libs.has(name)}
+def _environment(given: Json) -> Manifest:
+    versions = {token(name): version for name, version in given.get("libs", {}).items()}
     software: Json = {}
     if toolkit := versions.pop("cuda", None):
         software["cudaToolkit"] = toolkit
@@ -127,21 +128,24 @@ def _environment(given: Fields) -> Manifest:
         software["framework"] = {"name": "pytorch", "version": torch}
     if versions:
         software["libraries"] = versions
-    name = given.text("hardware").replace("_", " ")
+    name = given["hardware"].replace("_", " ")
     with_maker = cards.hardware(f"NVIDIA {name}")  # some traces say only B200
     hardware = with_maker if with_maker["architecture"].startswith("sm_") else cards.hardware(name)
     return named(Kind.ENVIRONMENT, {"hardware": hardware, "software": software})
 
 
-def _instant(evaluation: Fields) -> str:
+def _instant(evaluation: Document) -> str:
     try:
-        moment = datetime.fromisoformat(evaluation.text("timestamp"))
+        moment = datetime.fromisoformat(evaluation.values["timestamp"])
         return instant(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
     except (ValueError, OverflowError) as error:
-        raise evaluation.error("timestamp", "is no time. Use 2026-03-05T08:38:00Z.") from error
+        raise evaluation.error(
+            "timestamp", problem="is no time. Use 2026-03-05T08:38:00Z."
+        ) from error
 
 
-def _nanoseconds(performance: Fields) -> int:
-    if not 5e-7 <= (milliseconds := performance.number("latency_ms")) < 1e9:
-        raise performance.error("latency_ms", "is no time. Give milliseconds, above zero.")
+def _nanoseconds(performance: Document) -> int:
+    milliseconds: float = performance.values.get("latency_ms", 0)
+    if not (is_number(milliseconds) and 5e-7 <= milliseconds < 1e9):
+        raise performance.error("latency_ms", problem="is no time. Give milliseconds, above zero.")
     return math.floor(milliseconds * 1e6 + 0.5)

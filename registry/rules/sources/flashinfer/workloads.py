@@ -9,9 +9,10 @@ from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
+from registry.format.text import shorten
 from registry.rules.kinds.naming import named
 from registry.rules.sources.flashinfer import definitions
-from registry.rules.sources.flashinfer.fields import Fields
+from registry.rules.sources.flashinfer.documents import Document
 from registry.runner.contract.job import STORED
 from registry.runner.conventions.definitions import CUSTOM, RANDOM, Argument, Definition, token
 
@@ -29,28 +30,34 @@ class Workload:
     tensors: list[bytes] = field(default_factory=list)  # the stored ones that it pins
 
 
-def read(fields: Fields, definition: Definition, operation: str, find: FindTensor) -> Workload:
-    given = _variables(fields.inside("axes"), definition)
+def read(document: Document, definition: Definition, operation: str, find: FindTensor) -> Workload:
+    values = document.checked("workload")
+    given = _variables(document.inside("axes"), definition)
     axes = {token(name): size for name, size in given.items()}
     try:
         sizes = definition.sizes(axes)
     except ValueError as error:
-        raise fields.error("axes", f"do not fit the definition: {error}. Correct one.") from error
-    inputs = fields.inside("inputs", {})
-    for name in inputs.values.keys() - {argument.name for argument in definition.inputs}:
-        raise inputs.error(name, f"is no input of {definition.name}. Remove it.")
+        raise document.error(
+            "axes", problem=f"do not fit the definition: {error}. Correct one."
+        ) from error
+    inputs = values.get("inputs", {})
+    for name in inputs.keys() - {argument.name for argument in definition.inputs}:
+        raise document.error(
+            "inputs", name, problem=f"is no input of {definition.name}. Remove it."
+        )
     data, numbers, tensors = dict[str, Json](), dict[str, float](), list[bytes]()
     for argument in definition.inputs:
-        how = inputs.inside(argument.name, {"type": RANDOM})
+        stated = inputs.get(argument.name, {"type": RANDOM})
+        how = Document(stated, document.origin, (*document.path, "inputs", argument.name))
         kind = _kind(how, argument, definition)
         if kind == "scalar":
             numbers[token(argument.name)] = _number(how, argument)
         elif kind == STORED:
-            path, key = how.text("path"), how.text("tensor_key")
+            path, key = stated["path"], stated["tensor_key"]
             try:
                 found = find(path, key, argument.dtype, argument.sized(sizes))
             except BadInput as error:
-                raise how.error("path", f"cannot be used. {error}") from error
+                raise how.error("path", problem=f"cannot be used. {error}") from error
             data[token(argument.name)] = _stored(found, f"{path.removeprefix('./')}\n{key}")
             tensors += [] if found is None else [found]
         else:
@@ -58,8 +65,10 @@ def read(fields: Fields, definition: Definition, operation: str, find: FindTenso
     return Workload(
         manifest=_manifest(definition, operation, axes, data, numbers),
         label=", ".join(f"{name}={size}" for name, size in given.items()) or definition.name,
-        uuid=fields.text("uuid") if fields.has("uuid") else None,
-        tolerance=_tolerance(fields.inside("tolerance", {})),
+        uuid=values.get("uuid"),
+        tolerance={
+            token(name): float(value) for name, value in sorted(values.get("tolerance", {}).items())
+        },
         tensors=tensors,
     )
 
@@ -72,7 +81,7 @@ def require_made_by(definition: Definition, claimed: Json) -> None:
         data = {name: _as_made(t["data"], definition) for name, t in claimed["tensors"].items()}
         stated = claimed.get("scalars", {})
         numbers = {
-            name: _number(Fields(stated[name], "Its workload", ("scalars", name)), argument)
+            name: _number(Document(stated[name], "Its workload", ("scalars", name)), argument)
             for argument in definition.inputs
             if (name := token(argument.name)) in stated
         }
@@ -110,30 +119,35 @@ def _manifest(
     return named(Kind.WORKLOAD_CASE, spec | ({"scalars": scalars} if scalars else {}))
 
 
-def _variables(axes: Fields, definition: Definition) -> dict[str, int]:
+def _variables(axes: Document, definition: Definition) -> dict[str, int]:
     for name in definition.variables:
-        if not axes.has(name):
-            raise axes.error(name, "is missing. Give its size.")
+        if name not in axes.values:
+            raise axes.error(name, problem="is missing. Give its size.")
     for name in (name for name in axes.values if name not in definition.variables):
-        if definition.constants.get(name) != axes.size(name):
-            raise axes.error(name, f"is no var axis of {definition.name}. Remove it.")
-    return {name: axes.size(name) for name in definition.variables}
+        if definition.constants.get(name) != axes.values[name]:
+            raise axes.error(name, problem=f"is no var axis of {definition.name}. Remove it.")
+    return {name: int(axes.values[name]) for name in definition.variables}
 
 
-def _kind(how: Fields, argument: Argument, definition: Definition) -> str:
+def _kind(how: Document, argument: Argument, definition: Definition) -> str:
     made = (CUSTOM,) if definition.input_maker else ()
-    if argument.shape:
-        return how.choice("type", (RANDOM, STORED, *made))
     # A workload cannot list an input with no shape and no value, so its definition must tell.
-    return how.choice("type", ("scalar", *(made or (RANDOM,))))
+    allowed = (RANDOM, STORED, *made) if argument.shape else ("scalar", *(made or (RANDOM,)))
+    if (kind := str(how.values["type"])) not in allowed:
+        raise how.error(
+            "type", problem=f"is {shorten(kind, 50)!r}. Use one of {', '.join(allowed)}."
+        )
+    return kind
 
 
-def _number(how: Fields, argument: Argument) -> int | float:
-    value = how.values.get("value")
-    number = int(value) if isinstance(value, bool) else how.number("value")
+def _number(how: Document, argument: Argument) -> int | float:
+    value = how.values["value"]
+    number: int | float = int(value) if isinstance(value, bool) else value
     is_whole = argument.dtype.startswith(("int", "uint"))
     if (is_whole and number != int(number)) or (argument.dtype == "bool" and number not in (0, 1)):
-        raise how.error("value", f"is no {argument.dtype}. Correct it, or the input's dtype.")
+        raise how.error(
+            "value", problem=f"is no {argument.dtype}. Correct it, or the input's dtype."
+        )
     return number
 
 
@@ -141,7 +155,7 @@ def _stored(tensor: bytes | None, name: str) -> Json:
     if tensor is not None:
         return {"generator": STORED, "artifact": _pin(digest_of(tensor))}
     # It cannot be pinned, and yet two workloads that name different tensors must differ.
-    mark = int(sha256(name.encode()).hexdigest()[:13], 16)
+    mark = int(sha256(name.encode(errors="replace")).hexdigest()[:13], 16)
     return {"generator": STORED, "parameters": {"name_hash": mark}}
 
 
@@ -158,11 +172,3 @@ def _as_made(data: Json, definition: Definition) -> Json:
     if generator == RANDOM or (generator == CUSTOM and definition.input_maker):
         return {"generator": generator}
     raise ValueError(generator)
-
-
-def _tolerance(given: Fields) -> dict[str, float]:
-    return {
-        token(name): float(value if isinstance(value, bool) else given.number(name))
-        for name, value in sorted(given.values.items())
-        if value is not None
-    }
