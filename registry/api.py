@@ -34,8 +34,8 @@ def digest(manifest: Mapping[str, Any]) -> str:
 
 def add(manifests: Iterable[Mapping[str, Any]], *, at: Folder = ".") -> dict[str, Any]:
     """Stores manifests or run pages: all of them, or none."""
-    found = manifests_in([dict(manifest) for manifest in manifests], "The manifests")
-    records = [(None, {manifest.path: manifest.stored_bytes()}) for manifest in found]
+    parsed = manifests_in([dict(manifest) for manifest in manifests], "The manifests")
+    records = [(None, {manifest.path: manifest.stored_bytes()}) for manifest in parsed]
     return add_files(_place(at), records).to_json()
 
 
@@ -48,8 +48,8 @@ def verify(
     reference: bool = False,
 ) -> dict[str, Any]:
     """Bad data is the report's `status` and `findings`, and raises nothing."""
-    found, review = check(_place(at), rev, base, since, reference=reference)
-    return (review or found).to_json()
+    report, review = check(_place(at), rev, base, since, reference=reference)
+    return (review or report).to_json()
 
 
 def show(name: str, *, at: Folder = ".") -> dict[str, Any]:

@@ -45,8 +45,8 @@ class Records:
 
     def spec(self, digest: str | None, *kinds: Kind) -> Json:
         """Empty if it is absent, as when withheld."""
-        found = self.find(digest, *kinds) if digest else None
-        return found.spec if found else {}
+        stored = self.find(digest, *kinds) if digest else None
+        return stored.spec if stored else {}
 
     def shelf_of(self, digest: str, shelves: Iterable[Shelf] = SHELVES) -> Shelf | None:
         """Where its file is, whatever that holds."""
@@ -96,9 +96,9 @@ class Records:
     @cached_property
     def damage(self) -> list[str]:
         """Paths of the Corrections, trust files and settings that are there and are not valid."""
-        found = [path for path, manifest in self._correction_files.items() if manifest is None]
+        files = [path for path, manifest in self._correction_files.items() if manifest is None]
         read = {paths.POLICY: self._policy, paths.SETTINGS: self._settings}
-        return [*found, *(path for path, content in read.items() if content is None)]
+        return [*files, *(path for path, content in read.items() if content is None)]
 
     @cached_property
     def _correction_files(self) -> dict[str, Manifest | None]:
@@ -133,14 +133,14 @@ class Records:
 
     @cached_property
     def roots(self) -> dict[str, bytes]:
-        found = {}
+        by_path = {}
         for entry in sorted(self._trust.entries(paths.ROOTS), key=lambda entry: entry.path):
             if paths.is_root(entry.path) and entry.mode is Mode.FILE:
                 try:
-                    found[entry.path] = self._trust.load(entry, paths.MAX_MANIFEST)
+                    by_path[entry.path] = self._trust.load(entry, paths.MAX_MANIFEST)
                 except Invalid:
                     continue
-        return found
+        return by_path
 
     @cached_property
     def _signatures(self) -> SignatureChecker:
@@ -149,11 +149,11 @@ class Records:
     def _read_manifest(self, kind: Kind, digest: str) -> Manifest | None:
         try:
             data = self.stored(kind, digest)
-            found = self.reader(data) if data else None
+            stored = self.reader(data) if data else None
         except Invalid:
             return None
-        named_rightly = found and (found.kind, found.digest) == (kind, digest)
-        return found if found and named_rightly and not own_faults(found) else None
+        named_rightly = stored and (stored.kind, stored.digest) == (kind, digest)
+        return stored if stored and named_rightly and not own_faults(stored) else None
 
     def require_format(self) -> None:
         """Raises CannotRun unless this is a registry that this release can read."""

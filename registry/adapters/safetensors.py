@@ -25,9 +25,9 @@ def tensor_in(path: Path, key: str, dtype: str, shape: list[int]) -> bytes:
                 raise BadInput(f"{path} has no tensor {shorten(key, 50)!r}. Correct tensor_key.")
             entry = header[key]
             if (entry["dtype"], entry["shape"]) != (spelled, shape):
-                found = shorten(f"{entry['dtype']} {entry['shape']}", 100)
+                described = shorten(f"{entry['dtype']} {entry['shape']}", 100)
                 raise BadInput(
-                    f"{path} has it as {found}, and not {spelled} {shape}. Correct the axes."
+                    f"{path} has it as {described}, and not {spelled} {shape}. Correct the axes."
                 )
             start, end = (8 + length + offset for offset in entry["data_offsets"])
             fits = 8 + length <= start <= end <= os.fstat(file.fileno()).st_size

@@ -22,16 +22,16 @@ def find(digest: str, uri: str, folder: Path | None) -> bytes:
     cache = files.user_folder("cache")
     cached = cache / "sources" / hex_of(digest) if cache else None
     for data in _local(uri, folder, cached):
-        if (found := _pinned_in(data, digest)) is not None:
-            return _remember(found, cached)
+        if (pinned := _pinned_in(data, digest)) is not None:
+            return _remember(pinned, cached)
     if folder:
         raise BadInput(
             f"{folder} has no file with the digest {digest}, pinned as {uri}. Give --source the "
             "top folder of a clone that has that commit."
         )
-    if (found := _pinned_in(_download(uri), digest)) is None:
+    if (pinned := _pinned_in(_download(uri), digest)) is None:
         raise BadInput(f"{uri} no longer has the digest {digest}. Give a copy with --source DIR.")
-    return _remember(found, cached)
+    return _remember(pinned, cached)
 
 
 def _pinned_in(data: bytes, digest: str) -> bytes | None:

@@ -86,10 +86,10 @@ class FolderTree(Tree):
 
     def entries(self, folder: str) -> list[Entry]:
         try:
-            with os.scandir(self.root / folder) as found:
+            with os.scandir(self.root / folder) as listing:
                 return [
                     Entry(f"{folder}/{item.name}", self._mode(item.stat(follow_symlinks=False)))
-                    for item in found
+                    for item in listing
                 ]
         except (FileNotFoundError, NotADirectoryError):
             return []
@@ -150,9 +150,9 @@ class Overlay(Tree):
         return kept + [entry for path in touched if (entry := self.entry(path))]
 
     def entry(self, path: str) -> Entry | None:
-        found = self._top.entry(path) if path in self._paths else None
-        if found and found.mode is not Mode.FOLDER:
-            return found
+        on_top = self._top.entry(path) if path in self._paths else None
+        if on_top and on_top.mode is not Mode.FOLDER:
+            return on_top
         if path in self._children:
             return Entry(path, Mode.FOLDER)
         return None if path in self._paths else self._base.entry(path)

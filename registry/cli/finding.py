@@ -67,25 +67,25 @@ def search_options(parser: ArgumentParser) -> None:
 
 
 def search(options: Namespace) -> None:
-    found = questions.search(
+    page = questions.search(
         place_of(options), *_asked(options), options.after, options.limit, options.sort
     )
-    warn_of_answer(found.cautions)
-    _warn_of_ignored(found.reading)
+    warn_of_answer(page.cautions)
+    _warn_of_ignored(page.reading)
     if options.json:
-        print_json(found)
+        print_json(page)
         return
-    print_table((short(other.digest), other.kind, other.title) for other in found.others)
-    print_table(map(_row, found.runs.items))
+    print_table((short(other.digest), other.kind, other.title) for other in page.others)
+    print_table(map(_row, page.runs.items))
     print_table(
         (short(run.digest), run.value.amount, run.accelerators, run.title)
-        for run in found.serving.runs.items
+        for run in page.serving.runs.items
     )
-    more = f" For more, add --after {found.runs.next[:12]}" if found.runs.next else ""
-    warn(f"{count(found.runs.total, 'run')} found.{more}")
-    if found.serving.runs.total:
+    more = f" For more, add --after {page.runs.next[:12]}" if page.runs.next else ""
+    warn(f"{count(page.runs.total, 'run')} found.{more}")
+    if page.serving.runs.total:
         asking = with_remote(options, "registry best")
-        warn(f"{count(found.serving.runs.total, 'serving run')} found. `{asking}` has the winners.")
+        warn(f"{count(page.serving.runs.total, 'serving run')} found. `{asking}` has the winners.")
 
 
 def _row(run: Result) -> list[str]:
@@ -110,31 +110,31 @@ def best_options(parser: ArgumentParser) -> None:
 
 
 def best(options: Namespace) -> None:
-    found = questions.best(place_of(options), *_asked(options), options.after, options.limit)
-    warn_of_answer(found.cautions)
-    _warn_of_ignored(found.reading)
+    reply = questions.best(place_of(options), *_asked(options), options.after, options.limit)
+    warn_of_answer(reply.cautions)
+    _warn_of_ignored(reply.reading)
     if options.json:
-        print_json(found)
+        print_json(reply)
         return
-    say(f"Read as: {found.reading}.")
-    say(found.message)
-    for answer in found.answers.items:
+    say(f"Read as: {reply.reading}.")
+    say(reply.message)
+    for answer in reply.answers.items:
         say()
         _print_answer(answer, options)
-    for case, answer in found.nearest:
+    for case, answer in reply.nearest:
         say()
         say(f"{case.side.capitalize()}, at {case.axis} = {case.size}:")
         _print_answer(answer, options)
-    if choices := found.offered:
+    if choices := reply.offered:
         say()
         print_table(
             (f"op:{short(one.digest)}", count(one.runs, "run"), one.title) for one in choices
         )
-    for board in found.boards:
+    for board in reply.boards:
         say()
         _print_board(board)
-    if found.answers.next:
-        warn(f"For more, add --after {found.answers.next}")
+    if reply.answers.next:
+        warn(f"For more, add --after {reply.answers.next}")
 
 
 def _print_answer(answer: Answer, options: Namespace) -> None:
@@ -195,15 +195,15 @@ def source_options(parser: ArgumentParser) -> None:
 
 def source(options: Namespace) -> None:
     place = place_of(options)
-    found = questions.source(place, options.digest, options.source)
+    code = questions.source(place, options.digest, options.source)
     if options.out:
-        _write(place, {options.out / path: data for path, data in found.files.items()})
+        _write(place, {options.out / path: data for path, data in code.files.items()})
     if options.json:
-        print_json(found)
+        print_json(code)
     elif not options.out:
-        _print_code(found.files)
+        _print_code(code.files)
     warn(
-        f"It has the pinned digest {found.code.pin}. Licence: {found.code.licence or 'not stated'}."
+        f"It has the pinned digest {code.code.pin}. Licence: {code.code.licence or 'not stated'}."
     )
 
 

@@ -29,63 +29,63 @@ def show_options(parser: ArgumentParser) -> None:
 
 
 def show(options: Namespace) -> None:
-    found = questions.show(place_of(options), options.digest)
-    if found.commit is None:
+    record = questions.show(place_of(options), options.digest)
+    if record.commit is None:
         warn("This record is not committed yet.")
-    warn_of_answer(found.cautions)
+    warn_of_answer(record.cautions)
     if options.json:
-        print_json(found)
+        print_json(record)
         return
-    say(one_line(found.title))
-    print_table((name, value) for name, value in _lines(found, options) if value)
-    evidence = found.run and found.run.assessed.evidence
-    if found.attestation or (evidence and (evidence.signatures or evidence.reproductions)):
+    say(one_line(record.title))
+    print_table((name, value) for name, value in _lines(record, options) if value)
+    evidence = record.run and record.run.assessed.evidence
+    if record.attestation or (evidence and (evidence.signatures or evidence.reproductions)):
         say(CAVEAT)
 
 
-def _lines(found: Dossier, options: Namespace) -> Iterator[Line]:
-    yield "digest", found.digest
-    yield "kind", found.kind
-    if not found.standing.current:
-        yield "standing", f"{found.standing}: {found.standing.reason}"
-    if found.standing.withheld:
-        yield "retracted", found.standing.retraction
-    if found.standing.replacement:
-        yield "use instead", found.replacement or "none: all that replaced it was corrected too"
-    yield "value", found.value
-    if found.run and found.manifest:
-        yield from _run_lines(found.manifest.spec, found.run, options)
-    if found.study:
-        yield from tables.metric_texts(found.study.whole.published).items()
-        yield from tables.remarks(found.study)
-    yield from (("in the study", f"{paths.short(one.digest)} {one.title}") for one in found.studies)
-    if served := found.serving:
+def _lines(record: Dossier, options: Namespace) -> Iterator[Line]:
+    yield "digest", record.digest
+    yield "kind", record.kind
+    if not record.standing.current:
+        yield "standing", f"{record.standing}: {record.standing.reason}"
+    if record.standing.withheld:
+        yield "retracted", record.standing.retraction
+    if record.standing.replacement:
+        yield "use instead", record.replacement or "none: all that replaced it was corrected too"
+    yield "value", record.value
+    if record.run and record.manifest:
+        yield from _run_lines(record.manifest.spec, record.run, options)
+    if record.study:
+        yield from tables.metric_texts(record.study.whole.published).items()
+        yield from tables.remarks(record.study)
+    yield from (("in the study", f"{paths.short(one.digest)} {one.title}") for one in record.studies)
+    if served := record.serving:
         yield "system", served.system
         yield "accelerators", served.accelerators
         yield "scenario", served.table.title
         rank = f"rank {served.rank} of {served.ranked} in its cohort"
         yield "rank", rank if served.rank else f"none: {served.unranked}"
-    if found.code:
-        yield "code", found.code
-        yield "code licence", found.code.licence or "not stated"
-        yield "unchecked link", found.code.mentioned
-    if not found.study:
-        yield "author", authors_of(found.run.implementation if found.run else found.manifest)
-    if found.attestation:
-        yield "signs", found.attestation.subject
-        yield "signer", found.attestation.signer.described
-    for note in found.notes:
+    if record.code:
+        yield "code", record.code
+        yield "code licence", record.code.licence or "not stated"
+        yield "unchecked link", record.code.mentioned
+    if not record.study:
+        yield "author", authors_of(record.run.implementation if record.run else record.manifest)
+    if record.attestation:
+        yield "signs", record.attestation.subject
+        yield "signer", record.attestation.signer.described
+    for note in record.notes:
         mark = f" ({STRANGERS_TEXT})" if is_strangers(note.spec) else ""
         yield f"note: {note.spec['type']}", one_line(note.spec["text"]) + mark
-    for published in found.publications:
+    for published in record.publications:
         spec = published.publication.spec
         terms = spec.get("license", "licence not stated")
         yield "published", f"{spec['published']} · {spec['source']['name']} · {terms}"
-    if found.run and not found.publications:
+    if record.run and not record.publications:
         yield "published", "in no Publication: licence not stated"
-    if found.shelf:
-        yield "file", paths.path_of(found.shelf, found.digest)
-    yield "commit", found.commit or "not committed yet"
+    if record.shelf:
+        yield "file", paths.path_of(record.shelf, record.digest)
+    yield "commit", record.commit or "not committed yet"
 
 
 def _run_lines(spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line]:
@@ -108,12 +108,12 @@ def _run_lines(spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line
     yield "external id", dig(spec, "sourceNative", "externalId")
     yield from ((f"flag: {flag.code}", flag.explanation) for flag in facts.flags)
     yield from (("signed by", signer_text(signed)) for signed in evidence.signatures)
-    for found in facts.rerun_of:
-        yield "rerun of", f"{found.signed.attestation.original}: {verdict_text(found)}"
-    for found in evidence.reproductions:
-        yield "reproduction", f"{paths.short(found.signed.run.digest)} {verdict_text(found)}"
-        yield "", f"signed by {signer_text(found)}"
-        yield "", "; ".join(found.judgement.software)
+    for reproduction in facts.rerun_of:
+        yield "rerun of", f"{reproduction.signed.attestation.original}: {verdict_text(reproduction)}"
+    for reproduction in evidence.reproductions:
+        yield "reproduction", f"{paths.short(reproduction.signed.run.digest)} {verdict_text(reproduction)}"
+        yield "", f"signed by {signer_text(reproduction)}"
+        yield "", "; ".join(reproduction.judgement.software)
     yield "to rerun", facts.rerun_command and with_remote(options, facts.rerun_command)
     if by_hand := facts.by_hand:
         yield "script", by_hand.script
@@ -121,11 +121,11 @@ def _run_lines(spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line
         yield from (("", line) for line in [*by_hand.commands[1:], by_hand.advice])
 
 
-def verdict_text(found: Reproduction) -> str:
-    judgement, speed_up = found.judgement, found.signed.speed_up
+def verdict_text(reproduction: Reproduction) -> str:
+    judgement, speed_up = reproduction.judgement, reproduction.signed.speed_up
     ratio = f", ratio {decimals(judgement.ratio, 3)}" if judgement.ratio is not None else ""
     faster = f"; speed-up {speed_up}" if speed_up else ""
-    if judged := found.speed_up_judgement:
+    if judged := reproduction.speed_up_judgement:
         faster += f": {judged.verdict} ({judged.reason}; policy {speed_up_verdict.POLICY})"
     return f"{judgement.verdict}{ratio} ({judgement.reason}; policy {POLICY}){faster}"
 
@@ -141,11 +141,11 @@ def compare_options(parser: ArgumentParser) -> None:
 
 
 def compare(options: Namespace) -> None:
-    found = questions.compare(place_of(options), options.digests)
-    warn_of_answer(caution for run in found.runs for caution in run.cautions)
+    comparison = questions.compare(place_of(options), options.digests)
+    warn_of_answer(caution for run in comparison.runs for caution in run.cautions)
     if options.json:
-        print_json(found)
+        print_json(comparison)
         return
-    head = ["run", *(paths.short(run.digest) for run in found.runs)]
-    print_table([head, *([name, *values] for name, values in found.aspects.items())])
-    say(found.conclusion)
+    head = ["run", *(paths.short(run.digest) for run in comparison.runs)]
+    print_table([head, *([name, *values] for name, values in comparison.aspects.items())])
+    say(comparison.conclusion)

@@ -39,7 +39,7 @@ def pull(options: Namespace) -> None:
 def _say(pulled: pulling.Pulled) -> None:
     stored = pulled.stored
     addresses = filter(None, map(paths.address_of, sorted(stored.added, key=paths.write_order)))
-    for kind, number in Counter(paths.kind_name(found.shelf) for found in addresses).items():
+    for kind, number in Counter(paths.kind_name(address.shelf) for address in addresses).items():
         say(f"added  {count(number, kind)}")
     for correction in pulled.corrections:
         action, target, reason = (correction.spec[name] for name in ("action", "target", "reason"))

@@ -68,13 +68,13 @@ def digest_options(parser: ArgumentParser) -> None:
 
 
 def digest(options: Namespace) -> None:
-    found = [m for _, manifests in read_inputs(options.files, read_manifests) for m in manifests]
+    parsed = [m for _, manifests in read_inputs(options.files, read_manifests) for m in manifests]
     if options.json:
         print_json(
-            [{"digest": m.digest, "kind": m.kind, "name": m.metadata["name"]} for m in found]
+            [{"digest": m.digest, "kind": m.kind, "name": m.metadata["name"]} for m in parsed]
         )
         return
-    for manifest in found:
+    for manifest in parsed:
         say(f"{manifest.digest}  {manifest.kind}  {manifest.metadata['name']}")
 
 

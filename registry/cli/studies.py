@@ -122,10 +122,10 @@ def _print_grid(grid: Grid) -> None:
     print_table([grid.head, *texts])
 
 
-def _print_reruns(found: SignersReruns) -> None:
+def _print_reruns(reruns: SignersReruns) -> None:
     say()
-    say(f"Rerun by {found.signer} ({found.role})")
-    for grid in tables.rerun_grids(found):
+    say(f"Rerun by {reruns.signer} ({reruns.role})")
+    for grid in tables.rerun_grids(reruns):
         say()
         _print_grid(grid)
 
@@ -145,15 +145,15 @@ def _check(options: Namespace, studies: list[StudyReport]) -> int:
     reviewer = Reviewer(place_of(options).signed_here(), signers_named(options.signer, studies))
     conclusions = set()
     for study in studies:
-        for found in study.reruns:
-            counts = any(reviewer.counts(rerun) for _, rerun in found.reruns)
-            who = f"{found.signer} ({found.role}{'' if counts else '; it does not count'})"
-            warn(f"{short(study.digest)}, by {who}: {tables.tally(found)}.")
-            for entry, rerun in found.reruns:
+        for reruns in study.reruns:
+            counts = any(reviewer.counts(rerun) for _, rerun in reruns.reruns)
+            who = f"{reruns.signer} ({reruns.role}{'' if counts else '; it does not count'})"
+            warn(f"{short(study.digest)}, by {who}: {tables.tally(reruns)}.")
+            for entry, rerun in reruns.reruns:
                 if rerun.agreement is not Agreement.AGREES:
                     warn(f"  {rerun.agreement}: {entry.label}: {rerun.reason}")
-            if found.not_rerun:
-                warn(f"  not rerun: {tables.listed(found.not_rerun)}")
+            if reruns.not_rerun:
+                warn(f"  not rerun: {tables.listed(reruns.not_rerun)}")
         conclusion, reason = conclude(study, reviewer)
         conclusions.add(conclusion)
         warn(f"{short(study.digest)}: {reason}.")

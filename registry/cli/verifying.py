@@ -64,8 +64,8 @@ def verify(options: Namespace) -> int:
 
 def _consequences(review: Review) -> list[str]:
     verdicts = [
-        f"verdict: {found.judgement.verdict} for {found.signed.attestation.original}"
-        for found in review.reproductions
+        f"verdict: {reproduction.judgement.verdict} for {reproduction.signed.attestation.original}"
+        for reproduction in review.reproductions
     ]
     return verdicts + [f"{s.what}: {s.digest} {s.movement}" for s in review.shifts]
 

@@ -49,14 +49,14 @@ def require(name: str, value: object, code: Code = Code.SCHEMA) -> None:
 
 def explain(name: str, value: Any, code: Code = Code.SCHEMA) -> list[Finding]:
     """One finding for each place that breaks the schema."""
-    found: dict[str, Finding] = {}
+    by_place: dict[str, Finding] = {}
     for error in islice(_explainer(name).iter_errors(value), MAX_ERRORS):
         pointer = pointer_to(error.absolute_path)
         message, fix = _in_words(error)
         fix = fix or f"See schemas/{name}.schema.json."
         about_fields = error.validator in ("required", "additionalProperties")
-        found.setdefault(pointer + message * about_fields, Finding(code, message, fix, pointer))
-    return list(found.values())
+        by_place.setdefault(pointer + message * about_fields, Finding(code, message, fix, pointer))
+    return list(by_place.values())
 
 
 def disagreement() -> Finding:

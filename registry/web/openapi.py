@@ -76,9 +76,9 @@ def described(
 
 def description(app: Flask) -> Json:
     routes = ((rule.rule, app.view_functions[rule.endpoint]) for rule in app.url_map.iter_rules())
-    found = {path: vars(route)["operation"] for path, route in routes if "operation" in vars(route)}
-    types = [(Error, None), *((one.reply, one.items) for one in found.values())]
-    types += [(one.body, None) for one in found.values() if one.body]
+    operations = {path: vars(route)["operation"] for path, route in routes if "operation" in vars(route)}
+    types = [(Error, None), *((one.reply, one.items) for one in operations.values())]
+    types += [(one.body, None) for one in operations.values() if one.body]
     schemas, components = reply_types.schemas(tuple(dict.fromkeys(types)))
     return {
         "openapi": "3.1.0",
@@ -87,7 +87,7 @@ def description(app: Flask) -> Json:
             _IN_A_PATH.sub(lambda part: f"{{{_in_a_path(part).name}}}", path): _path(
                 path, one, schemas
             )
-            for path, one in found.items()
+            for path, one in operations.items()
         },
         "components": {"schemas": components},
     }

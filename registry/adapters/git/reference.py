@@ -31,16 +31,16 @@ class DulwichTree(Tree):
         return DulwichTree, (self._repository, self._commit)
 
     def entries(self, folder: str) -> list[Entry]:
-        found = self.entry(folder)
-        if found is None or found.mode is not Mode.FOLDER:
+        listed = self.entry(folder)
+        if listed is None or listed.mode is not Mode.FOLDER:
             return []
-        return list(self._folder(found).values())
+        return list(self._folder(listed).values())
 
     def entry(self, path: str) -> Entry | None:
-        found: Entry | None = Entry("", Mode.FOLDER, self._root)
+        current: Entry | None = Entry("", Mode.FOLDER, self._root)
         for name in path.split("/"):
-            found = self._folder(found).get(name) if found and found.mode is Mode.FOLDER else None
-        return found
+            current = self._folder(current).get(name) if current and current.mode is Mode.FOLDER else None
+        return current
 
     def _read_folder(self, folder: Entry) -> dict[str, Entry]:
         tree = self._object(folder.handle)

@@ -120,15 +120,15 @@ class Repository:
 
     def merge_base(self, one: str, other: str) -> str | None:
         try:
-            found = self.raw.merge_base(one, other)
+            base = self.raw.merge_base(one, other)
         except GIT_ERRORS as error:
             raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from error
-        if found is None and self.is_shallow:
+        if base is None and self.is_shallow:
             raise CannotRun(
                 f"This shallow clone cannot relate {one[:12]} to {other[:12]}. "
                 "Run `git fetch --unshallow`."
             )
-        return str(found) if found else None
+        return str(base) if base else None
 
     def other_merge_base(self, main: str, head: str, base: str) -> str | None:
         """Besides `base`, which is one. Only a branch with a merge in it costs a walk of main."""
@@ -146,7 +146,7 @@ class Repository:
         """Oldest first, and each after its parents."""
         order = SortMode.TOPOLOGICAL | SortMode.TIME | SortMode.REVERSE
         try:
-            return [str(found.id) for found in self.raw.walk(commit, order)]
+            return [str(ancestor.id) for ancestor in self.raw.walk(commit, order)]
         except GIT_ERRORS as error:
             raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from error
 
@@ -155,7 +155,7 @@ class Repository:
             walker = self.raw.walk(commit)
             if hidden:
                 walker.hide(hidden)
-            return {str(found.id) for found in walker}
+            return {str(ancestor.id) for ancestor in walker}
         except GIT_ERRORS as error:
             raise CannotRun(f"Git cannot read the history: {error}. Run `git fsck`.") from error
 
@@ -175,11 +175,11 @@ class Repository:
     def uncommitted(self) -> set[str]:
         """Paths where the work tree may differ from HEAD."""
         try:
-            found = {path.rstrip("/") for path in self.raw.status()}
+            changed = {path.rstrip("/") for path in self.raw.status()}
         except GIT_ERRORS as error:
             message = f"Git cannot read the work tree: {error}. Try `git status` and `git fsck`."
             raise CannotRun(message) from error
-        return set(filter(in_records, found)) if self.setting(ONLY_RECORDS) else found
+        return set(filter(in_records, changed)) if self.setting(ONLY_RECORDS) else changed
 
     def unreadable(self, path: str, error: Exception) -> RegistryError:
         names = (entry.name for entry in self.raw.config)
@@ -204,21 +204,21 @@ class GitTree(Tree):
         return GitTree, (self.repository, self.commit)
 
     def entries(self, folder: str) -> list[Entry]:
-        found = self.entry(folder)
-        return self._inside(found) if found and found.mode is Mode.FOLDER else []
+        listed = self.entry(folder)
+        return self._inside(listed) if listed and listed.mode is Mode.FOLDER else []
 
     def entry(self, path: str) -> Entry | None:
-        found = Entry("", Mode.FOLDER, self._root)
+        current = Entry("", Mode.FOLDER, self._root)
         for name in path.split("/") if path else ():
-            if found.mode is not Mode.FOLDER:
+            if current.mode is not Mode.FOLDER:
                 return None
             try:
-                child = self._tree(found)[name]
+                child = self._tree(current)[name]
             except (KeyError, ValueError):
                 return None
-            inside = f"{found.path}/{name}" if found.path else name
-            found = Entry(inside, GIT_MODES[child.filemode], child.id)
-        return found
+            inside = f"{current.path}/{name}" if current.path else name
+            current = Entry(inside, GIT_MODES[child.filemode], child.id)
+        return current
 
     def load(self, entry: Entry, limit: int = MAX_MANIFEST) -> bytes:
         data: bytes

@@ -59,7 +59,7 @@ def _resting_on_keys(queries: Queries, changed: Collection[str]) -> set[str]:
     addresses = filter(None, map(paths.address_of, changed))
     keys = [address.digest for address in addresses if address.shelf is Blob.KEY]
     if any(path.startswith(paths.ROOTS) for path in changed) or any(map(queries.record, keys)):
-        stale = [found.digest for found in queries.records(on_shelf(Blob.ATTESTATION))]
+        stale = [attestation.digest for attestation in queries.records(on_shelf(Blob.ATTESTATION))]
     else:
         stale = queries.unverified_attestations() if keys else []
     return {paths.path_of(Blob.ATTESTATION, digest) for digest in stale}

@@ -88,8 +88,8 @@ class Queries:
     def record(self, digest: str) -> IndexedRecord | None:
         """The manifest, if an artifact shares its digest."""
         query = f"SELECT shelf, title FROM titles WHERE id = {ID} ORDER BY shelf = 'artifacts'"
-        found = self.db.execute(query, (digest,)).fetchone()
-        return IndexedRecord(digest, BY_VALUE[found[0]], found[1]) if found else None
+        stored_row = self.db.execute(query, (digest,)).fetchone()
+        return IndexedRecord(digest, BY_VALUE[stored_row[0]], stored_row[1]) if stored_row else None
 
     def records(self, where: Where) -> list[IndexedRecord]:
         """By title."""
@@ -98,18 +98,18 @@ class Queries:
         )
 
     def run(self, digest: str) -> IndexedRun | None:
-        found = self.db.execute(f"{_RUNS} WHERE r.id = {ID}", (digest,)).fetchone()
-        return IndexedRun._make(found) if found else None
+        stored_row = self.db.execute(f"{_RUNS} WHERE r.id = {ID}", (digest,)).fetchone()
+        return IndexedRun._make(stored_row) if stored_row else None
 
     def runs(self, where: Where) -> list[IndexedRun]:
         """In no order."""
-        found = self.db.execute(f"{_RUNS} WHERE {where.condition.sql}", where.condition.values)
-        return list(map(IndexedRun._make, found))
+        stored_row = self.db.execute(f"{_RUNS} WHERE {where.condition.sql}", where.condition.values)
+        return list(map(IndexedRun._make, stored_row))
 
     def runs_named(self, digests: list[str]) -> list[IndexedRun]:
         """In the order given."""
-        found = {run.digest: run for run in self.runs(RUNS.also(conditions.among(digests)))}
-        return [found[digest] for digest in digests if digest in found]
+        by_digest = {run.digest: run for run in self.runs(RUNS.also(conditions.among(digests)))}
+        return [by_digest[digest] for digest in digests if digest in by_digest]
 
     def count(self, where: Where) -> int:
         table, values = f"{where.table} r", where.rest.values
@@ -161,9 +161,9 @@ class Queries:
             f"SELECT {spelled('operation')} digest, runs, (SELECT count(*) FROM counted) "
             f"FROM counted ORDER BY runs DESC, digest LIMIT {limit:d}"
         )
-        found = self.db.execute(query, where.condition.values).fetchall()
-        total = found[0][2] if found else 0
-        return OperationCounts(total, {digest: runs for digest, runs, _ in found})
+        rows = self.db.execute(query, where.condition.values).fetchall()
+        total = rows[0][2] if rows else 0
+        return OperationCounts(total, {digest: runs for digest, runs, _ in rows})
 
     def sizes(self, where: Where) -> dict[str, CaseSizes]:
         """Of the workloads of some runs."""
@@ -173,8 +173,8 @@ class Queries:
             "JOIN operations o ON o.id = w.operation "
             f"WHERE w.id IN (SELECT workload FROM runs r WHERE {where.condition.sql})"
         )
-        found = self.db.execute(query, where.condition.values)
-        return {digest: CaseSizes(*rest) for digest, *rest in found}
+        rows = self.db.execute(query, where.condition.values)
+        return {digest: CaseSizes(*rest) for digest, *rest in rows}
 
     def shapes_with_an_end_of(self, shape: Shape) -> list[str]:
         """The `shapes` of each workload with a tensor that may be one dimension away from it."""
@@ -203,8 +203,8 @@ class Queries:
             f"SELECT {spelled('r.model')}, {spelled('r.workload')}, count(*) FROM servingruns r "
             f"WHERE {where.condition.sql} GROUP BY r.model, r.workload"
         )
-        found = self.db.execute(query, where.condition.values)
-        return {(model, workload): runs for model, workload, runs in found}
+        rows = self.db.execute(query, where.condition.values)
+        return {(model, workload): runs for model, workload, runs in rows}
 
     def implementations_lacking_code(
         self, interfaces: Iterable[str], withheld: Iterable[str]
@@ -251,10 +251,10 @@ class Queries:
     def key_parts(self, workloads: Iterable[str]) -> dict[str, tuple[str, str]]:
         """Each workload's operation and correctness digest."""
         columns = f"{spelled('w.id')}, {spelled('w.operation')}, correctness"
-        found = self.db.execute(
+        rows = self.db.execute(
             f"SELECT {columns} FROM workloads w WHERE id IN {IDS}", (bindable(workloads),)
         )
-        return {digest: (operation, correctness) for digest, operation, correctness in found}
+        return {digest: (operation, correctness) for digest, operation, correctness in rows}
 
     def methods(self) -> list[tuple[str, str | None]]:
         """Each protocol that a run names, with each of the sources' names for a benchmark."""
@@ -336,8 +336,8 @@ class Queries:
     def terms(self, publications: list[str]) -> list[Abridged]:
         """In the order given."""
         query = f"SELECT {spelled('p.id')}, terms FROM publications p WHERE id IN {IDS}"
-        found = dict(self.db.execute(query, (bindable(publications),)))
-        return [Abridged(digest, json.loads(found[digest])) for digest in publications]
+        by_digest = dict(self.db.execute(query, (bindable(publications),)))
+        return [Abridged(digest, json.loads(by_digest[digest])) for digest in publications]
 
     def choices(self, of: Choices) -> list[str]:
         """By hopping from one value to the next in an index, and not by reading every row."""
@@ -384,8 +384,8 @@ class Queries:
     def _records(self, clause: str, where: Where) -> list[IndexedRecord]:
         shelf = "'BenchmarkRun'" if where.table == RUNS.table else "r.shelf"
         query = f"SELECT {spelled('r.id')}, {shelf}, r.title FROM {clause}"
-        found = self.db.execute(query, where.condition.values)
-        return [IndexedRecord(digest, BY_VALUE[shelf], title) for digest, shelf, title in found]
+        rows = self.db.execute(query, where.condition.values)
+        return [IndexedRecord(digest, BY_VALUE[shelf], title) for digest, shelf, title in rows]
 
     def _column(self, query: str, *values: object) -> list[Any]:
         return [value for (value,) in self.db.execute(query, values)]

@@ -46,8 +46,8 @@ def rows_of(records: Records, entries: Iterable[Entry]) -> Rows:
     for entry in entries:
         effort.check()
         address = paths.address_of(entry.path)
-        if address and entry.is_file and (found := _of_file(records, entry, address)):
-            for row in found:
+        if address and entry.is_file and (of_file := _of_file(records, entry, address)):
+            for row in of_file:
                 rows.add(row)
         elif address or not (entry.mode is Mode.FOLDER or _is_no_record(records, entry.path)):
             rows.damaged.append(entry.path)
@@ -78,17 +78,17 @@ def _attestation(records: Records, entry: Entry, digest: str) -> TableRow:
         envelope = Envelope.read(records.tree.load(entry, paths.MAX_MANIFEST))
         if digest_of(envelope.payload) != digest:
             return tables.Attestations(digest)
-        found = records.open_attestation(envelope)
+        attestation = records.open_attestation(envelope)
     except Invalid:
         return tables.Attestations(digest)  # it is tried again when the keys change
     return tables.Attestations(
         id=digest,
-        subject=found.subject,
-        original=found.original,
-        baseline=found.baseline,
-        job=found.job,
-        signer_id=found.signer.id,
-        signer=json.dumps(found.signer.with_claims),
+        subject=attestation.subject,
+        original=attestation.original,
+        baseline=attestation.baseline,
+        job=attestation.job,
+        signer_id=attestation.signer.id,
+        signer=json.dumps(attestation.signer.with_claims),
     )
 
 

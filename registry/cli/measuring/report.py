@@ -27,7 +27,7 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
     uploads = _write_uploads(options.out, place, attested) if options.out and attested.files else []
     runs = ask(place, lambda view: [dossier(view, a.subject) for a in attested.attestations])
     verdicts = Counter(
-        found.judgement.verdict for run in runs if run.run for found in run.run.rerun_of[:1]
+        reproduction.judgement.verdict for run in runs if run.run for reproduction in run.run.rerun_of[:1]
     )
     counts = {verdict.value: verdicts[verdict] for verdict in Verdict if verdicts[verdict]}
     if options.json:
@@ -96,9 +96,9 @@ def _say_run(run: Dossier, attestation: Attestation) -> None:
             if signed.speed_up:
                 say(f"  speed-up {signed.speed_up} over {paths.short(signed.speed_up.baseline)}")
             say(f"  signed by {signer_text(signed)}")
-    for found in run.run.rerun_of[:1]:
-        say(f"  verdict: {verdict_text(found)}")
-        if not found.is_independent:
+    for reproduction in run.run.rerun_of[:1]:
+        say(f"  verdict: {verdict_text(reproduction)}")
+        if not reproduction.is_independent:
             say("  You signed the original too, so this rerun is not independent.")
     for flag in run.run.flags:
         say(f"  flag: {flag.explanation}")

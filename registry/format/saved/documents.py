@@ -51,8 +51,8 @@ def manifests_in(documents: list[Any], name: str) -> list[Manifest]:
             except Invalid as error:
                 prefix = pointer_to(place)
                 findings += [
-                    replace(found, path=path, pointer=prefix + found.pointer)
-                    for found in error.findings
+                    replace(finding, path=path, pointer=prefix + finding.pointer)
+                    for finding in error.findings
                 ]
     if findings:
         raise Invalid(findings)

@@ -67,7 +67,7 @@ class PlacedLink:
 
 
 def links(source: str) -> list[PlacedLink]:
-    found = []
+    linked = []
     for match, url in _with_addresses(source):
         start, end = match.span()
         link = Link.to(
@@ -77,19 +77,19 @@ def links(source: str) -> list[PlacedLink]:
             after=_as_read(_RAISED.sub(RAISED, source[end : end + _CONTEXT])),
         )
         if link:
-            found.append(PlacedLink(link, start, end))
-    return sorted(found, key=lambda placed: placed.start)
+            linked.append(PlacedLink(link, start, end))
+    return sorted(linked, key=lambda placed: placed.start)
 
 
-def unread_links(source: str, found: list[PlacedLink]) -> Iterator[PlacedLink]:
+def unread_links(source: str, readable: list[PlacedLink]) -> Iterator[PlacedLink]:
     """Each address that names a quantity and is in none of those, as a link with no text."""
     defined = {match.start(2) for match in _DEFINITION.finditer(source)}
-    used = {(placed.link.name, placed.link.fragment) for placed in found}
-    starts = [placed.start for placed in found]
+    used = {(placed.link.name, placed.link.fragment) for placed in readable}
+    starts = [placed.start for placed in readable]
     for match in _WITH_A_FRAGMENT.finditer(source):
         link = Link(match["hex"].lower(), match["fragment"].replace("\\", ""), text="")
         last = bisect_right(starts, match.start())
-        is_inside = last and match.start() < found[last - 1].end
+        is_inside = last and match.start() < readable[last - 1].end
         is_used = match.start() in defined and (link.name, link.fragment) in used
         if Quantity.named_by(link.fragment) and not (is_inside or is_used):
             yield PlacedLink(link, match.start(), match.end())

@@ -63,11 +63,11 @@ _MAX_VALUE, _MAX_ADDRESS = 200, 600
 
 
 def marks(text: str) -> list[Mark]:
-    found = list(_scan(text))
-    for number, (mark, following) in enumerate(zip_longest(found, found[1:])):
+    seen = list(_scan(text))
+    for number, (mark, following) in enumerate(zip_longest(seen, seen[1:])):
         if mark.role is Role.VALUE:
-            found[number] = _with_its_text(mark, following, text)
-    return [mark for mark in found if mark.role is not Role.VALUE or _is_stated(mark)]
+            seen[number] = _with_its_text(mark, following, text)
+    return [mark for mark in seen if mark.role is not Role.VALUE or _is_stated(mark)]
 
 
 def _with_its_text(value: Mark, following: Mark | None, text: str) -> Mark:

@@ -76,12 +76,12 @@ class _Group:
 
 
 def mentions(text: str) -> list[Mention]:
-    found: list[Mention] = []
+    collected: list[Mention] = []
     line = 1
     for block in blocks(text):
-        found += _in_prose_block(block, line) if block.is_prose else _in_structure(block, line)
+        collected += _in_prose_block(block, line) if block.is_prose else _in_structure(block, line)
         line += block.source.count("\n")
-    return found
+    return collected
 
 
 def _in_prose_block(block: Block, line: int) -> Iterator[Mention]:
@@ -112,15 +112,15 @@ def _in_structure(block: Block, line: int) -> Iterator[Mention]:
             yield group.mention(line)
 
 
-def _in_entry(text: str, found: list[Mark]) -> list[_Group]:
-    whole = _Group(found)
+def _in_entry(text: str, marks: list[Mark]) -> list[_Group]:
+    whole = _Group(marks)
     labelled = {mark.text for mark in whole.of(Role.DIGEST) if mark.ours}
     has_statement = labelled or whole.of(Role.VALUE, Role.COMMIT)
     one_of_each = len(whole.texts(Role.LINK)) == 1 and len(whole.texts(Role.DIGEST)) <= 1
     if len(labelled) > 1 or not (has_statement or one_of_each):
-        return _in_prose(text, found)
+        return _in_prose(text, marks)
     others = dict.fromkeys(mark for mark in whole.of(Role.DIGEST) if labelled and not mark.ours)
-    group = _Group([mark for mark in found if mark not in others])
+    group = _Group([mark for mark in marks if mark not in others])
     if not _is_citation(group):
         return []
     for stray in group.of(Role.STRAY)[:10]:
@@ -130,9 +130,9 @@ def _in_entry(text: str, found: list[Mark]) -> list[_Group]:
     return [group, *(_Group([mark]) for mark in others)]
 
 
-def _in_prose(text: str, found: list[Mark]) -> list[_Group]:
+def _in_prose(text: str, marks: list[Mark]) -> list[_Group]:
     """Parts are joined in three rounds, from the surest to the least sure."""
-    prose = _Prose(text, _statements(text, found))
+    prose = _Prose(text, _statements(text, marks))
     prose.join_links()
     prose.join_nameless_statements()
     prose.doubt_what_is_left()
@@ -183,8 +183,8 @@ class _Prose:
     def _beside(self, number: int) -> list[tuple[str, _Group]]:
         """The groups that are near on either side, each with the text between. Nearest first."""
         sides = [(number - 1, number - 1), (number, number + 1)]  # the gap's number, the unit's
-        found = [(self._gaps[g], self._owners[u]) for g, u in sides if 0 <= g < len(self._gaps)]
-        others = (pair for pair in found if pair[1] is not self._owners[number])
+        neighbours = [(self._gaps[g], self._owners[u]) for g, u in sides if 0 <= g < len(self._gaps)]
+        others = (pair for pair in neighbours if pair[1] is not self._owners[number])
         return sorted((p for p in others if _width(p[0]) <= _NEAR), key=lambda p: _width(p[0]))
 
     def _join(self, number: int, other: _Group) -> None:
@@ -192,11 +192,11 @@ class _Prose:
         self._owners[number] = other
 
 
-def _statements(text: str, found: list[Mark]) -> list[_Group]:
+def _statements(text: str, marks: list[Mark]) -> list[_Group]:
     """In order. A link, or stray digits, is a group of its own for now."""
     groups: list[_Group] = []
     alone = (Role.LINK, Role.STRAY)
-    for mark in found:
+    for mark in marks:
         last = groups[-1] if groups and mark.role not in alone else None
         fits = last and not last.of(mark.role, *alone)
         if last and fits and _is_filler(text[last.marks[-1].end : mark.start]):

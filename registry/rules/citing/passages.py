@@ -47,14 +47,14 @@ def blocks(text: str) -> Iterator[Block]:
         following = (later.start() for later in starts[number + 1 : number + 2])
         rest = text[start.start() : next(following, len(text))]
         if start["json"]:
-            found = _json(text, start.start("json")) if bad_json < _MAX_BAD_JSON else None
-            bad_json += found is None
+            structure = _json(text, start.start("json")) if bad_json < _MAX_BAD_JSON else None
+            bad_json += structure is None
         else:
-            found = (_bibtex if start["bibtex"] else _ris)(rest, start.start())
-        if found:
-            yield _prose(text, position, found.start)
-            yield found
-            position = found.start + len(found.source)
+            structure = (_bibtex if start["bibtex"] else _ris)(rest, start.start())
+        if structure:
+            yield _prose(text, position, structure.start)
+            yield structure
+            position = structure.start + len(structure.source)
     yield _prose(text, position, len(text))
 
 

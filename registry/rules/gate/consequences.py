@@ -53,8 +53,8 @@ def shifts(digest: str, before: Json, after: Json) -> Iterator[Shift]:
             yield Shift(digest, name, f"{len(old or ())} listed", f"{len(lost)} of those gone")
 
 
-def needs_review(found: list[Shift], path: str) -> Finding:
-    listed = "; ".join(f"{shift.what} {shift.movement}" for shift in found)
+def needs_review(shifts: list[Shift], path: str) -> Finding:
+    listed = "; ".join(f"{shift.what} {shift.movement}" for shift in shifts)
     message = f"The change alters this existing record, and no operator signed for that: {listed}."
     return Finding(Code.REVIEW_SHIFT, message, "A maintainer must approve this.", path=path)
 

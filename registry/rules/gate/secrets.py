@@ -29,10 +29,10 @@ _WINDOW, _OVERLAP = 1000, 300  # some patterns take quadratic time in a line's l
 def refuse_secrets(source: SourceFile, origin: Path | None = None) -> None:
     """`origin` is the user's file, where that holds all of the source's own files."""
     for name, data in source.files.items():
-        if found := first_secret(data):
+        if secret := first_secret(data):
             place = f"{origin}, its {name}" if origin else (source.folder or Path()) / name
             raise BadInput(
-                f"{place}, line {found[0]} seems to hold a secret ({found[1]}), which would be "
+                f"{place}, line {secret[0]} seems to hold a secret ({secret[1]}), which would be "
                 f"published. Take it out; or if it is none, end that line with `# {NO_SECRET}`."
             )
 

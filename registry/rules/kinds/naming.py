@@ -25,6 +25,6 @@ def named(kind: Kind, spec: Json, author: str | None = None) -> Manifest:
 
 
 def _run_name(spec: Json) -> str:
-    if found := baseline_id(dig(spec, "sourceNative", "externalId") or ""):
-        return found.name
+    if timing := baseline_id(dig(spec, "sourceNative", "externalId") or ""):
+        return timing.name
     return slug(f"run {spec['implementationDigest'][7:15]} {spec['observedAt']}")

@@ -55,8 +55,8 @@ def of_environment(spec: Json) -> str:
 def of_run(spec: Json) -> str | None:
     """A run's spec does not name its problem, unless it is imported. Pages then look that up."""
     external_id = dig(spec, "sourceNative", "externalId") or ""
-    found = baseline_id(external_id) or timing_id(external_id)
-    return found.title if found else None
+    timing = baseline_id(external_id) or timing_id(external_id)
+    return timing.title if timing else None
 
 
 def of_model(spec: Json) -> str:

@@ -32,8 +32,8 @@ def covered_by(name: str, cards: Iterable[str]) -> list[str]:
 
 
 def model_of(card: str) -> str | None:
-    found = re.search(r"\b[A-Z]+[0-9]+[A-Z]?\b", card.upper().replace("_", " "))
-    return found[0] if found and not card.endswith(" CPU") else None
+    model = re.search(r"\b[A-Z]+[0-9]+[A-Z]?\b", card.upper().replace("_", " "))
+    return model[0] if model and not card.endswith(" CPU") else None
 
 
 def models_with_variants(cards: list[str]) -> list[str]:

@@ -47,7 +47,7 @@ def name_key(name: str) -> str:
 def other_names(name: str) -> list[str]:
     """The one-word spellings of each thing in it that has several."""
     text = " ".join(words_in(name))
-    rows = (row for row, found in zip(_SYNONYMS, _FOUND, strict=True) if found.search(text))
+    rows = (row for row, spelled in zip(_SYNONYMS, _FOUND, strict=True) if spelled.search(text))
     return [spelling for row in rows for spelling in row if " " not in spelling]
 
 

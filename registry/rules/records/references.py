@@ -35,12 +35,12 @@ def of_note(spec: Json) -> list[Reference]:
 
 def of_correction(spec: Json) -> list[Reference]:
     targets = {"reinstate": (Kind.CORRECTION,), "withhold": WITHHOLDABLE}
-    found: list[Reference] = [
+    named: list[Reference] = [
         ("/spec/target", spec["target"], targets.get(spec["action"], CORRECTABLE))
     ]
     if "replacement" in spec:
-        found.append(("/spec/replacement", spec["replacement"], CORRECTABLE))
-    return found
+        named.append(("/spec/replacement", spec["replacement"], CORRECTABLE))
+    return named
 
 
 def operation_of(manifest: Manifest) -> str | None:

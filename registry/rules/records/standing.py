@@ -102,24 +102,24 @@ class Corrections:
         replacement = newest["supersede"].spec["replacement"] if "supersede" in newest else None
         retraction = newest["retract"].spec["reason"] if "retract" in newest else None
         for action, state in _STATES.items():
-            if found := newest.get(action):
-                return Standing(state, found.spec["reason"], replacement, found.digest, retraction)
+            if latest := newest.get(action):
+                return Standing(state, latest.spec["reason"], replacement, latest.digest, retraction)
         return _CURRENT
 
     def successors(self, digest: str) -> Iterator[str]:
         """All that supersedes it, directly or in turn: by the newest Correction first."""
         pending, seen = self._replacements(digest), set()
         while pending:
-            if (found := pending.pop()) not in seen:
-                seen.add(found)
-                yield found
-                pending += self._replacements(found)
+            if (reached := pending.pop()) not in seen:
+                seen.add(reached)
+                yield reached
+                pending += self._replacements(reached)
 
     def fallen_parts(self, parts: RunParts) -> list[FallenPart]:
         named = ((role, getattr(parts, role)) for role in PART_ROLES)
         corrected = ((role, digest) for role, digest in named if digest in self._by_target)
-        found = (FallenPart(role, digest, self.standing(digest)) for role, digest in corrected)
-        return [part for part in found if not part.standing.current]
+        fallen = (FallenPart(role, digest, self.standing(digest)) for role, digest in corrected)
+        return [part for part in fallen if not part.standing.current]
 
     def why_fallen(self, parts: RunParts) -> str | None:
         """None if the run stands."""

@@ -34,12 +34,12 @@ _RATE = re.compile(r".+_(s|sec|second)|[kmgtp]?(fl)?ops|[kmgt]i?bps")
 def direction_of(key: str) -> Direction | None:
     """`key` is a Value's. None if nothing says which way is better, or two things disagree."""
     metric, unit = key.partition(":")[0], key.rpartition(":")[2]
-    found = {_BY_WORD[word] for word in metric.split("_") if word in _BY_WORD}
+    directions = {_BY_WORD[word] for word in metric.split("_") if word in _BY_WORD}
     if unit in NANOSECONDS_IN:
-        found.add(Direction.LOWER_IS_BETTER)
+        directions.add(Direction.LOWER_IS_BETTER)
     elif _RATE.fullmatch(unit):
-        found.add(Direction.HIGHER_IS_BETTER)
-    return found.pop() if len(found) == 1 else None
+        directions.add(Direction.HIGHER_IS_BETTER)
+    return directions.pop() if len(directions) == 1 else None
 
 
 @reply("text number unit metric statistic samples interval")

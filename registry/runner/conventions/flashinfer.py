@@ -157,16 +157,16 @@ class FlashInferCalls:
         import torch
 
         if isinstance(value, torch.Tensor):
-            found = f"{str(value.dtype).removeprefix('torch.')} {list(value.shape)}"
+            actual = f"{str(value.dtype).removeprefix('torch.')} {list(value.shape)}"
         elif argument.shape:
-            found = type(value).__name__
+            actual = type(value).__name__
         else:
             return  # a Python number
         declared = f"{argument.dtype} {argument.sized(self._sizes)}"
-        if found != declared:
+        if actual != declared:
             raise Failure(
                 RunStatus.INVALID_REFERENCE,
-                f"{source} {argument.name} as {found}, and it is declared as {declared}",
+                f"{source} {argument.name} as {actual}, and it is declared as {declared}",
             )
 
     def _entry_point(self, candidate: _Loaded) -> Any:

@@ -18,8 +18,8 @@ def torch_of(run: dict[str, Any], environment: dict[str, Any]) -> str | None:
 
 def release_of(version: str) -> str | None:
     """2.9.0+cu128 is 2.9.0."""
-    found = _RELEASE.match(version)
-    return found[0] if found else None
+    release = _RELEASE.match(version)
+    return release[0] if release else None
 
 
 def same_minor(one: str, other: str) -> bool:

@@ -63,8 +63,8 @@ def _wanted(environment: dict[str, str]) -> Iterator[Path]:
         if name in _PATH_VARIABLES or (name.startswith("TRITON_") and name.endswith("_PATH")):
             yield from map(Path, value.split(os.pathsep))
     for tool in (*_TOOLS, *map(environment.get, ("CC", "CXX", "NVCC_CCBIN"))):
-        if found := tool and shutil.which(tool, path=environment["PATH"]):
-            yield from _installation(Path(found).resolve())
+        if program := tool and shutil.which(tool, path=environment["PATH"]):
+            yield from _installation(Path(program).resolve())
 
 
 def _installation(program: Path) -> Iterator[Path]:

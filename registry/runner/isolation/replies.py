@@ -70,10 +70,10 @@ def inputs(reply: Json) -> Json:
 
 
 def _conditions(reply: Json) -> Json:
-    found = reply.get("conditions", {})
-    _require(isinstance(found, dict) and "tf32" in found and found.keys() <= _CONDITIONS.keys())
-    _require(all(value is None or _CONDITIONS[name](value) for name, value in found.items()))
-    return dict(found)
+    conditions = reply.get("conditions", {})
+    _require(isinstance(conditions, dict) and "tf32" in conditions and conditions.keys() <= _CONDITIONS.keys())
+    _require(all(value is None or _CONDITIONS[name](value) for name, value in conditions.items()))
+    return dict(conditions)
 
 
 def _require(sound: bool) -> None:

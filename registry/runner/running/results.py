@@ -77,10 +77,10 @@ class Results:
     def _read_finished(self) -> Json:
         if not self._path.exists():
             return {"format": RESULT_FORMAT, "job": self._job, "results": []}
-        found = load(self._path)
+        document = load(self._path)
         try:
-            if found["job"] == self._job and all(type(e["task"]) is int for e in found["results"]):
-                return dict(found)
+            if document["job"] == self._job and all(type(e["task"]) is int for e in document["results"]):
+                return dict(document)
         except (KeyError, TypeError):
             pass
         raise RunnerError(f"{self._path} is not a result of this job. Choose another --out.")

@@ -68,12 +68,12 @@ class WithBackward:
             raise Failure(RunStatus.INVALID_REFERENCE, "no output of the problem has a gradient")
         wanted = [one for one in sources if one.requires_grad] if flowing else []
         incoming = [self._incoming_for(place, one) for place, one in flowing.items()]
-        found = (
+        computed = (
             torch.autograd.grad([*flowing.values()], wanted, incoming, allow_unused=True)
             if wanted
             else ()
         )
-        by_source = {id(one): gradient for one, gradient in zip(wanted, found, strict=True)}
+        by_source = {id(one): gradient for one, gradient in zip(wanted, computed, strict=True)}
         gradients = ((one, by_source.get(id(one))) for one in sources)
         return [
             torch.zeros_like(one) if gradient is None else gradient for one, gradient in gradients
@@ -101,7 +101,7 @@ def counterparts(reference: torch.nn.Module, candidate: torch.nn.Module) -> list
     """The candidate's parameter for each that the reference trains: by name, or else by shape."""
     theirs, mine = dict(reference.named_parameters()), dict(candidate.named_parameters())
     spare = [one for name, one in mine.items() if name not in theirs]
-    found = []
+    matched = []
     for name, wanted in theirs.items():
         alike = (place for place, one in enumerate(spare) if one.shape == wanted.shape)
         if name not in mine and (place := next(alike, None)) is not None:
@@ -109,8 +109,8 @@ def counterparts(reference: torch.nn.Module, candidate: torch.nn.Module) -> list
         if wanted.requires_grad and name not in mine:
             reason = f"it has no parameter like {name}, so its gradient cannot be compared"
             raise Failure(RunStatus.INCORRECT_SHAPE, reason)
-        found += [mine[name]] if wanted.requires_grad else []
-    return found
+        matched += [mine[name]] if wanted.requires_grad else []
+    return matched
 
 
 def _tracked(tensor: torch.Tensor) -> torch.Tensor:

@@ -76,8 +76,8 @@ def adapt_triton(device_name: str) -> None:
 
 def uuid(device: torch.device) -> str | None:
     """Only to ask nvidia-smi about the right card, since the two number cards differently."""
-    found = getattr(torch.cuda.get_device_properties(device), "uuid", None)
-    return f"GPU-{str(found).removeprefix('GPU-')}" if found else None
+    identifier = getattr(torch.cuda.get_device_properties(device), "uuid", None)
+    return f"GPU-{str(identifier).removeprefix('GPU-')}" if identifier else None
 
 
 def describe(request: dict[str, Any]) -> dict[str, Any]:

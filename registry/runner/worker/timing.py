@@ -159,14 +159,14 @@ class Session:
         return reading.result()
 
     def conditions(self) -> dict[str, Any]:
-        found: dict[str, Any] = {
+        noted: dict[str, Any] = {
             "tf32": devices.tf32(self.device),
             "cudnnBenchmark": bool(torch.backends.cudnn.benchmark),
             "threads": torch.get_num_threads(),
         }
         if patched := self.stopwatch.patched():
-            found["patched"] = patched
-        return found
+            noted["patched"] = patched
+        return noted
 
 
 def check(request: dict[str, Any]) -> dict[str, Any]:
@@ -203,11 +203,11 @@ def attempt(request: dict[str, Any]) -> dict[str, Any]:
                 fresh.append(session.probe(probes[position]))
             if position < profile.trials:
                 samples.append(session.trial())
-        found = session.read_card()
+        conditions = session.read_card()
         if probes:
-            found["freshInputsNs"] = fresh
-            found["clocks"] = stopwatch.clocks(session.model, session.inputs)
-        found |= session.conditions()
+            conditions["freshInputsNs"] = fresh
+            conditions["clocks"] = stopwatch.clocks(session.model, session.inputs)
+        conditions |= session.conditions()
         for given in request.get("afterwards", ()):
             session.check(Check(**given))
-        return {"latencyNs": samples, "conditions": found}
+        return {"latencyNs": samples, "conditions": conditions}

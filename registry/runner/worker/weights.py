@@ -31,8 +31,8 @@ def hand_over(reference: Weights, candidate: Any, way: str) -> Handover:
     by_order = {}
     for name in (name for name in own if name not in by_name):
         alike = (other for other, weight in unused.items() if weight.shape == own[name].shape)
-        if (found := next(alike, None)) is not None:
-            by_order[name] = unused.pop(found)
+        if (match := next(alike, None)) is not None:
+            by_order[name] = unused.pop(match)
 
     def alters(copies: Weights) -> bool:
         return not all(torch.equal(own[name], w.to(own[name])) for name, w in copies.items())

@@ -153,11 +153,11 @@ def _workload(line: Document, file: Path, definition: Definition, operation: Man
     return workload
 
 
-def _by_label(found: list[Workload]) -> dict[str, Workload]:
+def _by_label(distinct: list[Workload]) -> dict[str, Workload]:
     """Those of one size, which differ in a number or a stored tensor, are numbered."""
-    labels = [shorten(workload.label, 190) for workload in found]
+    labels = [shorten(workload.label, 190) for workload in distinct]
     totals, seen, labelled = Counter(labels), Counter[str](), {}
-    for label, workload in zip(labels, found, strict=True):
+    for label, workload in zip(labels, distinct, strict=True):
         seen[label] += 1
         labelled[label if totals[label] == 1 else f"{label} ({seen[label]})"] = workload
     return labelled

@@ -171,29 +171,29 @@ def _nodes(text: str) -> list[ast.AST]:
 
 def _files_of(module: str, folder: Path) -> list[Path]:
     """Those that importing it would run, as far as its name leads."""
-    found = []
+    imported = []
     for part in module.split("."):
         folder /= part
         if (package := folder / "__init__.py").is_file():
-            found.append(package)
+            imported.append(package)
         elif (plain := folder.with_name(f"{part}.py")).is_file():
-            return [*found, plain]
-    return found
+            return [*imported, plain]
+    return imported
 
 
 def _packages(imported: set[str], own: SourceTree, path: Path, how: Gathering) -> dict[str, str]:
     modules = imported - own.regular_names - _IN_THE_ENVIRONMENT
     # A folder with no __init__.py is what is imported only if no installed package has its name.
     folders = own.top_level_names - own.regular_names
-    found = (
+    installed = (
         _ask(how.python, tuple(sorted(modules)), os.environ.get("PYTHONPATH"))
         if modules and how.is_stored
         else {}
     )
-    if how.is_stored and (absent := ", ".join(sorted(modules - found.keys() - folders))):
+    if how.is_stored and (absent := ", ".join(sorted(modules - installed.keys() - folders))):
         how.warn(f"{path} imports {absent}, which {how.python} lacks, so no version is pinned.")
     versions: dict[str, str] = {}
-    for module, origin in found.items():
+    for module, origin in installed.items():
         if not isinstance(origin, str):
             versions |= origin
         elif module not in folders:

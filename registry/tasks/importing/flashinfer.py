@@ -169,15 +169,15 @@ def _or_skipped(entry: str, read: Callable[..., Iterator[Item]], *given: object)
     try:
         yield from read(*given)
     except Invalid as error:
-        found = error.findings[0]
-        yield Skipped(entry, ": ".join(filter(None, [found.pointer, found.message])))
+        first = error.findings[0]
+        yield Skipped(entry, ": ".join(filter(None, [first.pointer, first.message])))
     except BadInput as error:
         yield Skipped(entry, str(error).removeprefix(entry).lstrip(":, "))
 
 
 def _files(top: Path, ending: str) -> list[Path]:
     """Without hidden folders, such as .git."""
-    found = (path for path in top.rglob(f"*{ending}") if not path.is_dir())
+    paths = (path for path in top.rglob(f"*{ending}") if not path.is_dir())
     return sorted(
-        path for path in found if not any(p.startswith(".") for p in path.relative_to(top).parts)
+        path for path in paths if not any(p.startswith(".") for p in path.relative_to(top).parts)
     )

@@ -50,8 +50,8 @@ class Skipped:
 
     @classmethod
     def because_of(cls, entry: str, error: BadInput) -> "Skipped":
-        found = error.findings[0] if isinstance(error, Invalid) else None
-        return cls(entry, f"{found.pointer}: {found.message}" if found else str(error))
+        first = error.findings[0] if isinstance(error, Invalid) else None
+        return cls(entry, f"{first.pointer}: {first.message}" if first else str(error))
 
 
 @dataclass(frozen=True)

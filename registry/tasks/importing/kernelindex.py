@@ -145,14 +145,14 @@ def _manifests(row: Json, column: str | None) -> list[Manifest]:
     documents = (
         [given[part] for part in ("run", "protocol", "environment")] if "run" in given else [given]
     )
-    found = [manifest.from_document(document) for document in documents]
-    main = found[0]
+    parsed = [manifest.from_document(document) for document in documents]
+    main = parsed[0]
     if column and row[column] != main.digest:
         raise BadInput(
             f"this {main.kind} was published as {shorten(str(row[column]), 80)}, and its digest is "
             f"{main.digest}. The export is damaged: download it again."
         )
-    return found
+    return parsed
 
 
 def _summary(row: Json, main: Manifest) -> _Row:

@@ -153,8 +153,8 @@ def _sign_and_store(
 
 def _read(path: Path, schema: str) -> Json:
     document = read_json(files.read(path), str(path))
-    found = document.get("format") if isinstance(document, dict) else None
-    if found != f"kernel-registry/{schema}/v1":
+    stated = document.get("format") if isinstance(document, dict) else None
+    if stated != f"kernel-registry/{schema}/v1":
         raise BadInput(f"{path} is not a {schema} file. Use `registry attest RESULT --job JOB`.")
     try:
         schemas.require(schema, document)

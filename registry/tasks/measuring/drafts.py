@@ -57,7 +57,7 @@ class Draft:
         }
 
     def include(self, *manifests: Manifest) -> None:
-        self.manifests |= {found.digest: found.identity_bytes().decode() for found in manifests}
+        self.manifests |= {record.digest: record.identity_bytes().decode() for record in manifests}
 
     def code(self, source: SourceFile) -> Json:
         self.given.setdefault(source.digest, source)

@@ -153,11 +153,11 @@ class Rebuilder:
             return known
         if identity.get("kind") not in kinds:
             raise BadInput(f"the job's {digest} is not an operation, workload or implementation.")
-        found = named(Kind(identity["kind"]), _checked(Kind(identity["kind"]), identity).spec)
+        record = named(Kind(identity["kind"]), _checked(Kind(identity["kind"]), identity).spec)
         if author := self._document["authors"].get(digest):
-            metadata = found.metadata | {"authors": [{"name": author}]}
-            return manifest.from_document(manifest.envelope(found.kind, found.spec, metadata))
-        return found
+            metadata = record.metadata | {"authors": [{"name": author}]}
+            return manifest.from_document(manifest.envelope(record.kind, record.spec, metadata))
+        return record
 
 
 def _checked(kind: Kind, identity: Json) -> Manifest:

@@ -251,8 +251,8 @@ def _baseline_of(view: View, run: Manifest, in_a_study: str | None) -> Manifest 
     baseline = speed_up.baseline if speed_up else in_a_study
     if not baseline or signatures.why_fallen(view, baseline):
         return None
-    found = view.manifest(view.records.spec(baseline, Kind.RUN)["implementationDigest"])
-    is_own_code = found and found.spec["callable"].get("interface") in BASELINES
+    implementation = view.manifest(view.records.spec(baseline, Kind.RUN)["implementationDigest"])
+    is_own_code = implementation and implementation.spec["callable"].get("interface") in BASELINES
     workload = view.records.spec(run.spec["workloadDigest"], Kind.WORKLOAD_CASE)
     operation = view.manifest(workload["operationSpecDigest"])
-    return found if is_own_code and convention_of(found, operation) else None
+    return implementation if is_own_code and convention_of(implementation, operation) else None

@@ -114,8 +114,8 @@ def _against(first: Value, value: Value | None, is_tied: bool) -> str:
 
 def _differences(facts: list[RunFacts], aspects: dict[str, list[str]]) -> list[str]:
     parts = ("workload", "protocol", "environment", "metric")
-    found = [name for name in parts if len({getattr(fact.group, name) for fact in facts}) > 1]
-    return found and found + [n for n in ("card", "timing profile") if len(set(aspects[n])) > 1]
+    differing = [name for name in parts if len({getattr(fact.group, name) for fact in facts}) > 1]
+    return differing and differing + [n for n in ("card", "timing profile") if len(set(aspects[n])) > 1]
 
 
 def _serving_differences(runs: list[ServingResult], aspects: dict[str, list[str]]) -> list[str]:

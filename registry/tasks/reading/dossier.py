@@ -194,7 +194,7 @@ def dossier(view: View, digest: str) -> Dossier:
     state = records.corrections.standing(digest)
     row = None if state.withheld else view.queries.record(digest)
     indexed = view.queries.run(digest) if row and row.shelf is Kind.RUN else None
-    found = Dossier(
+    record = Dossier(
         digest=digest,
         shelf=row.shelf if row else None,
         title=(indexed or row).title if row else "Withheld record",
@@ -206,7 +206,7 @@ def dossier(view: View, digest: str) -> Dossier:
         cautions=[*view.shortcomings, *completeness.damaged(view.damage)],
     )
     if row is None:
-        return found
+        return record
     manifest = records.find(digest, row.shelf) if isinstance(row.shelf, Kind) else None
     about_it = view.queries.notes_about(digest)
     notes = sorted((note for note in about_it if view.stands(note.digest)), key=_note_order)
@@ -214,21 +214,21 @@ def dossier(view: View, digest: str) -> Dossier:
     signed = view.queries.attestations("id", digest) if row.shelf is Blob.ATTESTATION else []
     if manifest and manifest.kind is Kind.SERVING_RUN:
         fallen = signatures.fallen_references(view, manifest)
-        cautions = [*_part_cautions(fallen), *found.cautions]
-        found = replace(found, fallen=fallen, cautions=cautions, serving=result_of(view, manifest))
+        cautions = [*_part_cautions(fallen), *record.cautions]
+        record = replace(record, fallen=fallen, cautions=cautions, serving=result_of(view, manifest))
     if manifest and manifest.kind is Kind.STUDY:
         study = report(view, manifest)
         kept = (completeness.DAMAGED, MIXED_CARDS)
         damage = [caution for caution in study.cautions if caution.code in kept]
-        found = replace(
-            found, study=study, cautions=[*_study_cautions(study), *view.shortcomings, *damage]
+        record = replace(
+            record, study=study, cautions=[*_study_cautions(study), *view.shortcomings, *damage]
         )
     if run:
-        found = replace(found, fallen=run.assessed.fallen)
+        record = replace(record, fallen=run.assessed.fallen)
         damage = completeness.damaged([*view.damage, *signatures.unsound(view, digest)])
-        found = replace(found, cautions=[*_run_cautions(view, run), *view.shortcomings, *damage])
+        record = replace(record, cautions=[*_run_cautions(view, run), *view.shortcomings, *damage])
     return replace(
-        found,
+        record,
         manifest=manifest,
         value=value_of(manifest),
         notes=tuple(notes[:MAX_NOTES]),
@@ -251,10 +251,10 @@ def value_of(manifest: Manifest | None) -> Value | None:
 
 
 def publications(view: View, digest: str) -> list[Published]:
-    found = (
+    parts = (
         one for one in view.queries.publications_of(digest) if view.stands(one.publication.digest)
     )
-    return sorted(found, key=lambda published: published.publication.spec["published"])
+    return sorted(parts, key=lambda published: published.publication.spec["published"])
 
 
 def _note_order(note: Abridged) -> tuple[int, str]:

@@ -73,20 +73,20 @@ class View:
     def resolve(self, name: str) -> str:
         """From a digest, bare hex, a prefix of 8 or more, a permalink, or a source's own id."""
         name = name.strip()
-        match, found = _digest_in(name), self.digests_like(name)
+        match, digests = _digest_in(name), self.digests_like(name)
         link = _UPSTREAM_LINK.fullmatch(name)
-        if not found and not (match and ("sha256" in match[0] or len(match[1]) == 64)):
-            found = self.queries.known_as(link[1] if link else name)
-        if len(found) > 1:
-            raise Ambiguous(name, found)
-        if not found and match and (path := self._unindexed(match[1])):
+        if not digests and not (match and ("sha256" in match[0] or len(match[1]) == 64)):
+            digests = self.queries.known_as(link[1] if link else name)
+        if len(digests) > 1:
+            raise Ambiguous(name, digests)
+        if not digests and match and (path := self._unindexed(match[1])):
             raise BadInput(f"{path} is not a valid record. `registry verify` says why.")
-        if not found:
+        if not digests:
             raise NotFound(
                 f"No record here is named {shorten(name, 100)!r}. Give a digest, 8 or more of its "
                 "first digits, or a permalink; or search for it."
             )
-        return found[0]
+        return digests[0]
 
     def digests_like(self, name: str) -> list[str]:
         """Those that it gives the first digits of, if it is a digest or a permalink."""
@@ -102,8 +102,8 @@ class View:
         return next((path for path in stored if f"/{prefix}" in path), None)
 
     def shelf_of(self, digest: str) -> Shelf | None:
-        found = self.queries.record(digest)
-        return found.shelf if found else None
+        row = self.queries.record(digest)
+        return row.shelf if row else None
 
     def manifest(self, digest: str) -> Manifest | None:
         shelf = self.shelf_of(digest)
@@ -117,8 +117,8 @@ class View:
         return self._current(kind, conditions.referring_to(digest))
 
     def _current(self, kind: Kind, condition: Condition) -> list[Manifest]:
-        found = self.queries.records(RECORDS.also(condition).also(of_kinds(kind)))
-        digests = sorted(filter(self.stands, (record.digest for record in found)))
+        rows = self.queries.records(RECORDS.also(condition).also(of_kinds(kind)))
+        digests = sorted(filter(self.stands, (record.digest for record in rows)))
         return list(filter(None, (self.records.find(digest, kind) for digest in digests)))
 
     def run(self, name: str) -> Manifest:

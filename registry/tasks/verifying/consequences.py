@@ -50,7 +50,7 @@ _NARROW = (Code.REVIEW_RANK, Code.REVIEW_DATE)
 class Consequences:
     """Both views share one index, which is at the base when this begins."""
 
-    def __init__(self, old: View, new: View, changes: list[Change], found: list[Finding]) -> None:
+    def __init__(self, old: View, new: View, changes: list[Change], findings: list[Finding]) -> None:
         self._old, self._new, self._changes = old, new, changes
         self._base = _Base(old)
         addresses = (paths.address_of(change.path) for change in changes if not change.before)
@@ -64,7 +64,7 @@ class Consequences:
         self._attestations = list(self._opened())
         self.findings = list(self._judge_files())
         self.shifts: list[Shift] = []
-        self._compare([*found, *self.findings])
+        self._compare([*findings, *self.findings])
         reruns = (signatures.reproduction(new, attestation) for attestation in self._attestations)
         self.reproductions = list(filter(None, reruns))
 
@@ -92,7 +92,7 @@ class Consequences:
         runs = [*filter(None, (old.records.find(digest, Kind.RUN) for digest in touched))]
         new_runs = [manifest for manifest in self.added if manifest.kind is Kind.RUN]
         groups = dict.fromkeys(Group.of(run.spec) for run in [*runs, *new_runs])
-        ranks = {group: found.ranks for group, found in rankings(old, groups).items()}
+        ranks = {group: ranked.ranks for group, ranked in rankings(old, groups).items()}
         before = _known(old, touched)
 
         every = {change.path for change in self._changes}
@@ -176,23 +176,23 @@ class Consequences:
 
     def _vouched_files(self) -> set[str]:
         """Controlled operators' attestations, and all that those cannot be checked without."""
-        records, found = self._new.records, set()
+        records, affected = self._new.records, set()
         for attestation in self._attestations:
             if not records.policy.operator_of(attestation.signer):
                 continue
-            found.add(paths.path_of(Blob.ATTESTATION, attestation.digest))
+            affected.add(paths.path_of(Blob.ATTESTATION, attestation.digest))
             if attestation.signer.key:
-                found.add(paths.path_of(Blob.KEY, attestation.signer.key))
+                affected.add(paths.path_of(Blob.KEY, attestation.signer.key))
             pending = [records.find(digest, Kind.RUN) for digest in _runs_in([attestation])]
             for run in filter(None, pending):
                 if run.digest != attestation.original and (pin := samples_pin(run.spec)):
-                    found.add(paths.path_of(Blob.ARTIFACT, pin))
+                    affected.add(paths.path_of(Blob.ARTIFACT, pin))
             while pending:
                 if manifest := pending.pop():
-                    found.add(manifest.path)
+                    affected.add(manifest.path)
                     for _, digest, shelves in references(manifest):
                         pending += [records.find(digest, s) for s in shelves if isinstance(s, Kind)]
-        return found
+        return affected
 
     def _opened(self) -> Iterator[Attestation]:
         for shelf, digest in self._addresses:
@@ -264,5 +264,5 @@ def _level(known: Json) -> str | None:
 
 
 def _runs_in(attestations: Iterable[Attestation]) -> Iterator[str]:
-    for found in attestations:
-        yield from filter(None, (found.subject, found.original, found.baseline))
+    for attestation in attestations:
+        yield from filter(None, (attestation.subject, attestation.original, attestation.baseline))

@@ -76,9 +76,9 @@ def _check(records: Records, entry: Entry, checked: CheckedFiles) -> None:
     manifest = records.reader(data)
     _check_manifest(manifest, shelf, digest)
     if (joint_faults := KINDS[shelf].joint_faults) and (
-        found := joint_faults(manifest.spec, records)
+        faults := joint_faults(manifest.spec, records)
     ):
-        raise Invalid(found)
+        raise Invalid(faults)
     operation = operation_of(manifest) if shelf in _FOR_AN_OPERATION else None
     checked.records.append((shelf, digest, operation, references(manifest)))
 

@@ -38,13 +38,13 @@ def new_code(view: View, added: list[Manifest], findings: list[Finding]) -> list
     for address in filter(None, map(paths.address_of, sorted(asked))):
         if address.shelf is Blob.ARTIFACT:
             pinning.setdefault(address.digest, [])
-    found = []
+    reported = []
     for digest, owners in pinning.items():
         timed = [run for owner in owners for run in runs[owner.digest]]
         own_paths = {paths.path_of(Blob.ARTIFACT, digest), *(one.path for one in (*owners, *timed))}
         if own_paths & asked:
             name = _name(owners) or f"artifact {paths.short(digest)}"
-            found.append(
+            reported.append(
                 NewCode(
                     name=name,
                     is_problem=any(owner.kind is Kind.OPERATION for owner in owners),
@@ -54,7 +54,7 @@ def new_code(view: View, added: list[Manifest], findings: list[Finding]) -> list
                     paths=own_paths,
                 )
             )
-    return found
+    return reported
 
 
 def _name(owners: list[Manifest]) -> str | None:

@@ -45,7 +45,7 @@ class Review:
         return self.report.to_json() | {
             "base": self.base,
             "added": [change.path for change in self.changes if not change.before],
-            "reproductions": [to_json(found) for found in self.reproductions],
+            "reproductions": [to_json(reproduction) for reproduction in self.reproductions],
             "shifts": [vars(shift) for shift in self.shifts],
         }
 
@@ -121,16 +121,16 @@ def review(
     def attempt() -> Review:
         with stored.drafting(base.commit) as db:
             old, new = (View(records, Queries(db), base.commit) for records in (before, after))
-            found = Consequences(old, new, changes, report.findings)
-            judged = report.plus(found.findings)
-            code = new_code(new, found.added, judged.findings)
+            consequences = Consequences(old, new, changes, report.findings)
+            judged = report.plus(consequences.findings)
+            code = new_code(new, consequences.added, judged.findings)
         return Review(
             base=base.commit,
             report=judged,
             changes=changes,
-            added=found.added,
-            reproductions=found.reproductions,
-            shifts=found.shifts,
+            added=consequences.added,
+            reproductions=consequences.reproductions,
+            shifts=consequences.shifts,
             code=code,
         )
 

@@ -50,7 +50,7 @@ def markdown(review: Review) -> str:
     shown, placed = _new_code(review)
     for severity, heading in _SECTIONS.items():
         findings = (f for f in review.report.findings if f.severity is severity and f not in placed)
-        parts += _section(heading, (_code(found) for found in findings))
+        parts += _section(heading, (_code(finding) for finding in findings))
     parts += shown
     parts += _section(f"Verdicts, by policy {POLICY}", map(_verdict, review.reproductions))
     parts += [CAVEAT] if review.reproductions else []
@@ -61,9 +61,9 @@ def markdown(review: Review) -> str:
     described = {manifest.path: manifest for manifest in review.added}
     added = []
     for path in (change.path for change in review.changes if not change.before):
-        if found := described.get(path):
-            text = found.spec.get("text") or found.spec.get("reason") or found.title
-            added.append(f"{found.kind} `{paths.short(found.digest)}`: {_code(text)}")
+        if finding := described.get(path):
+            text = finding.spec.get("text") or finding.spec.get("reason") or finding.title
+            added.append(f"{finding.kind} `{paths.short(finding.digest)}`: {_code(text)}")
         else:
             added.append(_code(path))
     return "\n\n".join(parts + _section("Added", added)) + "\n"
@@ -123,13 +123,13 @@ def _source(code: NewCode, room: int) -> str:
     )
 
 
-def _verdict(found: Reproduction) -> str:
-    signed, judgement = found.signed, found.judgement
+def _verdict(reproduction: Reproduction) -> str:
+    signed, judgement = reproduction.signed, reproduction.judgement
     ratio = f", ratio {decimals(judgement.ratio, 3)}" if judgement.ratio is not None else ""
     who = f"controlled operator {_code(signed.operator)}" if signed.operator else "community"
-    who += "" if found.is_independent else ", rerunning their own result"
+    who += "" if reproduction.is_independent else ", rerunning their own result"
     speed_up = ""
-    if judged := found.speed_up_judgement:
+    if judged := reproduction.speed_up_judgement:
         speed_up = f"; its speed-up: **{judged.verdict}** {_code(judged.reason)}"
     return (
         f"`{paths.short(signed.attestation.original or '')}`: **{judgement.verdict}**{ratio} "

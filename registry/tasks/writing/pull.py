@@ -45,8 +45,8 @@ class Pulled:
 
     def to_json(self) -> Json:
         return self.stored.to_json() | {
-            "corrections": [{"digest": found.digest, **found.spec} for found in self.corrections],
-            "leftOut": [{"digest": found.digest, "kind": found.kind} for found in self.left_out],
+            "corrections": [{"digest": record.digest, **record.spec} for record in self.corrections],
+            "leftOut": [{"digest": record.digest, "kind": record.kind} for record in self.left_out],
             "cautions": [vars(caution) for caution in self.cautions],
         }
 
@@ -149,12 +149,12 @@ def _closure(view: View, digests: list[str]) -> dict[str, bytes]:
 
 def _comments(records: Records, files: Mapping[str, bytes]) -> list[Manifest]:
     addresses = filter(None, map(paths.address_of, sorted(files)))
-    found = (
+    pulled = (
         records.find(digest, shelf)
         for shelf, digest in addresses
         if isinstance(shelf, Kind) and shelf in COMMENTS
     )
-    return list(filter(None, found))
+    return list(filter(None, pulled))
 
 
 def _unattached(offer: _Offer, ours: Records) -> dict[str, Manifest]:

@@ -37,11 +37,11 @@ class Stored:
         listed = {*self.added, *self.present, *self.withheld}
         for name in ("added", "present", "kept_metadata", "withheld"):
             getattr(self, name).extend(path for path in getattr(later, name) if path not in listed)
-        self.warnings += [found for found in later.warnings if found not in self.warnings]
+        self.warnings += [warning for warning in later.warnings if warning not in self.warnings]
 
     def to_json(self) -> Json:
         lists = {"added": self.added, "present": self.present, "withheld": self.withheld}
-        digests = {name: [digest_at(path) for path in found] for name, found in lists.items()}
+        digests = {name: [digest_at(path) for path in listed] for name, listed in lists.items()}
         return digests | {"warnings": to_json(self.warnings)}
 
 

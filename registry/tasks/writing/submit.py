@@ -164,10 +164,10 @@ def refuse_secrets(submission: Submission, cleared: Collection[str]) -> None:
         if code.source is None or {name, code.digest} & set(cleared):
             continue
         for file, data in code.source.files.items():
-            if found := first_secret(data):
+            if secret := first_secret(data):
                 raise BadInput(
-                    f"{paths.path_of(paths.Blob.ARTIFACT, code.digest)} ({file}), line {found[0]} "
-                    f"seems to hold a secret ({found[1]}), so nothing was sent. Delete it and the "
+                    f"{paths.path_of(paths.Blob.ARTIFACT, code.digest)} ({file}), line {secret[0]} "
+                    f"seems to hold a secret ({secret[1]}), so nothing was sent. Delete it and the "
                     f"records that pin it; or if it is none, add --not-a-secret {name}."
                 )
 

@@ -90,8 +90,8 @@ def group_csv(view: View, workload: str, key: str) -> Response:
 @reads
 def compare(view: View) -> str:
     names = [name for name in request.args.getlist("run") if name.strip()]
-    found = comparing.compare(view, names) if len(names) > 1 else None
-    return page("compare.html", view, names=names, found=found)
+    comparison = comparing.compare(view, names) if len(names) > 1 else None
+    return page("compare.html", view, names=names, found=comparison)
 
 
 @routes.get("/cards")
@@ -105,11 +105,11 @@ def cards(view: View) -> str:
 @routes.get("/cards/<name>")
 @reads
 def card(view: View, name: str) -> str:
-    title, found = (
+    title, cut = (
         overview.card_names(view, name)[0],
         listing.runs(view, overview.on_card(view, name), cursor()),
     )
-    return page("runs.html", view, title=title, runs=found, card=name, query={"card": title})
+    return page("runs.html", view, title=title, runs=cut, card=name, query={"card": title})
 
 
 @routes.get("/cards/<name>/runs.csv")

@@ -23,17 +23,17 @@ def search_page(view: View) -> ResponseReturnValue:
     (query, filters), sort = search_terms(), request.args.get("sort")
     if not filters.given and len(named := search.exact(view, query)) == 1:
         return redirect(permalink(named[0]))
-    found = search.search(view, query, filters, cursor(), sort=sort)
+    results = search.search(view, query, filters, cursor(), sort=sort)
     context = {"query": query, "filters": filters.given, "choices": choices(view), "sort": sort}
-    return page("search.html", view, found=found, **context)
+    return page("search.html", view, found=results, **context)
 
 
 @routes.get("/search.csv")
 @reads
 def search_csv(view: View) -> Response:
     (query, filters), sort = search_terms(), request.args.get("sort")
-    found = search.search(view, query, filters, cursor(), MAX_ROWS, sort)
-    return csv_tables.of_runs(view, found.runs.items, query, *filters.given.values())
+    results = search.search(view, query, filters, cursor(), MAX_ROWS, sort)
+    return csv_tables.of_runs(view, results.runs.items, query, *filters.given.values())
 
 
 @routes.get("/best")
@@ -42,9 +42,9 @@ def best_page(view: View) -> ResponseReturnValue:
     query, filters = search_terms()
     if not filters.given and len(named := search.exact(view, query)) == 1:
         return redirect(permalink(named[0]))
-    found = best(view, query, filters, cursor()) if query.strip() or filters.given else None
+    answer = best(view, query, filters, cursor()) if query.strip() or filters.given else None
     context = {"query": query, "filters": filters.given, "choices": choices(view)}
-    return page("best.html", view, found=found, caveat=leaderboards.CAVEAT, **context)
+    return page("best.html", view, found=answer, caveat=leaderboards.CAVEAT, **context)
 
 
 @routes.get("/leaderboards")
@@ -90,22 +90,22 @@ def serving_page(view: View) -> str:
 @reads
 def serving_csv(view: View) -> Response:
     query, filters = search_terms()
-    found = search.serving_runs(view, query, filters, None, MAX_ROWS).runs
-    return csv_tables.of_serving_runs(view, found, query, *filters.given.values())
+    runs = search.serving_runs(view, query, filters, None, MAX_ROWS).runs
+    return csv_tables.of_serving_runs(view, runs, query, *filters.given.values())
 
 
 @routes.get("/serving/<hex:model>/<hex:workload>")
 @reads
 def serving_table(view: View, model: str, workload: str) -> str:
     rows = serving.table(view, f"sha256:{model}", f"sha256:{workload}")
-    found = serving.page(rows, cursor(), _SERVING_RUNS_A_PAGE)
-    return page("serving_table.html", view, found=found, table=rows[0].table)
+    cut = serving.page(rows, cursor(), _SERVING_RUNS_A_PAGE)
+    return page("serving_table.html", view, found=cut, table=rows[0].table)
 
 
 @routes.get("/serving/<hex:model>/<hex:workload>/runs.csv")
 @reads
 def serving_table_csv(view: View, model: str, workload: str) -> Response:
-    found = serving.page(
+    page = serving.page(
         serving.table(view, f"sha256:{model}", f"sha256:{workload}"), None, MAX_ROWS
     )
-    return csv_tables.of_serving_runs(view, found, found.items[0].table.title)
+    return csv_tables.of_serving_runs(view, page, page.items[0].table.title)

@@ -50,94 +50,94 @@ def of_a_record(function: Callable[..., ResponseReturnValue]) -> Callable[..., R
 
 @routes.get("/<hex:name>")
 @of_a_record
-def record(view: View, found: Dossier) -> ResponseReturnValue:
-    if found.shelf is None:
-        return _gone(view, found)
-    cited = cite.citation(view, found, base_url(view))
+def record(view: View, shown: Dossier) -> ResponseReturnValue:
+    if shown.shelf is None:
+        return _gone(view, shown)
+    cited = cite.citation(view, shown, base_url(view))
     citations = [(form, form.write(cited)) for form in FORMATS.values()]
-    template, context = PAGES[found.shelf](view, found)
-    return page(template, view, found=found, cited=cited, citations=citations, **context)
+    template, context = PAGES[shown.shelf](view, shown)
+    return page(template, view, found=shown, cited=cited, citations=citations, **context)
 
 
 @routes.get("/<hex:name>.json")
 @of_a_record
 @described("All that is known about a record", of_a_record=True)
-def record_json(view: View, found: Dossier) -> tuple[Dossier, int]:
-    return found, 410 if found.standing.withheld else 200
+def record_json(view: View, record: Dossier) -> tuple[Dossier, int]:
+    return record, 410 if record.standing.withheld else 200
 
 
 @routes.get("/<hex:name>/canonical.json")
 @of_a_record
-def identity(view: View, found: Dossier) -> ResponseReturnValue:
+def identity(view: View, record: Dossier) -> ResponseReturnValue:
     """The bytes whose SHA-256 is the digest."""
-    if found.manifest:
+    if record.manifest:
         return Response(
-            found.manifest.identity_bytes(), headers=IMMUTABLE, mimetype="application/json"
+            record.manifest.identity_bytes(), headers=IMMUTABLE, mimetype="application/json"
         )
-    if found.shelf is None:
-        return _gone(view, found)
-    data = view.records.stored(found.shelf, found.digest) or b""
-    if found.shelf is Blob.ATTESTATION:
+    if record.shelf is None:
+        return _gone(view, record)
+    data = view.records.stored(record.shelf, record.digest) or b""
+    if record.shelf is Blob.ATTESTATION:
         return Response(Envelope.read(data).payload, headers=IMMUTABLE, mimetype="application/json")
-    if found.shelf is Blob.KEY:
+    if record.shelf is Blob.KEY:
         raise NotFound("A key is not JSON. Its PEM is at raw.txt.")
     return Response(data, headers=IMMUTABLE, content_type=PLAIN)
 
 
 @routes.get("/<hex:name>/raw.txt")
 @of_a_record
-def raw(view: View, found: Dossier) -> ResponseReturnValue:
+def raw(view: View, record: Dossier) -> ResponseReturnValue:
     """The stored file. It is someone else's, so it is never served as anything a browser runs."""
-    if found.shelf is None:
-        return _gone(view, found)
-    fixed = IMMUTABLE if found.shelf in (Blob.ARTIFACT, Blob.KEY) else {}
+    if record.shelf is None:
+        return _gone(view, record)
+    fixed = IMMUTABLE if record.shelf in (Blob.ARTIFACT, Blob.KEY) else {}
     return Response(
-        view.records.stored(found.shelf, found.digest) or b"", headers=fixed, content_type=PLAIN
+        view.records.stored(record.shelf, record.digest) or b"", headers=fixed, content_type=PLAIN
     )
 
 
 @routes.get(f"/<hex:name>/<any({', '.join(map(repr, _BY_FILE))}):file_name>")
 @of_a_record
-def citation(view: View, found: Dossier, file_name: str) -> ResponseReturnValue:
-    if found.standing.withheld:
-        return _gone(view, found)
+def citation(view: View, record: Dossier, file_name: str) -> ResponseReturnValue:
+    if record.standing.withheld:
+        return _gone(view, record)
     form = _BY_FILE[file_name]
     return Response(
-        form.write(cite.citation(view, found, base_url(view))),
+        form.write(cite.citation(view, record, base_url(view))),
         content_type=f"{form.media_type}; charset=utf-8",
     )
 
 
 @routes.get("/<hex:name>/badge.svg")
 @of_a_record
-def badge(view: View, found: Dossier) -> Response:
-    state = found.grounds.level if found.grounds else "recorded"
+def badge(view: View, record: Dossier) -> Response:
+    state = record.grounds.level if record.grounds else "recorded"
     colour = _COLOURS.get(state, _GREY)
-    if found.against_it:
-        state, colour = found.against_it[0], _RED
-    label = shorten(found.value.amount, 40) if found.value else paths.short(found.digest)
+    if record.against_it:
+        state, colour = record.against_it[0], _RED
+    label = shorten(record.value.amount, 40) if record.value else paths.short(record.digest)
     image = page("badge.svg", view, label=label, state=state, colour=colour)
-    return Response(image, 410 if found.standing.withheld else 200, mimetype="image/svg+xml")
+    return Response(image, 410 if record.standing.withheld else 200, mimetype="image/svg+xml")
 
 
 @routes.get("/<hex:name>/referrers")
 @of_a_record
-def referrers(view: View, found: Dossier) -> str:
-    listed = listing.referrers(view, found.digest, cursor())
-    return page("records.html", view, title=f"What refers to {found.title}", listed=listed)
+def referrers(view: View, record: Dossier) -> str:
+    listed = listing.referrers(view, record.digest, cursor())
+    return page("records.html", view, title=f"What refers to {record.title}", listed=listed)
 
 
 @routes.get("/<hex:name>/runs.csv")
 @of_a_record
-def runs_csv(view: View, found: Dossier) -> Response:
-    if found.shelf in (Kind.OPERATION, *WORKLOADS):
+def runs_csv(view: View, record: Dossier) -> Response:
+    if record.shelf in (Kind.OPERATION, *WORKLOADS):
         query, filters = search_terms()
-        where = search.narrowed(view, found.digest, query, filters)
+        where = search.narrowed(view, record.digest, query, filters)
         runs = listing.results(view, groups.runs_by_size(view, where))
-        return csv_tables.of_runs(view, runs, found.title, query, *filters.given.values())
-    runs = listing.runs(view, listing.runs_of(view, found.digest), cursor(), listing.MAX_ROWS).items
-    return csv_tables.of_runs(view, runs, found.title)
+        return csv_tables.of_runs(view, runs, record.title, query, *filters.given.values())
+    runs = listing.runs(view, listing.runs_of(view, record.digest), cursor(), listing.MAX_ROWS).items
+    return csv_tables.of_runs(view, runs, record.title)
 
 
-def _gone(view: View, found: Dossier) -> ResponseReturnValue:
-    return page("withheld.html", view, found=found), 410
+def _gone(view: View, record: Dossier) -> ResponseReturnValue:
+    return page("withheld.html", view, found=record), 410

@@ -21,44 +21,44 @@ RecordPage = tuple[str, dict[str, Any]]
 _PREVIEW_BYTES = 100_000
 
 
-def _plain(view: View, found: Dossier, **more: Any) -> RecordPage:
+def _plain(view: View, record: Dossier, **more: Any) -> RecordPage:
     return "record.html", {
-        "referrers": listing.referrers(view, found.digest, None, limit=10),
+        "referrers": listing.referrers(view, record.digest, None, limit=10),
         **more,
     }
 
 
-def _run(view: View, found: Dossier) -> RecordPage:
-    if found.run is None:
-        return _plain(view, found)
+def _run(view: View, record: Dossier) -> RecordPage:
+    if record.run is None:
+        return _plain(view, record)
     peers = (
-        groups.table_of(view, found.run.group, found.run.key, None, 8) if found.run.key else None
+        groups.table_of(view, record.run.group, record.run.key, None, 8) if record.run.key else None
     )
-    boards = leaderboards.with_run(view, found.digest) if found.run.claim else []
-    sizes = sizes_of(found.run.workload)
+    boards = leaderboards.with_run(view, record.digest) if record.run.claim else []
+    sizes = sizes_of(record.run.workload)
     return "run.html", {"peers": peers, "boards": boards, "sizes": sizes, "form": {}}
 
 
-def _serving_run(view: View, found: Dossier) -> RecordPage:
-    if found.serving is None:
-        return _plain(view, found)
-    _, context = _plain(view, found, cohort=serving.cohort_of(view, found.serving))
+def _serving_run(view: View, record: Dossier) -> RecordPage:
+    if record.serving is None:
+        return _plain(view, record)
+    _, context = _plain(view, record, cohort=serving.cohort_of(view, record.serving))
     return "serving_run.html", context
 
 
-def _study(view: View, found: Dossier) -> RecordPage:
-    return ("study.html", {"study": found.study}) if found.study else _plain(view, found)
+def _study(view: View, record: Dossier) -> RecordPage:
+    return ("study.html", {"study": record.study}) if record.study else _plain(view, record)
 
 
-def _with_groups(view: View, found: Dossier) -> RecordPage:
+def _with_groups(view: View, record: Dossier) -> RecordPage:
     query, filters = search_terms()
     return _plain(
         view,
-        found,
+        record,
         tables=groups.tables_by_size(
-            view, search.narrowed(view, found.digest, query, filters), cursor()
+            view, search.narrowed(view, record.digest, query, filters), cursor()
         ),
-        boards=leaderboards.names(view, listing.runs_of(view, found.digest)),
+        boards=leaderboards.names(view, listing.runs_of(view, record.digest)),
         query=query,
         filters=filters.given,
         reading=Reading(parse(query), filters),
@@ -66,25 +66,25 @@ def _with_groups(view: View, found: Dossier) -> RecordPage:
     )
 
 
-def _with_runs(view: View, found: Dossier) -> RecordPage:
+def _with_runs(view: View, record: Dossier) -> RecordPage:
     return _plain(
-        view, found, runs=listing.runs(view, listing.runs_of(view, found.digest), cursor())
+        view, record, runs=listing.runs(view, listing.runs_of(view, record.digest), cursor())
     )
 
 
-def _with_subjects(view: View, found: Dossier) -> RecordPage:
+def _with_subjects(view: View, record: Dossier) -> RecordPage:
     return _plain(
-        view, found, subjects=listing.records(view, listing.named_by(found.manifest), cursor())
+        view, record, subjects=listing.records(view, listing.named_by(record.manifest), cursor())
     )
 
 
-def _artifact(view: View, found: Dossier) -> RecordPage:
-    data = view.records.artifact(found.digest) or b""
+def _artifact(view: View, record: Dossier) -> RecordPage:
+    data = view.records.artifact(record.digest) or b""
     preview = {"": data[:_PREVIEW_BYTES].decode(errors="replace")}
     with suppress(ValueError):
         if len(data) <= _PREVIEW_BYTES and (tree := SourceTree.of(data)):
             preview = {tree.entry: tree.files[tree.entry]} | tree.files
-    return _plain(view, found, size=len(data), shown_size=_PREVIEW_BYTES, preview=preview)
+    return _plain(view, record, size=len(data), shown_size=_PREVIEW_BYTES, preview=preview)
 
 
 PAGES: dict[Shelf, Callable[[View, Dossier], RecordPage]] = {

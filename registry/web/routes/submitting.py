@@ -151,12 +151,12 @@ def _in_the_forms_words(error: Invalid, fields: Mapping[str, str]) -> Invalid:
     labels = _LABELS | ({"/spec/text": "What is wrong"} if fields.get("type") == "issue" else {})
     return Invalid(
         replace(
-            found,
-            path=labels.get(found.pointer, ""),
+            finding,
+            path=labels.get(finding.pointer, ""),
             pointer="",
-            fix="Correct that field." if found.fix.startswith("See schemas/") else found.fix,
+            fix="Correct that field." if finding.fix.startswith("See schemas/") else finding.fix,
         )
-        for found in error.findings
+        for finding in error.findings
     )
 
 

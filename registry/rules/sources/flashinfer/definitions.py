@@ -57,15 +57,15 @@ def pinned(code: SourceFile) -> Definition:
     """The artifact may be a stranger's, so it passes the checks that a user's file does."""
     try:
         tree = SourceTree.of(code.data)
-        found = tree and read(Document.of(_document(Definition.of(tree)), code.name))
+        definition = tree and read(Document.of(_document(Definition.of(tree)), code.name))
     except (AttributeError, KeyError, TypeError, ValueError):
-        found = None
-    if not found or artifact(found).data != code.data:
+        definition = None
+    if not definition or artifact(definition).data != code.data:
         raise BadInput(
             f"{code.name} is not a definition as `registry` pins one. Report it with "
             "`registry note --type issue`."
         )
-    return found
+    return definition
 
 
 def operation(definition: Definition) -> Manifest:

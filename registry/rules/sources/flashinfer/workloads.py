@@ -55,11 +55,11 @@ def read(document: Document, definition: Definition, operation: str, find: FindT
         elif kind == STORED:
             path, key = stated["path"], stated["tensor_key"]
             try:
-                found = find(path, key, argument.dtype, argument.sized(sizes))
+                tensor = find(path, key, argument.dtype, argument.sized(sizes))
             except BadInput as error:
                 raise how.error("path", problem=f"cannot be used. {error}") from error
-            data[token(argument.name)] = _stored(found, f"{path.removeprefix('./')}\n{key}")
-            tensors += [] if found is None else [found]
+            data[token(argument.name)] = _stored(tensor, f"{path.removeprefix('./')}\n{key}")
+            tensors += [] if tensor is None else [tensor]
         else:
             data[token(argument.name)] = {"generator": kind}
     return Workload(

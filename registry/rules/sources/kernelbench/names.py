@@ -57,12 +57,12 @@ class BaselineFilter:
         return bool(self.level or self.interface or self.host)
 
     def picks(self, external_id: str) -> bool:
-        found = baseline_id(external_id)
+        timing = baseline_id(external_id)
         return (
-            found is not None
-            and self.level in (None, found.level)
-            and self.interface in (None, found.interface)
-            and (self.host or "").lower() in found.host.lower()
+            timing is not None
+            and self.level in (None, timing.level)
+            and self.interface in (None, timing.interface)
+            and (self.host or "").lower() in timing.host.lower()
         )
 
 

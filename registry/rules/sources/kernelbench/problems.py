@@ -147,7 +147,7 @@ class _Reader:
                 )
         constants = dict(self.values)
         inputs = tuple(self.inputs())
-        if not inputs or len({found.name for found in inputs}) < len(inputs):
+        if not inputs or len({one.name for one in inputs}) < len(inputs):
             problem = "gives two inputs one name" if inputs else "makes no input that can be read"
             raise ShapesUnknown(
                 f"{self.name}, line {self.defined['get_inputs'].lineno}: get_inputs() {problem}. "
@@ -160,7 +160,7 @@ class _Reader:
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
             return set()
         names = {n.id for n in ast.walk(statement) if isinstance(n, ast.Name) and _stored(n)}
-        found: dict[str, Any] = {}
+        constants: dict[str, Any] = {}
         try:
             if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
                 value = self.evaluate(statement.value)
@@ -168,12 +168,12 @@ class _Reader:
                     parts = target.elts if isinstance(target, ast.Tuple) else [target]
                     values = value if isinstance(target, ast.Tuple) else [value]
                     pairs = zip(parts, values, strict=True)
-                    found |= {part.id: item for part, item in pairs if isinstance(part, ast.Name)}
+                    constants |= {part.id: item for part, item in pairs if isinstance(part, ast.Name)}
         except (_Unknown, TypeError, ValueError):
             pass
         for name in names:
             self.values.pop(name, None)
-        self.values |= found
+        self.values |= constants
         return names
 
     def evaluate(self, node: ast.expr) -> Any:

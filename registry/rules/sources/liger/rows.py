@@ -88,17 +88,17 @@ def _config(row: Row) -> Json:
 def _milliseconds(row: Row) -> dict[int, float]:
     if row.metric_unit != "ms":
         raise BadInput(f"its metric_unit is {_quoted(row.metric_unit)}, not ms")
-    found = {}
+    parsed = {}
     for percentile, cell in ((20, row.y_value_20), (50, row.y_value_50), (80, row.y_value_80)):
         try:
-            found[percentile] = float(cell)
+            parsed[percentile] = float(cell)
         except ValueError:
-            found[percentile] = math.nan
-        if not 1e-6 <= found[percentile] < 1e9:
+            parsed[percentile] = math.nan
+        if not 1e-6 <= parsed[percentile] < 1e9:
             raise BadInput(f"its y_value_{percentile} is {_quoted(cell)}, not a time above zero")
-    if not found[20] <= found[50] <= found[80]:
+    if not parsed[20] <= parsed[50] <= parsed[80]:
         raise BadInput("its y_value_50 is not between its y_value_20 and its y_value_80")
-    return found
+    return parsed
 
 
 def _observed_at(timestamp: str, otherwise: str | None) -> str:

@@ -208,10 +208,10 @@ def _keys(leaves: list[Any]) -> dict[int, str]:
 def _require_alike(got: list[Any], expected: list[Any]) -> None:
     """In all but a tensor's values."""
     if _keys(got) != _keys(expected):
-        found, wanted = (", ".join(_keys(side).values())[:200] for side in (got, expected))
-        reason = f"the keys of its dicts are {found or 'none'}, not {wanted or 'none'}"
+        returned, wanted = (", ".join(_keys(side).values())[:200] for side in (got, expected))
+        reason = f"the keys of its dicts are {returned or 'none'}, not {wanted or 'none'}"
         nested = "its dicts are not nested as the reference's are"
-        raise Failure(RunStatus.INCORRECT_SHAPE, nested if found == wanted else reason)
+        raise Failure(RunStatus.INCORRECT_SHAPE, nested if returned == wanted else reason)
     if len(got) != len(expected):
         raise Failure(
             RunStatus.INCORRECT_SHAPE, f"it returned {len(got)} outputs, not {len(expected)}"

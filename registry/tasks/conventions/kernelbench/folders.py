@@ -52,11 +52,11 @@ def pair(
             known[key].append(problem)
     for path, sample in sorted(samples.items(), key=lambda item: item[1].sample if item[1] else 0):
         by_name = known.get((path.parent.name, path.name)) or known.get(path.name, [])
-        found = known.get((sample.level, sample.problem), []) if sample else by_name
-        if len(found) != 1:
-            unpaired.append(f"{path} is not measured: {count(len(found), 'problem')} fit its name.")
+        paired = known.get((sample.level, sample.problem), []) if sample else by_name
+        if len(paired) != 1:
+            unpaired.append(f"{path} is not measured: {count(len(paired), 'problem')} fit its name.")
         else:
-            found[0].kernels.append(path)
+            paired[0].kernels.append(path)
     if not any(problem.kernels for problem in problems):
         raise BadInput(
             f"No kernel in {kernels_folder} pairs with a problem in {problems_folder}. Name each "
@@ -69,10 +69,10 @@ def pair(
 
 
 def _all_for_one(
-    problem: Path, folder: Path, found: list[Path], warn: Callable[[str], None]
+    problem: Path, folder: Path, paths: list[Path], warn: Callable[[str], None]
 ) -> ProblemFile:
     """Each file but the problem is a sample. One that is empty or is prose fails, and counts."""
-    others = [path for path in found if not path.samefile(problem)]
+    others = [path for path in paths if not path.samefile(problem)]
     if not (kernels := [path for path in others if path.parent == folder]):
         raise BadInput(f"{folder} holds no kernel. Give the folder of the kernels.")
     for path in (path for path in others if path.parent != folder):
@@ -82,20 +82,20 @@ def _all_for_one(
 
 def _problems(folder: Path) -> list[ProblemFile]:
     own = folder.resolve().name if level_of(folder.resolve().name) else None
-    found = _python_files(folder, "problems")
-    if len(found) > MAX_ENTRIES:
+    paths = _python_files(folder, "problems")
+    if len(paths) > MAX_ENTRIES:
         raise BadInput(f"{folder} has over {MAX_ENTRIES:,} problems. Measure a part at a time.")
-    return [ProblemFile(path, own if path.parent == folder else path.parent.name) for path in found]
+    return [ProblemFile(path, own if path.parent == folder else path.parent.name) for path in paths]
 
 
 def _python_files(folder: Path, what: str) -> list[Path]:
     """In it, or one folder down. Those that start with a number come in its order."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder. Give the folder of the {what}.")
-    found = (path for pattern in ("*.py", "*/*.py") for path in folder.glob(pattern))
+    paths = (path for pattern in ("*.py", "*/*.py") for path in folder.glob(pattern))
     shown = [
         path
-        for path in found
+        for path in paths
         if not any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
     ]
     if not shown:

@@ -33,16 +33,16 @@ class KernelBench:
     def open(cls, folder: Path, revision: str | None) -> "KernelBench":
         if repository := Repository.at(folder):
             commit = (not revision and repository.head()) or repository.resolve(revision or "HEAD")
-            found = cls(repository.tree(commit), commit, repository)
+            clone = cls(repository.tree(commit), commit, repository)
         elif not (folder / "KernelBench").is_dir():
             raise BadInput(f"{folder} is not a copy of KernelBench. Clone {REPOSITORY}.")
         elif revision and re.fullmatch("[0-9a-f]{40}", revision):
-            found = cls(FolderTree(folder, file_modes=False), revision, None)
+            clone = cls(FolderTree(folder, file_modes=False), revision, None)
         else:
             raise CannotRun(f"{folder} has no Git history. Give its commit, whole, with --rev.")
-        if not found.tree.entries("KernelBench"):
-            raise BadInput(f"{folder} has no KernelBench folder at {found.commit}. Check the path.")
-        return found
+        if not clone.tree.entries("KernelBench"):
+            raise BadInput(f"{folder} has no KernelBench folder at {clone.commit}. Check the path.")
+        return clone
 
     @property
     def date(self) -> str | None:

@@ -79,14 +79,14 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
         try:
             sample = _require_shape(entry)
             problem = _problem(key, level, problems, unreadable)
-            found = _run(evaluation, problem, key, sample, entry, _card_named_by(entry) or card)
+            made = _run(evaluation, problem, key, sample, entry, _card_named_by(entry) or card)
         except BadInput as error:
             yield Skipped.because_of(f"{evaluation.results}: problem {key}", error)
         else:
-            yield found
-            yield from evaluation.own.listed(found.run.digest)
-            runs[int(key)].append(found.run)
-            stored += len(found.artifacts)
+            yield made
+            yield from evaluation.own.listed(made.run.digest)
+            runs[int(key)].append(made.run)
+            stored += len(made.artifacts)
             assumed += not _card_named_by(entry)
     if stored:
         folder = evaluation.results.parent

@@ -28,7 +28,7 @@ class LevelProblem:
 
 def in_clone(clone: KernelBench, level: int) -> tuple[dict[int, LevelProblem], dict[int, str]]:
     """By number: the problems, and why each of the others cannot be read."""
-    found, unreadable = {}, {}
+    readable, unreadable = {}, {}
     for name in clone.file_names(level):
         if (number := number_of(name)) is not None:
             try:
@@ -40,14 +40,14 @@ def in_clone(clone: KernelBench, level: int) -> tuple[dict[int, LevelProblem], d
             own = {
                 i: manifests.implementation(operation.digest, i, problem.code) for i in BASELINES
             }
-            found[number] = LevelProblem(name, operation, problem.workload, own)
-    return found, unreadable
+            readable[number] = LevelProblem(name, operation, problem.workload, own)
+    return readable, unreadable
 
 
 def in_registry(view: View, commit: str, level: int) -> dict[int, LevelProblem]:
     prefix = re.escape(commit.lower()) if len(commit) >= 7 else "(?!)"
     pattern = f"{re.escape(REPOSITORY)}/blob/{prefix}[0-9a-f]*/{problem_path(level, '([^/]+)')}"
-    found = {}
+    by_number = {}
     for operation in _manifests(view, view.queries.records(on_shelf(Kind.OPERATION))):
         match = re.fullmatch(pattern, dig(operation.spec, "reference", "artifact", "uri") or "")
         if not match or (number := number_of(name := unquote(match[1]))) is None:
@@ -58,8 +58,8 @@ def in_registry(view: View, commit: str, level: int) -> dict[int, LevelProblem]:
         own_code = (part for part in parts if code_pin(part) == code_pin(operation))
         own = {dig(part.spec, "callable", "interface"): part for part in own_code}
         if len(cases) == 1:
-            found[number] = LevelProblem(name, operation, cases[0], own)
-    return found
+            by_number[number] = LevelProblem(name, operation, cases[0], own)
+    return by_number
 
 
 def _manifests(view: View, records: list[IndexedRecord]) -> Iterator[Manifest]:

@@ -21,25 +21,25 @@ def is_local(url: str) -> bool:
     return urlsplit(url).hostname in LOOPBACK
 
 
-def citation(view: View, found: Dossier, base_url: str) -> Citation:
+def citation(view: View, record: Dossier, base_url: str) -> Citation:
     settings = view.records.settings
-    spec = found.manifest.spec if found.manifest else {}
-    published = found.publications[0].publication.spec if found.publications else {}
+    spec = record.manifest.spec if record.manifest else {}
+    published = record.publications[0].publication.spec if record.publications else {}
     when = spec.get("observedAt") or spec.get("createdAt") or spec.get("published")
-    status = found.against_it
-    if not found.standing.current:
-        status = [_status(found), *status[1:]]
-    if found.study:
-        when = max((entry.observed_at or "" for entry in found.study.entries), default=None)
+    status = record.against_it
+    if not record.standing.current:
+        status = [_status(record), *status[1:]]
+    if record.study:
+        when = max((entry.observed_at or "" for entry in record.study.entries), default=None)
     return Citation(
-        digest=found.digest,
-        title=found.title,
-        author=published["source"]["name"] if published else _authors(found) or settings.name,
+        digest=record.digest,
+        title=record.title,
+        author=published["source"]["name"] if published else _authors(record) or settings.name,
         registry=settings.name,
         issued=day_of(when) if when else None,
-        permalink=f"{base_url}/sha256/{paths.hex_of(found.digest)}",
-        commit=found.commit,
-        value=str(found.value) if found.value else None,
+        permalink=f"{base_url}/sha256/{paths.hex_of(record.digest)}",
+        commit=record.commit,
+        value=str(record.value) if record.value else None,
         accessed=view.today,
         status=", ".join(status) or None,
     )
@@ -60,10 +60,10 @@ def citations(place: Place, names: list[str]) -> tuple[list[Citation], list[Caut
         return ask(place, question)
 
 
-def _status(found: Dossier) -> str:
-    replacement = found.replacement or found.standing.replacement
-    return str(replace(found.standing, replacement=replacement and paths.short(replacement)))
+def _status(record: Dossier) -> str:
+    replacement = record.replacement or record.standing.replacement
+    return str(replace(record.standing, replacement=replacement and paths.short(replacement)))
 
 
-def _authors(found: Dossier) -> str:
-    return authors_of(found.manifest) or authors_of(found.run.implementation if found.run else None)
+def _authors(record: Dossier) -> str:
+    return authors_of(record.manifest) or authors_of(record.run.implementation if record.run else None)

@@ -67,11 +67,11 @@ def check(
     place: Place, files: list[tuple[str, list[Mention]]], least: Level = Level.REPORTED
 ) -> CheckedTexts:
     """`files` are by name. What is not committed can count against a citation, and never for it."""
-    found = [(name, mention) for name, mentions in files for mention in mentions]
+    mentioned = [(name, mention) for name, mentions in files for mention in mentions]
 
     def question(view: View) -> CheckedTexts:
         checker = _Checker(view, place.repository, least)
-        return CheckedTexts([checker.check(*one) for one in found], view.shortcomings)
+        return CheckedTexts([checker.check(*one) for one in mentioned], view.shortcomings)
 
     here = ask(place, question)
     if not any(caution.code == completeness.UNCOMMITTED for caution in here.cautions):
@@ -102,19 +102,19 @@ class _Checker:
             digest = None
             objections.append(Objection(Outcome.DISAGREE, f"It names {' and '.join(names)}."))
         elif digest:
-            found = self._dossier(digest)
-            objections += self._objections(mention, found)
-            if mention.claim and not found.standing.withheld:
-                judged, grounds = _judged(mention.claim, found)
+            record = self._dossier(digest)
+            objections += self._objections(mention, record)
+            if mention.claim and not record.standing.withheld:
+                judged, grounds = _judged(mention.claim, record)
                 objections += [one for one in judged if isinstance(one, Objection)]
                 remarks = [one for one in judged if isinstance(one, str)]
                 numbers = len(remarks) + sum(one.outcome is Outcome.ALTERED for one in objections)
-            if found.grounds and not grounds:
-                objections += self._too_weak([found.grounds])
-                grounds = [found.grounds] if mention.values else []
+            if record.grounds and not grounds:
+                objections += self._too_weak([record.grounds])
+                grounds = [record.grounds] if mention.values else []
             else:
                 objections += self._too_weak(grounds)
-            remarks += self._remarks(mention, found, fine=not objections)
+            remarks += self._remarks(mention, record, fine=not objections)
         elif names:
             objections.append(Objection(Outcome.UNKNOWN, _NO_RECORD))
         if mention.unreadable:  # then its parts may not belong together, so none is accused
@@ -143,35 +143,35 @@ class _Checker:
         except BadInput:
             return None
 
-    def _objections(self, mention: Mention, found: Dossier) -> Iterator[Objection]:
-        standing = found.standing
-        true = str(found.value) if found.value else None
+    def _objections(self, mention: Mention, record: Dossier) -> Iterator[Objection]:
+        standing = record.standing
+        true = str(record.value) if record.value else None
         values = () if standing.withheld else mention.values
         objections = [one for value in values for one in outcomes.judge_value(value, true)]
         # The pieces of a value that cannot be read are no values of their own.
         yield from [one for one in objections if one.outcome is Outcome.UNREADABLE] or objections
         for commit in mention.commits if self._has_history else ():
-            yield from self._against_commit(commit, mention, found)
+            yield from self._against_commit(commit, mention, record)
         if not standing.current:
-            instead = f" Cite {found.replacement} instead." if found.replacement else ""
+            instead = f" Cite {record.replacement} instead." if record.replacement else ""
             yield Objection(
                 Outcome(standing.state), f"It was {standing}: {standing.reason}{instead}"
             )
-        for part in found.fallen:
+        for part in record.fallen:
             detail = f"It does not stand, since {part}: {part.standing.reason}"
             yield Objection(Outcome(part.standing.state), detail)
-        if found.run and (dispute := found.run.assessed.dispute):
+        if record.run and (dispute := record.run.assessed.dispute):
             yield Objection(Outcome.DISPUTED, f"It is disputed: {dispute}.")
-        for state, (first, *_) in found.study.set_back.items() if found.study else ():
+        for state, (first, *_) in record.study.set_back.items() if record.study else ():
             assert first.setback
             detail = f"Its entry {first.label} does not stand: {first.setback.reason}."
             yield Objection(
                 Outcome(state), f"{detail} `registry report` has the figures as they are now."
             )
-        if self._repository and found.commit is None:
+        if self._repository and record.commit is None:
             detail = "It is only in this work tree, so nobody else can check it. Commit it."
             yield Objection(Outcome.NOT_COMMITTED, detail)
-        for caution in found.cautions:
+        for caution in record.cautions:
             if caution.code == completeness.DAMAGED:
                 yield Objection(Outcome.NOT_CHECKED, caution.message)
 
@@ -179,14 +179,14 @@ class _Checker:
     def _has_history(self) -> bool:
         return bool(self._repository and not self._view.records.settings.excerpt_of)
 
-    def _against_commit(self, cited: str, mention: Mention, found: Dossier) -> Iterator[Objection]:
+    def _against_commit(self, cited: str, mention: Mention, record: Dossier) -> Iterator[Objection]:
         if cited not in self._history:
             self._history[cited] = self._records_at(cited)
         if (then := self._history[cited]) is None:
             fix = "Pull; if it stays so, ask the maintainers."
             yield Objection(Outcome.FOREIGN_COMMIT, f"Commit {cited} is not in this history. {fix}")
             return
-        if found.shelf and not then.shelf_of(found.digest, [found.shelf]):
+        if record.shelf and not then.shelf_of(record.digest, [record.shelf]):
             yield Objection(Outcome.FOREIGN_COMMIT, f"Commit {cited} does not hold this record.")
         now = self._view.records.settings.base_url
         for address in mention.addresses if not any("-" in link for link in mention.links) else ():
@@ -204,16 +204,16 @@ class _Checker:
             return Records(repository.tree(commit))
         return None
 
-    def _remarks(self, mention: Mention, found: Dossier, *, fine: bool) -> Iterator[str]:
+    def _remarks(self, mention: Mention, record: Dossier, *, fine: bool) -> Iterator[str]:
         if fine:
-            yield f"{found.title}{f': {found.value}' if found.value else ''}."
-        if found.failure:
-            yield f"This run did not pass: {found.failure}."
+            yield f"{record.title}{f': {record.value}' if record.value else ''}."
+        if record.failure:
+            yield f"This run did not pass: {record.failure}."
         if not fine:
             return
-        if found.grounds and not mention.claim:
-            yield f"Evidence: {found.grounds}."
-        if found.value and not (mention.values or mention.claim):
+        if record.grounds and not mention.claim:
+            yield f"Evidence: {record.grounds}."
+        if record.value and not (mention.values or mention.claim):
             yield "It states no value to check."
         if mention.commits and not self._has_history:
             yield "The commit was not checked: this folder does not have the registry's history."
@@ -221,16 +221,16 @@ class _Checker:
             yield "That is only as far as this excerpt knows."
 
 
-def _judged(claim: Link, found: Dossier) -> tuple[list[Objection | str], list[Grounds]]:
+def _judged(claim: Link, record: Dossier) -> tuple[list[Objection | str], list[Grounds]]:
     """With the grounds of each number that the record has."""
     asked: list[tuple[Quantity, claims.Truth]] = []
 
     def truth(quantity: Quantity) -> claims.Truth:
-        asked.append((quantity, truth_of(found, quantity)))
+        asked.append((quantity, truth_of(record, quantity)))
         return asked[-1][1]
 
-    judged = claims.judge(claim, truth, of_a_study=found.study is not None)
-    speed_up = found.run.claim if found.run and not found.run.assessed.disputed else None
+    judged = claims.judge(claim, truth, of_a_study=record.study is not None)
+    speed_up = record.run.claim if record.run and not record.run.assessed.disputed else None
     if speed_up and speed_up.assessed.dispute and any(one.name == SPEED_UP for one, _ in asked):
         detail = f"Its speed-up is in doubt: {speed_up.assessed.dispute}."
         judged.append(Objection(Outcome.DISPUTED, detail))

@@ -135,10 +135,10 @@ def _related(view: View, digest: str) -> Iterator[str]:
         row.digest for row in queries.records(RECORDS.also(referring_to(digest) & comments))
     )
     about_it = [*queries.attestations("subject", digest), *queries.attestations("original", digest)]
-    yield from (found.digest for found in about_it)
+    yield from (attestation.digest for attestation in about_it)
     yield from assessing.bearing_on(view, digest)
-    for found in queries.attestations("id", digest):
-        yield from filter(None, (found.subject, found.original, found.baseline, found.signer.key))
+    for attestation in queries.attestations("id", digest):
+        yield from filter(None, (attestation.subject, attestation.original, attestation.baseline, attestation.signer.key))
     if (manifest := view.manifest(digest)) is None:
         return
     if KINDS[manifest.kind].brings_references:

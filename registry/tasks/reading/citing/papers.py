@@ -42,9 +42,9 @@ def _in_text(source: str) -> list[Mention]:
     """Claims are taken out first, so that their links are not reported twice."""
     claims, rest = [], []
     position, line = 0, 1
-    if not (found := links(source)):  # it may be the text of a PDF
+    if not (linked := links(source)):  # it may be the text of a PDF
         source = blanked(source).replace(GONE, "")
-    for placed in sorted([*found, *unread_links(source, found)], key=lambda one: one.start):
+    for placed in sorted([*linked, *unread_links(source, linked)], key=lambda one: one.start):
         if is_claim(placed.link) and placed.start >= position:
             line += source.count("\n", position, placed.start)
             claims.append(Mention(line, links=(placed.link.name,), claim=placed.link))
@@ -70,17 +70,17 @@ def _in_pdf(pages: list[pdf.PdfPage]) -> list[Mention]:
     prose = re.sub(r"\n[ \n]+", "\n", _tidy("".join(letters)))  # a ruler leaves many empty lines
     lines = accumulate((page.count("\n") for page in prose.split("\f")), initial=1)
     first_lines = list(lines)
-    found = [
+    cited = [
         replace(mention, page=min(bisect_right(first_lines, mention.line), len(pages)))
         for mention in mentions(prose)
     ]
-    named = {name for mention in found for name in (*mention.links, *mention.digests)}
+    named = {name for mention in cited for name in (*mention.links, *mention.digests)}
     for one, link in linked:
         if link and (is_claim(link) or link.name not in named):
             claim, line = link if is_claim(link) else None, first_lines[one.page - 1]
-            found.append(Mention(line, links=(link.name,), claim=claim, page=one.page))
+            cited.append(Mention(line, links=(link.name,), claim=claim, page=one.page))
             named.add(link.name)
-    return sorted(found, key=lambda mention: mention.page or 0)
+    return sorted(cited, key=lambda mention: mention.page or 0)
 
 
 def _joined(pages: list[pdf.PdfPage], starts: list[int], text: str) -> list[_Linked]:

@@ -24,21 +24,21 @@ from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import StudyReport
 
 
-def truth_of(found: Dossier, quantity: Quantity) -> Truth:
+def truth_of(record: Dossier, quantity: Quantity) -> Truth:
     """Raises NoSuchQuantity. A study's are as it was published."""
-    if found.study:
-        return _of_study(found.study, quantity)
+    if record.study:
+        return _of_study(record.study, quantity)
     if quantity.group or quantity.entry or quantity.name not in (VALUE, SPEED_UP):
         raise NoSuchQuantity(
-            f"#{quantity.fragment} is a quantity of a study, and this is a {found.kind}."
+            f"#{quantity.fragment} is a quantity of a study, and this is a {record.kind}."
         )
-    if found.failure:
-        return _not_passed(found.failure)
+    if record.failure:
+        return _not_passed(record.failure)
     if quantity.name == VALUE:
-        return replace(_of_value(found.value), grounds=found.grounds or Grounds())
-    if found.run and (claim := found.run.claim):
+        return replace(_of_value(record.value), grounds=record.grounds or Grounds())
+    if record.run and (claim := record.run.claim):
         return Truth(FACTOR, claim.speed_up.exact, grounds=claim.assessed.grounds)
-    for digest, state in found.run.fallen_baselines.items() if found.run else ():
+    for digest, state in record.run.fallen_baselines.items() if record.run else ():
         return Truth(
             FACTOR, None, f"its baseline {short(digest)} is {state}", if_none=Outcome(state)
         )

@@ -40,8 +40,8 @@ def best(
     query = understood(view, text)
     if not str(query) and not filters.given:
         raise BadInput(" ".join([*query.ignored, "Ask for a kernel, such as `softmax on h100`."]))
-    found = _Question(view, Reading(query, filters), after, limit).answer()
-    return replace(found, cautions=[*view.shortcomings, *damaged(view.damage)])
+    answer = _Question(view, Reading(query, filters), after, limit).answer()
+    return replace(answer, cautions=[*view.shortcomings, *damaged(view.damage)])
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class _Question:
             if not self._has_runs([*meaning.parts, *narrowing]):
                 continue
             if is_measured and self._has_runs([*meaning.parts, *narrowing, *sizes]):
-                found = self._found(meaning, [*narrowing, *sizes])
-                return self._with_scenarios(found, served) if served else found
+                runs = self._found(meaning, [*narrowing, *sizes])
+                return self._with_scenarios(runs, served) if served else runs
             possible.append([*meaning.parts, *narrowing])
         if served:
             return self._serving(served)
@@ -94,16 +94,16 @@ class _Question:
         every = self._runs([*meaning.parts, *narrowing])
         counts = self._operations(where := self._forward(every))
         is_one = meaning.is_a_name or self.query.operation or counts.total == 1 or self._compared[1]
-        found = self._winners(where, counts) if is_one else self._offer(counts)
+        answer = self._winners(where, counts) if is_one else self._offer(counts)
         if where != every:
             more = " Backward passes are left out: add “backward” for those."
-            found = replace(found, message=found.message + more)
+            answer = replace(answer, message=answer.message + more)
         if meaning.is_a_name:
-            return self._with_others(found, narrowing, meaning.parts[0])
+            return self._with_others(answer, narrowing, meaning.parts[0])
         if filtering.operations_called(self.view, self.query.name_keys):
             opening = "The operation of just that name has no such run, but others have its words."
-            return replace(found, message=f"{opening} {found.message}")
-        return found
+            return replace(answer, message=f"{opening} {answer.message}")
+        return answer
 
     def _forward(self, where: Where) -> Where:
         """Unless the question asks for a backward pass, or there is no other."""
@@ -189,22 +189,22 @@ class _Question:
             ],
         )
 
-    def _with_others(self, found: Best, parts: list[Part], name: Part) -> Best:
+    def _with_others(self, answer: Best, parts: list[Part], name: Part) -> Best:
         """So that one operation's name never hides the others that have its words."""
         where = self._runs([*self._words, *parts]).also(~name.condition)
         if not (others := self._operations(where)).total:
-            return found
+            return answer
         more = f" The words are also in {count(others.total, 'other operation')}."
         verified = assessing.verified_among(self.view, where)
-        if verified and not any(one.winner.evidence.is_verified for one in found.answers.items):
+        if verified and not any(one.winner.evidence.is_verified for one in answer.answers.items):
             only = f"No answer here is verified. Those have {count(len(verified), 'verified run')}"
             more += f" {only}, and the first listed is one of them."
-        return replace(found, message=found.message + more, others=self._choices(others))
+        return replace(answer, message=answer.message + more, others=self._choices(others))
 
-    def _with_scenarios(self, found: Best, served: list[ServingResult]) -> Best:
+    def _with_scenarios(self, answer: Best, served: list[ServingResult]) -> Best:
         scenarios = self._scenarios(served)
-        message = f"{found.message} Serving runs match too, in {count(len(scenarios), 'scenario')}."
-        return replace(found, message=message, others=[*found.others, *scenarios[:_MAX_CHOICES]])
+        message = f"{answer.message} Serving runs match too, in {count(len(scenarios), 'scenario')}."
+        return replace(answer, message=message, others=[*answer.others, *scenarios[:_MAX_CHOICES]])
 
     def _scenarios(self, runs: list[ServingResult]) -> list[Choice]:
         by_table = defaultdict(list)
@@ -238,12 +238,12 @@ class _Question:
             return self._offer(counts, "Nothing was measured at that size. With another size, ")
         cases_of_one = view.queries.sizes(of_any_size.also(measured_with("operation", counts.runs)))
         neighbours = nearest.along_one_axis(self.query, cases_of_one)
-        found = [
+        parts = [
             *self._closest(of_any_size, nearest.outwards(neighbours, "below")),
             *self._closest(of_any_size, nearest.outwards(neighbours, "above")),
         ]
         message = "Nothing was measured at that size. These are the closest on each side."
-        return Best(self.reading, message, nearest=found) if found else None
+        return Best(self.reading, message, nearest=parts) if parts else None
 
     def _closest(self, where: Where, sizes: Iterable[list[Neighbour]]) -> list[Nearest]:
         """At the first of these sizes that has a ranked run."""
@@ -255,8 +255,8 @@ class _Question:
                 for key, group in groups.by_size(self.view, at_size).items()
                 for answer in self._answers({key: group}, at_size)
             )
-            if found := list(islice(answers, _MAX_NEAREST)):
-                return found
+            if closest := list(islice(answers, _MAX_NEAREST)):
+                return closest
         return []
 
     def _nothing(self, parts: list[Part]) -> Best:

@@ -94,10 +94,10 @@ def _names_among(view: View, words: list[str]) -> list[tuple[list[str], list[str
     """The longest stretches of words that are a name, each with the operations that have it."""
     for length in range(len(words), 0, -1):
         stretches = (words[start : start + length] for start in range(len(words) - length + 1))
-        found = [
+        parts = [
             (one, filtering.operations_called(view, [name_key(" ".join(one))])) for one in stretches
         ]
-        if names := [(name, called) for name, called in found if called]:
+        if names := [(name, called) for name, called in parts if called]:
             return names
     return []
 
@@ -118,5 +118,5 @@ def _anywhere(view: View, words: list[str]) -> list[Part]:
 
 
 def _split(words: list[str]) -> list[str]:
-    found = [word for word in words_in(" ".join(words)) if word not in FILLER]
-    return (found or words)[:MAX_WORDS]
+    kept = [word for word in words_in(" ".join(words)) if word not in FILLER]
+    return (kept or words)[:MAX_WORDS]

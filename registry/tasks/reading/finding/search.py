@@ -129,8 +129,8 @@ def matching_runs(view: View, query: Query, filters: Filters, where: Where = RUN
 def _other_matches(view: View, query: Query, named: list[str], limit: int = 8) -> list[Brief]:
     """What the query finds besides runs. Their parts are left out: the runs stand for them."""
     if named:
-        found = [listing.brief(view, digest) for digest in named]
-        return [record for record in found if record.kind != Kind.RUN]
+        briefs = [listing.brief(view, digest) for digest in named]
+        return [record for record in briefs if record.kind != Kind.RUN]
     words = " ".join(query.phrase)
     searches = [
         RECORDS.also(conditions.operation_called(query.name_keys)),

@@ -121,10 +121,10 @@ def of_cohort(runs: list[ServingResult], bounds: list[Bound]) -> Answer:
 
 def _answer(view: View, key: str, first_two: list[Result], verified_only: bool) -> Answer:
     first = first_two[0]
-    found = dossier(view, first.digest)
-    facts = found.run
+    record = dossier(view, first.digest)
+    facts = record.run
     assert facts
-    group, notes = facts.group, [note.spec for note in found.notes]
+    group, notes = facts.group, [note.spec for note in record.notes]
     flags = [*facts.flags, *note_flags(notes, verified_only=verified_only)]
     return Answer(
         winner=Placed.of(first),
@@ -136,6 +136,6 @@ def _answer(view: View, key: str, first_two: list[Result], verified_only: bool) 
         card=first.card,
         method=groups.method_of(view, group),
         flags=flags,
-        code=found.code,
+        code=record.code,
         rerun_command=facts.rerun_command,
     )

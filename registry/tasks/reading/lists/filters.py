@@ -156,8 +156,8 @@ def stands(view: View) -> Condition:
 
 def named_by_op(view: View, name: str) -> list[str]:
     """What `op:` means: a digest, or else a slug or a title, which anyone can choose."""
-    if not view.digests_like(name) and (found := operations_called(view, [name_key(name)])):
-        return found
+    if not view.digests_like(name) and (operations := operations_called(view, [name_key(name)])):
+        return operations
     try:
         return [view.resolve(name)]
     except NotFound:
@@ -195,7 +195,7 @@ def _choices(view: View) -> dict[str, list[str]]:
     return {
         "card": [*(f"any {model}" for model in card_names.models_with_variants(cards)), *cards],
         "family": offered(Choices.FAMILIES),
-        "dtype": sorted({dtype for found in _dtype_combinations(view) for dtype in found.split()}),
+        "dtype": sorted({dtype for combination in _dtype_combinations(view) for dtype in combination.split()}),
         "mode": list(MODES),
         "evidence": list(Level),
         "status": offered(Choices.STATUSES),
@@ -257,8 +257,8 @@ def _with_evidence(view: View, level: str, *, or_higher: bool = False) -> Condit
     wanted = _levels(level, or_higher=or_higher)
     levels = assessing.levels(view)
     if Level.REPORTED in wanted:
-        return ~among(digest for digest, found in levels.items() if found not in wanted)
-    return among(digest for digest, found in levels.items() if found in wanted)
+        return ~among(digest for digest, reached in levels.items() if reached not in wanted)
+    return among(digest for digest, reached in levels.items() if reached in wanted)
 
 
 _FILTERS: dict[str, Callable[[View, str], Condition]] = {

@@ -19,7 +19,7 @@ def originals_by_rerun(view: View, where: Where, rows_a_table: int) -> dict[str,
     original_of = _listed_under_an_original(view, where)
     runs = view.queries.runs_named([*original_of, *original_of.values()])
     group_of = {run.digest: run.group for run in runs}
-    orders = {group: found.order for group, found in rankings(view, group_of.values()).items()}
+    orders = {group: ranking.order for group, ranking in rankings(view, group_of.values()).items()}
     place = {digest: number for order in orders.values() for number, digest in enumerate(order)}
     shown = {
         rerun: original for rerun, original in original_of.items() if place[original] < rows_a_table

@@ -109,13 +109,13 @@ def _verified_first(
 
 
 def _tables(view: View, keyed: dict[str, Group], where: Where, after: str | None) -> Page[Table]:
-    found = listing.cut(list(keyed), after, GROUPS_A_PAGE)
+    page = listing.cut(list(keyed), after, GROUPS_A_PAGE)
     shown = []
-    for key in found.items:
+    for key in page.items:
         chosen = {row.digest for row in view.queries.page(where.also(in_groups([keyed[key]])))}
         order = [digest for digest in ranking(view, keyed[key]).order if digest in chosen]
         shown.append(_table(view, keyed[key], key, listing.cut(order, None, RUNS_A_GROUP)))
-    return found.of(shown)
+    return page.of(shown)
 
 
 def table(view: View, workload: str, key: str, after: str | None, limit: int) -> Table:
@@ -127,19 +127,19 @@ def table(view: View, workload: str, key: str, after: str | None, limit: int) ->
 
 def _groups(view: View, where: Where) -> dict[str, Group]:
     """By comparison key."""
-    found = view.queries.groups(listing.shown(view, where))
-    workloads = {group.workload for group in found} - view.records.corrections.withheld
+    groups = view.queries.groups(listing.shown(view, where))
+    workloads = {group.workload for group in groups} - view.records.corrections.withheld
     parts = view.queries.key_parts(workloads)
-    found.sort(key=lambda group: (group.workload, group.environment, group.protocol, group.metric))
-    return {group.key(*parts[group.workload]): group for group in found if group.workload in parts}
+    groups.sort(key=lambda group: (group.workload, group.environment, group.protocol, group.metric))
+    return {group.key(*parts[group.workload]): group for group in groups if group.workload in parts}
 
 
 def table_of(view: View, group: Group, key: str, after: str | None, limit: int) -> Table:
     return _table(view, group, key, listing.cut(ranking(view, group).order, after, limit))
 
 
-def _table(view: View, group: Group, key: str, found: Page[str]) -> Table:
-    shown = found.of(listing.results(view, found.items))
+def _table(view: View, group: Group, key: str, page: Page[str]) -> Table:
+    shown = page.of(listing.results(view, page.items))
     workload = view.records.find(group.workload, *WORKLOADS)
     operation, sizes = operation_of(workload) if workload else None, sizes_of(workload)
     machine = listing.brief(view, group.environment).title

@@ -125,8 +125,8 @@ def with_run(view: View, digest: str) -> list[BoardName]:
 
 def page_of_names(view: View, after: str | None, limit: int) -> Page[BoardName]:
     every = {name.cursor: name for name in view.remembered("boards", lambda: names(view))}
-    found = listing.cut(list(every), after, limit)
-    return found.of([every[cursor] for cursor in found.items])
+    page = listing.cut(list(every), after, limit)
+    return page.of([every[cursor] for cursor in page.items])
 
 
 def named(view: View, workload: str, card: str, mode: str) -> BoardName:
@@ -146,14 +146,14 @@ def board(
     claims.sort(key=lambda one: (one.assessed.precedence, -one.speed_up.exact, _run_of(one).digest))
     allowed = (claim for claim in claims if claim.assessed.level in levels)
     keyed = {claim.signatures[0].attestation.digest: claim for claim in allowed}
-    found = listing.cut(list(keyed), after, limit)
-    shown = [keyed[attestation] for attestation in found.items]
+    page = listing.cut(list(keyed), after, limit)
+    shown = [keyed[attestation] for attestation in page.items]
     runs = list(map(_run_of, shown))
     results = {one.digest: one for one in listing.results(view, [run.digest for run in runs])}
     entries = [_entry(view, results[_run_of(claim).digest], claim) for claim in shown]
     if asks_for_verified(levels):
         entries = [replace(entry, claim=entry.claim.without_strangers()) for entry in entries]
-    return Board(name, found.of(entries))
+    return Board(name, page.of(entries))
 
 
 def _entry(view: View, result: Result, claim: Claim) -> Entry:

@@ -96,8 +96,8 @@ def brief(view: View, digest: str) -> Brief:
     return briefs(view, [row])[0]
 
 
-def briefs(view: View, found: list[IndexedRecord]) -> list[Brief]:
-    digests = [record.digest for record in found if record.shelf is Kind.RUN]
+def briefs(view: View, records: list[IndexedRecord]) -> list[Brief]:
+    digests = [record.digest for record in records if record.shelf is Kind.RUN]
     titles = {run.digest: run.title for run in view.queries.runs_named(digests)} if digests else {}
 
     def title_of(record: IndexedRecord) -> str:
@@ -108,13 +108,13 @@ def briefs(view: View, found: list[IndexedRecord]) -> list[Brief]:
     standing = view.records.corrections.standing
     return [
         Brief(one.digest, kind_name(one.shelf), title_of(one), standing(one.digest).state)
-        for one in found
+        for one in records
     ]
 
 
 def records(view: View, where: Where, after: str | None = None, limit: int = PAGE) -> Page[Brief]:
-    found = rows(view, where, after, limit)
-    return found.of(briefs(view, found.items))
+    page = rows(view, where, after, limit)
+    return page.of(briefs(view, page.items))
 
 
 def runs(
@@ -127,10 +127,10 @@ def runs(
     """With no `sort`, the verified come first, and each part is by title."""
     verified = [] if sort else assessing.verified_among(view, where)
     if verified:
-        found = _in_two_parts(view, where, verified, after, limit)
+        page = _in_two_parts(view, where, verified, after, limit)
     else:
-        found = rows(view, where, after, limit, sort or Sort.TITLE)
-    return found.of(results(view, [row.digest for row in found.items]))
+        page = rows(view, where, after, limit, sort or Sort.TITLE)
+    return page.of(results(view, [row.digest for row in page.items]))
 
 
 def _in_two_parts(
@@ -152,11 +152,11 @@ def rows(
     total, last = view.queries.count(where), after and f"sha256:{hex_of(after)}"
     if limit >= MAX_ROWS:
         require_few_enough(total)
-    found = (
+    page = (
         view.queries.page(where, last, limit + 1, total=total, sort=sort) if total or after else []
     )
-    following = hex_of(found[limit - 1].digest) if len(found) > limit else None
-    return Page(found[:limit], total, following)
+    following = hex_of(page[limit - 1].digest) if len(page) > limit else None
+    return Page(page[:limit], total, following)
 
 
 def cut(names: list[str], after: str | None, limit: int) -> Page[str]:
@@ -183,14 +183,14 @@ def no_longer_listed() -> BadInput:
 
 
 def results(view: View, digests: list[str]) -> list[Result]:
-    found = [
+    briefs = [
         run for run in view.queries.runs_named(digests) if not view.records.is_withheld(run.digest)
     ]
-    groups = rankings(view, (run.group for run in found))
-    told_apart = distinctions(view, found)
+    groups = rankings(view, (run.group for run in briefs))
+    told_apart = distinctions(view, briefs)
     return [
         _result(view, run, groups[run.group].ranks.get(run.digest), told_apart.get(run.digest))
-        for run in found
+        for run in briefs
     ]
 
 

@@ -86,8 +86,8 @@ def totals(view: View) -> Totals:
 
 def cards(view: View, after: str | None = None, limit: int = listing.PAGE) -> Page[Named]:
     names = cards_by_slug(view)
-    found = listing.cut(sorted(names), after, limit)
-    return found.of([Named(s, names[s], view.queries.count(on_card(view, s))) for s in found.items])
+    page = listing.cut(sorted(names), after, limit)
+    return page.of([Named(s, names[s], view.queries.count(on_card(view, s))) for s in page.items])
 
 
 def cards_by_slug(view: View) -> dict[str, str]:
@@ -128,8 +128,8 @@ def card_names(view: View, name: str) -> list[str]:
     A runner's label is not listed as a card, but a link to it still leads to its runs.
     """
     for names in (Choices.CARDS, Choices.CARD_LABELS):
-        if found := [card for card in view.queries.choices(names) if slug(card) == name]:
-            every = naming.all_spellings(found, view.queries.choices(names))
+        if cards := [card for card in view.queries.choices(names) if slug(card) == name]:
+            every = naming.all_spellings(cards, view.queries.choices(names))
             return list(naming.usual_spellings(every))
     raise NotFound("No run here names that card.")
 
@@ -140,8 +140,8 @@ def on_card(view: View, name: str) -> Where:
 
 def sources(view: View, after: str | None = None, limit: int = listing.PAGE) -> Page[Named]:
     names = view.queries.sources()
-    found = listing.cut(list(names), after, limit)
-    return found.of([Named(s, names[s], _runs_from(view, s)) for s in found.items])
+    page = listing.cut(list(names), after, limit)
+    return page.of([Named(s, names[s], _runs_from(view, s)) for s in page.items])
 
 
 def _runs_from(view: View, source: str) -> int:
@@ -166,15 +166,15 @@ def _terms_of(view: View, source: str) -> list[Abridged]:
     first = view.queries.page(
         on_shelf(Kind.PUBLICATION).also(conditions.publication_of(source)), None, 20
     )
-    found = view.queries.terms([row.digest for row in first if view.stands(row.digest)])
-    return list({(m.spec.get("license"), m.spec.get("attribution")): m for m in found}.values())
+    terms = view.queries.terms([row.digest for row in first if view.stands(row.digest)])
+    return list({(m.spec.get("license"), m.spec.get("attribution")): m for m in terms}.values())
 
 
 def signers(view: View, after: str | None = None, limit: int = listing.PAGE) -> Page[KnownSigner]:
     listed = [entry.signer.id for entry in view.records.policy.entries]
     every = dict.fromkeys(map(hex_of, [*listed, *view.queries.choices(Choices.SIGNER_IDS)]))
-    found = listing.cut(list(every), after, limit)
-    return found.of([signer(view, name) for name in found.items])
+    page = listing.cut(list(every), after, limit)
+    return page.of([signer(view, name) for name in page.items])
 
 
 def signer(view: View, name: str) -> KnownSigner:
@@ -187,8 +187,8 @@ def signer(view: View, name: str) -> KnownSigner:
         if entry.signer.id == digest:
             return KnownSigner(entry.signer, entry.operator, entry.state, number)
     first = [row.digest for row in view.queries.page(where, None, 1)]
-    for found in view.queries.attestations("id", *first):
-        return KnownSigner(Signer.from_json(found.signer.as_named), None, "community", number)
+    for attestation in view.queries.attestations("id", *first):
+        return KnownSigner(Signer.from_json(attestation.signer.as_named), None, "community", number)
     raise NotFound("No signer here has that id.")
 
 
@@ -198,10 +198,10 @@ def signed_by(name: str) -> Where:
 
 def signatures_by(view: View, name: str, after: str | None) -> Page[Signature]:
     rows = listing.rows(view, signed_by(name), after)
-    found = view.queries.attestations("id", *(row.digest for row in rows.items))
+    signed = view.queries.attestations("id", *(row.digest for row in rows.items))
     return rows.of(
         [
             Signature(one, signatures.signed(view, one), signatures.reproduction(view, one))
-            for one in found
+            for one in signed
         ]
     )

@@ -73,8 +73,8 @@ def _news_of(view: View, address: Address, when: datetime) -> News | None:
 
 def _rerun(view: View, digest: str, when: datetime) -> News | None:
     for attestation in view.queries.attestations("id", digest):
-        if found := signatures.reproduction(view, attestation):
+        if reproduction := signatures.reproduction(view, attestation):
             original = listing.brief(view, attestation.original or "").title
-            title = f"Rerun, {found.judgement.verdict.replace('_', ' ')}: {original}"
-            return News(digest, title, f"Signed by {attestation.signer}: {found.role}.", when)
+            title = f"Rerun, {reproduction.judgement.verdict.replace('_', ' ')}: {original}"
+            return News(digest, title, f"Signed by {attestation.signer}: {reproduction.role}.", when)
     return None

@@ -96,17 +96,17 @@ class ServingResult:
 
 def page(results: list[ServingResult], after: str | None, limit: int) -> Page[ServingResult]:
     by_digest = {result.digest: result for result in results}
-    found = listing.cut(list(by_digest), after, limit)
-    return found.of([by_digest[digest] for digest in found.items])
+    cut = listing.cut(list(by_digest), after, limit)
+    return cut.of([by_digest[digest] for digest in cut.items])
 
 
 def tables(view: View, where: Where = SERVING_RUNS) -> list[ServingTable]:
     counts = view.queries.serving_tables(listing.shown(view, where))
-    found = [
+    rows = [
         ServingTable(model, workload, _title(view, model, workload), runs)
         for (model, workload), runs in counts.items()
     ]
-    return sorted(found, key=lambda table: (natural(table.title), table.model, table.workload))
+    return sorted(rows, key=lambda table: (natural(table.title), table.model, table.workload))
 
 
 def table(view: View, model: str, workload: str) -> list[ServingResult]:

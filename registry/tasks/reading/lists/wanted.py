@@ -84,8 +84,8 @@ def wanted(view: View, card: str, after: str | None, limit: int = listing.PAGE) 
         if len(reasons) <= limit:
             # Most runs have the reason that nobody has rerun them.
             about = total if reason in (Reason.NOISY, Reason.NEVER_RERUN) else None
-            found = view.queries.page(where, last, limit + 1 - len(reasons), total=about)
-            reasons |= {row.digest: reason for row in found}
+            page = view.queries.page(where, last, limit + 1 - len(reasons), total=about)
+            reasons |= {row.digest: reason for row in page}
             last = None
     digests = list(reasons)[:limit]
     following = hex_of(digests[-1]) if len(reasons) > limit else None
@@ -97,8 +97,8 @@ def cards(view: View, after: str | None, limit: int = listing.PAGE) -> Page[over
     """Those with a run that is wanted, the one with most first."""
     names = overview.cards_by_slug(view)
     totals = {card: total for card in sorted(names) if (total := _total(view, card))}
-    found = listing.cut(sorted(totals, key=lambda card: -totals[card]), after, limit)
-    return found.of([overview.Named(card, names[card], totals[card]) for card in found.items])
+    page = listing.cut(sorted(totals, key=lambda card: -totals[card]), after, limit)
+    return page.of([overview.Named(card, names[card], totals[card]) for card in page.items])
 
 
 def _total(view: View, card: str) -> int:
@@ -205,13 +205,13 @@ class _Signed:
 
     @classmethod
     def of(cls, view: View) -> "_Signed":
-        found = cls()
+        signatures = cls()
         for digest, run in assessing.with_evidence(view):
             is_a_rerun = any(signed.attestation.original for signed in run.signers)
             if is_a_rerun or (run.level.is_verified and not run.disputed):
-                found.settled.append(digest)
+                signatures.settled.append(digest)
             elif run.disputed:
-                found.disputed.append(digest)
+                signatures.disputed.append(digest)
             elif any(rerun.is_independent for rerun in run.evidence.reproductions):
-                found.rerun.append(digest)
-        return found
+                signatures.rerun.append(digest)
+        return signatures

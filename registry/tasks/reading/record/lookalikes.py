@@ -20,7 +20,7 @@ def distinctions(view: View, runs: list[IndexedRun]) -> dict[str, str]:
     alike = defaultdict(list)
     for run in runs:
         alike[run.title, run.sizes, run.card].append(run)
-    found: dict[str, str] = {}
+    by_digest: dict[str, str] = {}
     for lookalikes in (rows for rows in alike.values() if rows[1:]):
         said: list[tuple[str, ...]] = [()] * len(lookalikes)
         for aspect in _ASPECTS:
@@ -29,8 +29,8 @@ def distinctions(view: View, runs: list[IndexedRun]) -> dict[str, str]:
                 longer = [(*so_far, text) for so_far, text in zip(said, texts, strict=True)]
                 said = longer if len(set(longer)) > len(set(said)) else said
         for run, parts in zip(lookalikes, said, strict=True):
-            found[run.digest] = " · ".join(filter(None, parts))
-    return found
+            by_digest[run.digest] = " · ".join(filter(None, parts))
+    return by_digest
 
 
 def study_name(view: View, digest: str, title: str) -> str:
@@ -49,8 +49,8 @@ def software_of(environment: Json) -> str:
 
 
 def _protocol(view: View, run: IndexedRun) -> str:
-    found = view.records.find(run.protocol, Kind.PROTOCOL)
-    return found.title if found else ""
+    protocol = view.records.find(run.protocol, Kind.PROTOCOL)
+    return protocol.title if protocol else ""
 
 
 _ASPECTS: list[Callable[[View, IndexedRun], str]] = [

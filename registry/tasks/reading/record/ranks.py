@@ -29,9 +29,9 @@ def ranking(view: View, group: Group) -> Ranking:
 def rankings(view: View, groups: Iterable[Group]) -> dict[Group, Ranking]:
     """Those that are not known yet cost one query in all."""
     kept: dict[Group, Ranking] = view.remembered("rankings", dict)
-    found = {group: kept.get(group) for group in groups}
+    by_group = {group: kept.get(group) for group in groups}
     new: dict[Group, Ranking] = {}
-    if missing := [group for group, known in found.items() if known is None]:
+    if missing := [group for group, known in by_group.items() if known is None]:
         members = defaultdict(list)
         for run in view.queries.runs(RUNS.also(in_groups(missing))):
             if not view.records.is_withheld(run.digest):
@@ -40,7 +40,7 @@ def rankings(view: View, groups: Iterable[Group]) -> dict[Group, Ranking]:
         if len(kept) > _MAX_KEPT:
             kept.clear()
         kept |= new
-    return {group: known or new[group] for group, known in found.items()}
+    return {group: known or new[group] for group, known in by_group.items()}
 
 
 def _rank(view: View, group: Group, members: list[IndexedRun]) -> Ranking:

@@ -209,11 +209,11 @@ class StudyReport:
     @cached_property
     def set_back(self) -> dict[str, list[StudyEntry]]:
         """The entries that no longer stand as published, by what became of them."""
-        found = defaultdict(list)
+        by_signer = defaultdict(list)
         for entry in self.entries:
             if entry.setback:
-                found[entry.setback.state].append(entry)
-        return dict(found)
+                by_signer[entry.setback.state].append(entry)
+        return dict(by_signer)
 
     @property
     def evidence(self) -> dict[str, int]:
@@ -256,8 +256,8 @@ class StudyReport:
         for entry in self.entries:
             for rerun in sorted(entry.reruns, key=lambda one: one.agreement.place):
                 by_signer[f"{rerun.signer.id} {rerun.operator}"].setdefault(entry.label, rerun)
-        found = (self._signers_reruns(by_signer[name]) for name in sorted(by_signer))
-        return sorted(found, key=lambda one: not one.operator)
+        summaries = (self._signers_reruns(by_signer[name]) for name in sorted(by_signer))
+        return sorted(summaries, key=lambda one: not one.operator)
 
     def _signers_reruns(self, by_label: dict[str, EntryRerun]) -> SignersReruns:
         first = next(iter(by_label.values()))
@@ -310,11 +310,11 @@ def reports(view: View, names: list[str]) -> list[StudyReport]:
 
 def report(view: View, study: Manifest) -> StudyReport:
     kept: dict[str, StudyReport] = view.remembered("reports", dict)
-    if (found := kept.get(study.digest)) is None:
+    if (made := kept.get(study.digest)) is None:
         if len(kept) > _MAX_KEPT:
             kept.clear()
-        found = kept[study.digest] = _report(view, study)
-    return found
+        made = kept[study.digest] = _report(view, study)
+    return made
 
 
 def _report(view: View, study: Manifest) -> StudyReport:

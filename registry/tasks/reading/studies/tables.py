@@ -120,9 +120,9 @@ def entries_grid(study: StudyReport) -> Grid:
     return Grid(ENTRY_COLUMNS, rows, 4)
 
 
-def rerun_grids(found: SignersReruns) -> tuple[Grid, Grid]:
+def rerun_grids(reruns: SignersReruns) -> tuple[Grid, Grid]:
     """Claimed against observed: the metrics of the entries that were rerun, and each of those."""
-    sides = {"claimed": found.claimed, "observed": found.observed}
+    sides = {"claimed": reruns.claimed, "observed": reruns.observed}
     metrics: list[list[Cell]] = [
         [name, *metric_texts(side).values()] for name, side in sides.items()
     ]
@@ -136,15 +136,15 @@ def rerun_grids(found: SignersReruns) -> tuple[Grid, Grid]:
             factor(entry.published.speed_up),
             factor(rerun.score.speed_up),
         ]
-        for entry, rerun in found.reruns
+        for entry, rerun in reruns.reruns
     ]
     head = ("Entry", "Rerun", "Why", "Claimed", "Observed", "Claimed speed-up", "Observed speed-up")
     return Grid(["Figures", *METRIC_NAMES], metrics, 1), Grid(head, entries, 3)
 
 
-def tally(found: SignersReruns) -> str:
-    agreeing, unsure, against = (found.count(agreement) for agreement in reversed(Agreement))
-    left = len(found.not_rerun)
+def tally(reruns: SignersReruns) -> str:
+    agreeing, unsure, against = (reruns.count(agreement) for agreement in reversed(Agreement))
+    left = len(reruns.not_rerun)
     return f"{agreeing} agree, {against} disagree, {unsure} inconclusive, {left} not rerun"
 
 
