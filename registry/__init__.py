@@ -40,7 +40,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that the command line and the runner import only what they need."""
+    """Imports a public name on first use, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'registry' has no attribute {name!r}")
     return getattr(import_module("registry.api"), name)

@@ -22,5 +22,5 @@ class Session(requests.Session):
 
 
 def is_about_certificates(error: Exception) -> bool:
-    """With no CA store at all, requests raises a bare OSError."""
+    """Whether TLS trust failed. With no CA store at all, requests raises a bare OSError."""
     return isinstance(error, requests.exceptions.SSLError) or type(error) is OSError

@@ -70,9 +70,9 @@ class Records:
 
     def samples(self, digest: str) -> Samples | None:
         """Raises Invalid if they are stored and are not in our format."""
-        if isinstance(found := self._samples(digest), Invalid):
-            raise Invalid(found.findings)
-        return found
+        if isinstance(parsed := self._samples(digest), Invalid):
+            raise Invalid(parsed.findings)
+        return parsed
 
     def _read_samples(self, digest: str) -> Samples | Invalid | None:
         """A refusal is kept too: many attestations may name one large, bad file."""
@@ -119,7 +119,7 @@ class Records:
 
     @property
     def policy(self) -> Policy:
-        """With none, or a broken one, nobody is trusted."""
+        """The trust policy. With none, or a broken one, nobody is trusted."""
         return self._policy or Policy()
 
     @cached_property

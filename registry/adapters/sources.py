@@ -18,7 +18,7 @@ _HUGGING_FACE_FILE = re.compile(r"(https://huggingface\.co/.+?)/blob/([0-9a-f]{4
 
 
 def find(digest: str, uri: str, folder: Path | None) -> bytes:
-    """From `folder` (a checkout or a bare clone), else the cache, else the pinned URL."""
+    """Gets pinned code from `folder` (a checkout or a bare clone), the cache, or its URL."""
     cache = files.user_folder("cache")
     cached = cache / "sources" / hex_of(digest) if cache else None
     for data in _local(uri, folder, cached):

@@ -17,7 +17,10 @@ _SMALLER = "Pull from the registry's URL, or from a smaller bundle."
 
 
 def unpack(bundle: Path, folder: Path) -> None:
-    """Into an empty folder. Whether the files are valid records is left to the caller."""
+    """Unpacks a bundle into an empty folder.
+
+    Whether the files are valid records is left to the caller.
+    """
     if bundle.stat().st_size > MAX_BYTES:
         raise BadInput(f"{bundle} is over the limit of {MAX_BYTES >> 20} MiB. {_SMALLER}")
     if _members_in(bundle) > MAX_MEMBERS:
@@ -38,26 +41,26 @@ def unpack(bundle: Path, folder: Path) -> None:
 
 
 def _members_in(bundle: Path) -> int:
-    """By their signatures, since ZipFile holds all of its directory in memory before it counts."""
+    """Counts members by their signatures, since ZipFile loads its whole directory first."""
     with bundle.open("rb") as file:
         return sum(piece.count(b"PK\x01\x02") for piece in iter(lambda: file.read(1 << 20), b""))
 
 
 def _records_in(bundle: Path, members: list[ZipInfo]) -> list[ZipInfo]:
-    found: dict[str, ZipInfo] = {}
+    by_path: dict[str, ZipInfo] = {}
     for member in members:
         name = member.orig_filename
         if name.startswith("/") or ".." in name.split("/") or "\\" in name or "\0" in name:
             raise _refusal(bundle, member, "is not a plain path inside the bundle")
         if paths.in_records(name) and not name.endswith("/"):
-            if fault := "is there twice" if name in found else _fault(member):
+            if fault := "is there twice" if name in by_path else _fault(member):
                 raise _refusal(bundle, member, fault)
-            found[name] = member
-    if paths.SETTINGS not in found:
+            by_path[name] = member
+    if paths.SETTINGS not in by_path:
         raise BadInput(f"{bundle} is no bundle: it has no {paths.SETTINGS}. {_AGAIN}")
-    if sum(member.file_size for member in found.values()) > MAX_BYTES:
+    if sum(member.file_size for member in by_path.values()) > MAX_BYTES:
         raise BadInput(f"{bundle} unpacks to over {MAX_BYTES >> 20} MiB. {_SMALLER}")
-    return list(found.values())
+    return list(by_path.values())
 
 
 def _fault(member: ZipInfo) -> str | None:

@@ -127,7 +127,10 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _verbose_option(parser: argparse.ArgumentParser) -> None:
-    """Before the command or after it. With no default, neither undoes the other."""
+    """Adds --verbose, which may stand before the command or after it.
+
+    With no default, neither undoes the other.
+    """
     parser.add_argument(
         "--verbose",
         action="store_true",

@@ -87,7 +87,7 @@ def _tools(place: Place) -> list[Callable[..., object]]:
         return questions.source(place, digest)
 
     def compare(digests: list[str]) -> object:
-        """From two to eight runs side by side."""
+        """Puts from two to eight runs side by side."""
         return questions.compare(place, digests)
 
     def report(digest: str) -> object:

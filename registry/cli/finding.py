@@ -202,9 +202,7 @@ def source(options: Namespace) -> None:
         print_json(code)
     elif not options.out:
         _print_code(code.files)
-    warn(
-        f"It has the pinned digest {code.code.pin}. Licence: {code.code.licence or 'not stated'}."
-    )
+    warn(f"It has the pinned digest {code.code.pin}. Licence: {code.code.licence or 'not stated'}.")
 
 
 def _write(place: Place, contents: dict[Path, bytes]) -> None:

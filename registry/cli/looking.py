@@ -58,7 +58,9 @@ def _lines(record: Dossier, options: Namespace) -> Iterator[Line]:
     if record.study:
         yield from tables.metric_texts(record.study.whole.published).items()
         yield from tables.remarks(record.study)
-    yield from (("in the study", f"{paths.short(one.digest)} {one.title}") for one in record.studies)
+    yield from (
+        ("in the study", f"{paths.short(one.digest)} {one.title}") for one in record.studies
+    )
     if served := record.serving:
         yield "system", served.system
         yield "accelerators", served.accelerators
@@ -109,9 +111,15 @@ def _run_lines(spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line
     yield from ((f"flag: {flag.code}", flag.explanation) for flag in facts.flags)
     yield from (("signed by", signer_text(signed)) for signed in evidence.signatures)
     for reproduction in facts.rerun_of:
-        yield "rerun of", f"{reproduction.signed.attestation.original}: {verdict_text(reproduction)}"
+        yield (
+            "rerun of",
+            f"{reproduction.signed.attestation.original}: {verdict_text(reproduction)}",
+        )
     for reproduction in evidence.reproductions:
-        yield "reproduction", f"{paths.short(reproduction.signed.run.digest)} {verdict_text(reproduction)}"
+        yield (
+            "reproduction",
+            f"{paths.short(reproduction.signed.run.digest)} {verdict_text(reproduction)}",
+        )
         yield "", f"signed by {signer_text(reproduction)}"
         yield "", "; ".join(reproduction.judgement.software)
     yield "to rerun", facts.rerun_command and with_remote(options, facts.rerun_command)

@@ -54,7 +54,7 @@ def place_of(options: Namespace) -> Place:
 
 
 def command_line(options: Namespace, *arguments: str) -> str:
-    """For the user to run next, on the same registry."""
+    """A command for the user to run next, on the same registry."""
     at = [] if options.at == Path() else ["-C", str(options.at)]
     return shlex.join(["registry", *at, *arguments])
 
@@ -71,7 +71,7 @@ def how_to_publish(options: Namespace) -> str:
 
 
 def require_folder(options: Namespace) -> None:
-    """For a command that changes more than a copy of a remote registry may."""
+    """Refuses a Git URL, for a command that would change more than a copy may."""
     if is_url(options.at):
         raise CannotRun(
             f"`{options.command_name}` would change a copy that only follows its URL. Run it in a "

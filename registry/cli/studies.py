@@ -141,7 +141,7 @@ def _warn_of_what_it_omits(writing: Writing) -> None:
 
 
 def _check(options: Namespace, studies: list[StudyReport]) -> int:
-    """On stderr, so that any format stays whole."""
+    """Prints the check on stderr, so that any format stays whole."""
     reviewer = Reviewer(place_of(options).signed_here(), signers_named(options.signer, studies))
     conclusions = set()
     for study in studies:

@@ -18,7 +18,9 @@ _MILLIONTH = re.compile(rb"-6[],}]")
 
 
 def canonical(value: dict[str, Any] | list[Any]) -> bytes:
-    """Sorted-key orjson where that is RFC 8785, else the reference. A false alarm costs time only.
+    """The RFC 8785 bytes: from orjson where that gives them, and else from the reference.
+
+    A false alarm costs time only.
 
     Raises ValueError for what RFC 8785 cannot write.
     """

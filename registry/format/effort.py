@@ -11,7 +11,7 @@ _LIMIT: ContextVar[tuple[float, float] | None] = ContextVar("effort", default=No
 
 
 class TooCostly(RegistryError):
-    """Not a BadInput, so that nothing takes it for a fault of one file and goes on."""
+    """The work is over its limit. It is no BadInput, so nothing blames one file and goes on."""
 
 
 @contextmanager

@@ -9,7 +9,7 @@ REGISTRY_API = "kernel-registry/v1"
 
 
 class Kind(StrEnum):
-    """In dependency order: a kind refers only to those above it, Notes and Corrections to any."""
+    """The kinds of manifest. Each refers only to those above it; Notes and Corrections to any."""
 
     OPERATION = "OperationSpec"
     WORKLOAD_CASE = "WorkloadCase"

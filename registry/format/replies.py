@@ -42,7 +42,7 @@ def fields_of(cls: object) -> list[Field]:
 
 
 def to_json(value: object) -> Any:
-    """Of a reply, or of plain values and collections that hold replies."""
+    """The JSON form of a reply, or of plain values and collections that hold replies."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if fields := fields_of(type(value)):

@@ -103,7 +103,10 @@ def count(number: int, noun: str) -> str:
 
 
 def inert_cell(cell: object) -> object:
-    """For CSV. A spreadsheet runs a cell that starts with one of these, unless a quote is first."""
+    """Makes a CSV cell safe.
+
+    A spreadsheet runs a cell that starts with one of these, unless a quote is first.
+    """
     if not isinstance(cell, str):
         return cell
     text = one_line(cell)

@@ -106,7 +106,7 @@ def _end_with_parent() -> None:
 
 
 def _stop(number: int, frame: FrameType | None) -> NoReturn:
-    """Once only, so that a second signal cannot cut the clearing up short."""
+    """Interrupts only once, so that a second signal cannot cut the clearing up short."""
     for stopping in _STOPPING:
         signal.signal(stopping, signal.SIG_IGN)
     raise KeyboardInterrupt

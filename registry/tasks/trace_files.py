@@ -19,7 +19,7 @@ def object_in(path: Path) -> Document:
 
 
 def lines_in(path: Path) -> Iterator[tuple[str, str]]:
-    """Of JSON Lines: where each is, and its text."""
+    """Each line of a JSON Lines file: where it is, and its text."""
     lines = decode(files.read(path, MAX_LINES_FILE), str(path)).split("\n")
     return ((f"{path}, line {n}", line) for n, line in enumerate(lines, 1) if line.strip())
 

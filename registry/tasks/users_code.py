@@ -10,7 +10,7 @@ from registry.rules.records.source_files import MAX_SOURCE, SourceFile, as_text
 def read_source(
     path: Path, licence: str | None = None, *, may_be_empty: bool = False
 ) -> SourceFile:
-    """As UTF-8 with Unix line endings, so that one program has one digest however it was saved.
+    """Reads it as UTF-8 with Unix line endings, so that one program has one digest.
 
     A record cannot pin no bytes, so an empty file is one empty line.
     """

@@ -67,7 +67,7 @@ def explain(error: Exception) -> Refusal:
 
 
 def _mended_permalink(path: str) -> str | None:
-    """Without what a copy from a paper adds: a break inside it, or punctuation after it."""
+    """The permalink without what a copy from a paper adds: a break, or punctuation after it."""
     copied = _COPIED.fullmatch(_BREAK.sub("", path).rstrip(".,;:!?)]}>'\"”’。"))
     mended = copied and f"/sha256/{copied[1]}{copied[2] or ''}"
     return mended if mended != path else None

@@ -53,7 +53,7 @@ def described(
     of_a_record: bool = False,
     items: str | None = None,
 ) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
-    """For a route that returns a typed reply, alone or with its status and headers.
+    """Describes a route that returns a typed reply, alone or with its status and headers.
 
     If it returns a Page, `items` names the field that holds those.
     """
@@ -76,7 +76,9 @@ def described(
 
 def description(app: Flask) -> Json:
     routes = ((rule.rule, app.view_functions[rule.endpoint]) for rule in app.url_map.iter_rules())
-    operations = {path: vars(route)["operation"] for path, route in routes if "operation" in vars(route)}
+    operations = {
+        path: vars(route)["operation"] for path, route in routes if "operation" in vars(route)
+    }
     types = [(Error, None), *((one.reply, one.items) for one in operations.values())]
     types += [(one.body, None) for one in operations.values() if one.body]
     schemas, components = reply_types.schemas(tuple(dict.fromkeys(types)))

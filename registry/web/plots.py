@@ -67,7 +67,7 @@ def around_one(ratios: Sequence[float]) -> Scale:
 
 @dataclass(frozen=True)
 class LogScale:
-    """For speed-ups, from the power of two at or below the least to that at or above the most."""
+    """A scale for speed-ups, between the powers of two that hold the least and the most."""
 
     low: int
     high: int

@@ -90,7 +90,7 @@ def site() -> Site:
 
 
 def live_site() -> LiveSite:
-    """For the routes that a static export does not have."""
+    """The running site, for the routes that a static export does not have."""
     live = site()
     assert isinstance(live, LiveSite)
     return live

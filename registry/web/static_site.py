@@ -93,9 +93,9 @@ def _remove_all_but(names: Collection[str], folder: Path, app: Flask) -> int:
     addresses = {rule.rule.split("/")[1] for rule in app.url_map.iter_rules()} - {""}
     removed = 0
     for top in addresses:
-        for parent, _, found in os.walk(folder / top, topdown=False):
+        for parent, _, file_names in os.walk(folder / top, topdown=False):
             inside = Path(parent).relative_to(folder).as_posix()
-            for name in (name for name in found if f"{inside}/{name}" not in names):
+            for name in (name for name in file_names if f"{inside}/{name}" not in names):
                 Path(parent, name).unlink()
                 removed += 1
             with suppress(OSError):

@@ -87,9 +87,9 @@ class Forge(ABC):
             request = {"title": title, "body": body, "base": "main"}
             request["head"] = self._head(owner, branch)
             status, pull = self._call("POST", f"repos/{self.name}/pulls", request, self.pull_exists)
-            if status == self.pull_exists and not (found := self._find_pull(owner, branch)):
+            if status == self.pull_exists and not (existing := self._find_pull(owner, branch)):
                 raise self._refused("the pull request", status, pull)
-            number = int((found if status == self.pull_exists else pull)["number"])
+            number = int((existing if status == self.pull_exists else pull)["number"])
             if is_an_update and status == self.pull_exists:
                 self._call("PATCH", f"repos/{self.name}/pulls/{number}", {"body": body})
         except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -39,7 +39,9 @@ class DulwichTree(Tree):
     def entry(self, path: str) -> Entry | None:
         current: Entry | None = Entry("", Mode.FOLDER, self._root)
         for name in path.split("/"):
-            current = self._folder(current).get(name) if current and current.mode is Mode.FOLDER else None
+            current = (
+                self._folder(current).get(name) if current and current.mode is Mode.FOLDER else None
+            )
         return current
 
     def _read_folder(self, folder: Entry) -> dict[str, Entry]:

@@ -143,7 +143,7 @@ class Repository:
         return sorted(self._ancestors(head, hidden=base))
 
     def history(self, commit: str) -> list[str]:
-        """Oldest first, and each after its parents."""
+        """Lists the commits, oldest first, and each after its parents."""
         order = SortMode.TOPOLOGICAL | SortMode.TIME | SortMode.REVERSE
         try:
             return [str(ancestor.id) for ancestor in self.raw.walk(commit, order)]
@@ -243,7 +243,10 @@ class GitTree(Tree):
         return self.load(entry, limit)
 
     def refuse_if_larger(self, entry: Entry, limit: int) -> None:
-        """Without inflating it. A whole-registry scan skips this, which would double its reads."""
+        """Checks an object's size without inflating it.
+
+        A whole-registry scan skips this, which would double its reads.
+        """
         try:
             size = self._odb.read_header(entry.handle)[1]
         except GIT_ERRORS as error:
@@ -278,7 +281,7 @@ class GitTree(Tree):
         ]
 
     def _listed(self, folder: Entry) -> list[TreeEntry]:
-        """From the object's own bytes, since libgit2 rounds modes and does not check the order."""
+        """Reads a tree's own bytes, since libgit2 rounds modes and does not check the order."""
         try:
             kind, data = self._odb.read(folder.handle)
             if kind != ObjectType.TREE:

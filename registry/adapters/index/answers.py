@@ -18,7 +18,7 @@ class IndexedRecord(NamedTuple):
 
 
 class IndexedRun(NamedTuple):
-    """With what a table shows of its parts. That is None where a part is not here."""
+    """A run, with what a table shows of its parts. That is None where a part is not here."""
 
     digest: str
     implementation: str
@@ -105,7 +105,7 @@ class CaseSizes(NamedTuple):
 
 
 def shapes_in(stored: str) -> list[tuple[int, ...]]:
-    """From a workload's column `shapes`."""
+    """Parses a workload's column `shapes`."""
     split = (shape.split("x") for shape in stored.split())
     return [tuple(map(int, sizes)) for sizes in split if all(map(str.isdecimal, sizes))]
 

@@ -21,7 +21,7 @@ _HITS = "(SELECT rowid FROM record_text(?))"
 
 @dataclass(frozen=True)
 class Condition:
-    """On a row `r`."""
+    """An SQL condition on a row `r`."""
 
     sql: str
     values: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Condition:
         return Condition(f"({self.sql} OR {other.sql})", self.values + other.values)
 
     def __and__(self, other: "Condition") -> "Condition":
-        """With no brackets, which SQLite can nest only so deep."""
+        """Joins two with no brackets, which SQLite can nest only so deep."""
         return Condition(f"{self.sql} AND {other.sql}", self.values + other.values)
 
     def __invert__(self) -> "Condition":
@@ -99,7 +99,7 @@ def on_shelf(shelf: Shelf) -> Where:
 
 
 def of_kinds(*shelves: Shelf) -> Condition:
-    """Beside another condition that is the better way in, which the + tells SQLite."""
+    """Filters by kind. The + tells SQLite that another condition is the better way in."""
     return _given(shelves, f"+r.shelf IN {LISTED}")
 
 
@@ -118,7 +118,10 @@ def operation_called(name_keys: Iterable[str]) -> Condition:
 
 
 def referring_to(digest: str) -> Condition:
-    """By a reference, a pin or a signature. The runs measured with a record are not among them."""
+    """Matches the records that name this digest in a reference, a pin or a signature.
+
+    The runs measured with a record are not among them.
+    """
     columns = {
         "workloads": ["operation"],
         "implementations": ["operation", "code"],

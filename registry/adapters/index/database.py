@@ -72,7 +72,7 @@ class Index:
 
     @contextmanager
     def reading(self, commit: str) -> Iterator[sqlite3.Connection]:
-        """At `commit`; or, for a server, at whichever commit its workers last moved it to."""
+        """Opens the index at `commit`; for a server, wherever its workers last moved it."""
         while True:
             with suppress(Damaged), self._guard():
                 owner = self._owner()
@@ -184,7 +184,7 @@ class Index:
 
 
 def in_memory(records: Records, jobs: int = 1) -> sqlite3.Connection:
-    """For a tree that is no commit."""
+    """Builds an index in memory, for a tree that is no commit."""
     db = sqlite3.connect(":memory:", isolation_level=None)
     fill(db, records, "", jobs)
     return db
@@ -197,7 +197,10 @@ def revision_of(db: sqlite3.Connection) -> str:
 
 @cache
 def _private_folder() -> Path:
-    """For a read-only home. A fixed name in the shared temporary folder could be planted."""
+    """A temporary folder of this user's own, for a home that is read-only.
+
+    A fixed name in the shared temporary folder could be planted.
+    """
     folder = tempfile.mkdtemp(prefix="kernel-registry-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)

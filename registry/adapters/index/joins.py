@@ -47,7 +47,7 @@ def affected_by(digests: Collection[str]) -> Condition:
 
 
 def forget(db: sqlite3.Connection, runs: Condition) -> None:
-    """Before their parts change, since FTS5 must be told the very text that it was given."""
+    """Call it before their parts change: FTS5 must be told the very text that it was given."""
     db.execute(
         "INSERT INTO run_text (run_text, rowid, words) "
         f"SELECT 'delete', r.id, {_TEXT} FROM runs r WHERE {runs.sql}",

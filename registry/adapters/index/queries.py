@@ -92,7 +92,7 @@ class Queries:
         return IndexedRecord(digest, BY_VALUE[stored_row[0]], stored_row[1]) if stored_row else None
 
     def records(self, where: Where) -> list[IndexedRecord]:
-        """By title."""
+        """The matching records, by title."""
         return self._records(
             f"titles r WHERE {where.condition.sql} ORDER BY +{Sort.TITLE.order}", where
         )
@@ -102,12 +102,12 @@ class Queries:
         return IndexedRun._make(stored_row) if stored_row else None
 
     def runs(self, where: Where) -> list[IndexedRun]:
-        """In no order."""
-        stored_row = self.db.execute(f"{_RUNS} WHERE {where.condition.sql}", where.condition.values)
-        return list(map(IndexedRun._make, stored_row))
+        """The matching runs, in no order."""
+        rows = self.db.execute(f"{_RUNS} WHERE {where.condition.sql}", where.condition.values)
+        return list(map(IndexedRun._make, rows))
 
     def runs_named(self, digests: list[str]) -> list[IndexedRun]:
-        """In the order given."""
+        """The runs with these digests, in the order given."""
         by_digest = {run.digest: run for run in self.runs(RUNS.also(conditions.among(digests)))}
         return [by_digest[digest] for digest in digests if digest in by_digest]
 
@@ -142,7 +142,7 @@ class Queries:
         return self._records(clause, where)
 
     def digests(self, where: Where) -> list[str]:
-        """In no order."""
+        """The digests of the matching rows, in no order."""
         query = f"SELECT {spelled('r.id')} FROM {where.table} r WHERE {where.condition.sql}"
         return self._column(query, *where.condition.values)
 
@@ -166,7 +166,7 @@ class Queries:
         return OperationCounts(total, {digest: runs for digest, runs, _ in rows})
 
     def sizes(self, where: Where) -> dict[str, CaseSizes]:
-        """Of the workloads of some runs."""
+        """The sizes of the matching runs' workloads."""
         query = (
             f"SELECT {spelled('w.id')}, w.sizes, "
             "iif(w.is_suite, '', w.axes || coalesce(o.axes, '')), w.shapes FROM workloads w "
@@ -183,7 +183,7 @@ class Queries:
         return self._column(query, first, last)
 
     def dtype_combinations(self) -> list[str]:
-        """Of each workload and each operation, with a space between its dtypes."""
+        """The dtypes of each workload and each operation, with a space between them."""
         of_operations = self._column("SELECT DISTINCT dtypes FROM operations")
         return [*self.choices(Choices.DTYPES), *of_operations]
 
@@ -218,14 +218,14 @@ class Queries:
         return self._column(query, bindable(interfaces), bindable(withheld))
 
     def pins_with_several_licences(self) -> list[str]:
-        """To state none is one of them."""
+        """The pins whose records state different licences. Stating none counts as one."""
         return self._column(
             f"SELECT {spelled('i.code')} FROM implementations i WHERE code IS NOT NULL "
             "GROUP BY code HAVING count(DISTINCT coalesce(licence, '')) > 1"
         )
 
     def licences_for(self, pin: str) -> dict[str, str]:
-        """By the implementation that states it."""
+        """The licences stated for this code, by the implementation that states each."""
         query = f"SELECT {spelled('i.id')}, licence FROM implementations i WHERE code = {ID}"
         return dict(self.db.execute(f"{query} AND licence IS NOT NULL", (pin,)))
 
@@ -334,13 +334,13 @@ class Queries:
         ]
 
     def terms(self, publications: list[str]) -> list[Abridged]:
-        """In the order given."""
+        """The terms of these Publications, in the order given."""
         query = f"SELECT {spelled('p.id')}, terms FROM publications p WHERE id IN {IDS}"
         by_digest = dict(self.db.execute(query, (bindable(publications),)))
         return [Abridged(digest, json.loads(by_digest[digest])) for digest in publications]
 
     def choices(self, of: Choices) -> list[str]:
-        """By hopping from one value to the next in an index, and not by reading every row."""
+        """The distinct values. It hops from each to the next in an index, and reads no row."""
         table, column = of.value
         least = f"SELECT min({column}) FROM {table} WHERE {column} >"
         hops = f"{least} '' UNION SELECT ({least} choice) FROM found"

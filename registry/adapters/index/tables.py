@@ -17,7 +17,10 @@ DigestColumn = Annotated[str, "digest"]  # such columns come first in their tabl
 
 
 class Titles(NamedTuple):
-    """Of all records. An artifact may hold a manifest's identity bytes, and so share its digest."""
+    """A row for every record.
+
+    An artifact may hold a manifest's identity bytes, and so share its digest.
+    """
 
     id: DigestColumn
     shelf: str
@@ -223,7 +226,10 @@ CREATE INDEX attestations_by_signer ON attestations (signer_id);
 
 
 class Rows:
-    """Of some files. They are kept as plain tuples, which cross processes faster."""
+    """The rows that some files give.
+
+    They are kept as plain tuples, which cross processes faster.
+    """
 
     def __init__(self) -> None:
         self.by_table: dict[TableClass, list[tuple[Any, ...]]] = defaultdict(list)

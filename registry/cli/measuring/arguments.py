@@ -123,7 +123,7 @@ def reruns(options: Namespace) -> Reruns:
 
 
 def kernels(options: Namespace, problem: Path) -> OwnCode:
-    """From what `kernel_options` adds."""
+    """The request that the options of `kernel_options` make."""
     return OwnCode(
         problem=problem,
         kernels=(options.candidate,) if options.candidate else (),
@@ -136,7 +136,7 @@ def kernels(options: Namespace, problem: Path) -> OwnCode:
 
 
 def own_code(options: Namespace, problem: Path) -> OwnCode:
-    """From what `own_code_options` adds."""
+    """The request that the options of `own_code_options` make."""
     return replace(
         kernels(options, problem),
         warm_cache=options.profile == "warm",

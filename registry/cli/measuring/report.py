@@ -27,7 +27,10 @@ def report(options: Namespace, place: Place, attested: Attested, sent: str | Non
     uploads = _write_uploads(options.out, place, attested) if options.out and attested.files else []
     runs = ask(place, lambda view: [dossier(view, a.subject) for a in attested.attestations])
     verdicts = Counter(
-        reproduction.judgement.verdict for run in runs if run.run for reproduction in run.run.rerun_of[:1]
+        reproduction.judgement.verdict
+        for run in runs
+        if run.run
+        for reproduction in run.run.rerun_of[:1]
     )
     counts = {verdict.value: verdicts[verdict] for verdict in Verdict if verdicts[verdict]}
     if options.json:

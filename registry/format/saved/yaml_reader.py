@@ -39,7 +39,10 @@ def documents(text: str, name: str) -> list[Any]:
 
 
 def top_level_texts(text: str, name: str) -> dict[str, str]:
-    """Of another program's settings, as they are written. A tag, such as Python's, is not run."""
+    """The top-level values of another program's settings, as they are written.
+
+    A tag, such as Python's, is not run.
+    """
     with _explained(name):
         top = YAML(typ="base", pure=True).compose(text.replace("\u00a0", " "))
     if top and not isinstance(top, MappingNode):
@@ -75,12 +78,12 @@ class _Builder:
         self.aliased = 0
 
     def documents(self) -> list[Any]:
-        found = []
+        parsed = []
         for event in self.stream:
             if isinstance(event, events.DocumentStartEvent):
                 self.anchors.clear()
-                found.append(self.node(next(self.stream), 0))
-        return [document for document in found if document is not None]
+                parsed.append(self.node(next(self.stream), 0))
+        return [document for document in parsed if document is not None]
 
     def node(self, event: Any, depth: int) -> Any:
         effort.check()

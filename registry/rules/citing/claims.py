@@ -210,7 +210,7 @@ def _compared(stated: Stated, quantity: Quantity, truth: Truth) -> Objection | s
 
 
 def _unit_of(stated: Stated, quantity: Quantity, truth: Truth) -> tuple[str, Fraction]:
-    """As it is written after a number, and its size."""
+    """A unit as it is written after a number, and its size."""
     if stated.out_of is not None:
         if not truth.out_of:
             raise NoSuchQuantity("only a share can be given as a count of the entries.")

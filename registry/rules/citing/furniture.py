@@ -37,8 +37,8 @@ def _line_numbers(text: str) -> Iterator[Span]:
     awaited: dict[tuple[int, int], tuple[int, list[Span]]] = {}  # by step and next number
     runs: list[list[Span]] = []
     for place, line in enumerate(_LINE.finditer(text)):
-        for found in _OUTER_NUMBER.finditer(line[0]):
-            start, end = found.span(found.lastindex or 0)
+        for printed in _OUTER_NUMBER.finditer(line[0]):
+            start, end = printed.span(printed.lastindex or 0)
             number = int(line[0][start:end])
             for step in (1, 5) if number % 5 == 0 else (1,):
                 last, run = awaited.pop((step, number), (place, []))

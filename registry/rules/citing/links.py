@@ -105,5 +105,5 @@ def _with_addresses(source: str) -> Iterator[tuple[re.Match[str], str]]:
 
 
 def _as_read(markup: str) -> str:
-    """Between two guards, since a % or a > at a line's end or start would be taken for markup."""
+    """Cleans text between two guards, since a % or > at a line's edge would pass for markup."""
     return plain(f"|{markup}|")[1:-1].replace("μ s", "μs")  # TeX drops the space in `\\mu s`

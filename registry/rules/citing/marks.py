@@ -29,7 +29,7 @@ class Mark:
 
 
 def _word(word: str) -> str:
-    """Even if a line breaks inside it."""
+    """A pattern for a word, even if a line breaks inside it."""
     return r"(?:-?[ \t]{0,8}+\n\s{0,80}+| )?+".join(word)
 
 

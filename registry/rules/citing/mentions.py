@@ -183,7 +183,9 @@ class _Prose:
     def _beside(self, number: int) -> list[tuple[str, _Group]]:
         """The groups that are near on either side, each with the text between. Nearest first."""
         sides = [(number - 1, number - 1), (number, number + 1)]  # the gap's number, the unit's
-        neighbours = [(self._gaps[g], self._owners[u]) for g, u in sides if 0 <= g < len(self._gaps)]
+        neighbours = [
+            (self._gaps[g], self._owners[u]) for g, u in sides if 0 <= g < len(self._gaps)
+        ]
         others = (pair for pair in neighbours if pair[1] is not self._owners[number])
         return sorted((p for p in others if _width(p[0]) <= _NEAR), key=lambda p: _width(p[0]))
 
@@ -193,7 +195,10 @@ class _Prose:
 
 
 def _statements(text: str, marks: list[Mark]) -> list[_Group]:
-    """In order. A link, or stray digits, is a group of its own for now."""
+    """Groups the marks into statements, in order.
+
+    A link, or stray digits, is a group of its own for now.
+    """
     groups: list[_Group] = []
     alone = (Role.LINK, Role.STRAY)
     for mark in marks:

@@ -74,7 +74,7 @@ class Grounds:
 
     @classmethod
     def of_all(cls, parts: Collection["Grounds"]) -> "Grounds":
-        """Of a number that is derived from these."""
+        """The grounds of a number that is derived from these."""
         return cls(
             level=weakest(part.level for part in parts),
             is_unsigned=any(part.is_unsigned for part in parts),
@@ -360,12 +360,15 @@ def weakest(levels: Iterable[Level]) -> Level:
 
 
 def offered_address(manifest: Manifest) -> str | None:
-    """With no pin, nobody reviewed the code at an address, and nothing could check it."""
+    """The address of pinned code. With no pin, nobody reviewed it and nothing could check it."""
     return code_terms.address_of(manifest) if code_pin(manifest) else None
 
 
 def strictest(stated: Iterable[str | None]) -> str | None:
-    """Of the licences that records state for one pin. Where none yields to another, all apply."""
+    """The strictest of the licences that records state for one pin.
+
+    Where none yields to another, all apply.
+    """
     licences = sorted(set(filter(None, stated)))
     strict = [one for one in licences if not code_terms.licence_fits("permissive", one)] or licences
     if len(strict) < 2:

@@ -42,7 +42,7 @@ def flags(run: Json, workload: Json, environment: Json, samples: Samples | None)
 
 
 def of_checking(findings: list[Json]) -> Iterator[Flag]:
-    """From what checking a candidate found, as each attempt's conditions hold it."""
+    """The flags that checking a candidate raised, as each attempt's conditions hold them."""
     if any(one.get("constantReference") is True for one in findings):
         yield Flag(
             "constant_reference",

@@ -83,7 +83,7 @@ class Metrics:
 
     @cached_property
     def geomean(self) -> Fraction | None:
-        """To 12 significant digits. None also if no entry passed."""
+        """The geometric mean, to 12 significant digits. None also if no entry passed."""
         if not self.speed_ups:
             return None
         total = Decimal(0)
@@ -97,7 +97,7 @@ class Metrics:
 
 
 def unpaired_score(run: Json, baseline: Json, machines: tuple[Json, Json]) -> Score:
-    """Of a passed run, from its baseline's value. All are specs, `machines` of environments."""
+    """Scores a passed run from its baseline's value. All are specs, `machines` of environments."""
     if not all(machine.get("hardware") for machine in machines):
         withheld = "its environment or its baseline's is withheld"
         return Score(passed=True, why_no_speed_up=withheld, is_lost=True)

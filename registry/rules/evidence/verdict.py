@@ -185,8 +185,8 @@ def _software_differences(original: Observation, rerun: Observation) -> tuple[st
 
 
 def versions(environment: Json) -> dict[str, str]:
-    found = dict(environment.get("software", {}))
-    libraries, framework = found.pop("libraries", {}), found.pop("framework", None)
+    by_name = dict(environment.get("software", {}))
+    libraries, framework = by_name.pop("libraries", {}), by_name.pop("framework", None)
     return dict(
-        libraries | found | ({framework["name"]: framework["version"]} if framework else {})
+        libraries | by_name | ({framework["name"]: framework["version"]} if framework else {})
     )

@@ -68,7 +68,7 @@ def could_pass_for(one: str, other: str) -> bool:
 
 
 def _outlines(name: str) -> set[str]:
-    """Without case, accents, punctuation, or anything that takes no room.
+    """The name without case, accents, punctuation, or anything that takes no room.
 
     A symbol may be there for decoration or in place of a letter, so it is read in both ways.
     """

@@ -70,18 +70,18 @@ def references(spec: Json) -> list[Reference]:
 
 
 def faults(spec: Json) -> list[Finding]:
-    found = []
+    findings = []
     for place, entry in enumerate(spec["entries"]):
         if "baseline" in entry and "run" not in entry:
             message, fix = "An entry with no run has a baseline.", "Leave the baseline out."
-            found.append(
+            findings.append(
                 Finding(Code.INVALID_STUDY, message, fix, f"/spec/entries/{place}/baseline")
             )
     for place, earlier in _repeats([entry["label"] for entry in spec["entries"]]):
         message = f"Two entries have the label {spec['entries'][earlier]['label']!r}."
         fix = "Give each its own, since a link names an entry by its label."
-        found.append(Finding(Code.INVALID_STUDY, message, fix, f"/spec/entries/{place}/label"))
-    return found
+        findings.append(Finding(Code.INVALID_STUDY, message, fix, f"/spec/entries/{place}/label"))
+    return findings
 
 
 def repeated_workloads(spec: Json, records: Lookup) -> list[Finding]:

@@ -39,7 +39,7 @@ Shape = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Bound:
-    """On a serving metric, such as `ttft_ms<=2000`."""
+    """A limit on a serving metric, such as `ttft_ms<=2000`."""
 
     metric: str
     sign: str

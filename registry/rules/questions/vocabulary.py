@@ -52,7 +52,10 @@ def other_names(name: str) -> list[str]:
 
 
 def shortened(words: list[str]) -> list[str]:
-    """With `moe` for `mixture of experts`. Alone, such a name's words mean other things."""
+    """Replaces long names by short ones, such as `mixture of experts` by `moe`.
+
+    Alone, such a name's words mean other things.
+    """
     text = " ".join(words)
     for short, *others in _SYNONYMS:
         for parts in (other.split() for other in others if " " in other):

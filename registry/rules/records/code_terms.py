@@ -14,7 +14,10 @@ _ON_GITHUB = re.compile(r"(https://github\.com/[\w.-]+/[\w.-]+?)(?:\.git)?/?")
 
 
 def address_of(manifest: Manifest) -> str | None:
-    """Of an operation's or an implementation's exact code. A dataset's home page is none."""
+    """The address of an operation's or an implementation's exact code.
+
+    A dataset's home page is none.
+    """
     spec = manifest.spec
     if manifest.kind is Kind.OPERATION:
         uri: str = dig(spec, "reference", "artifact", "uri") or ""

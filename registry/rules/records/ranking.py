@@ -24,7 +24,7 @@ class Group:
         return cls(run["workloadDigest"], run["protocolDigest"], run["environmentDigest"], metric)
 
     def key(self, operation: str, correctness: str) -> str:
-        """From the workload's operation, and its `correctness_digest`."""
+        """The comparison key. It takes the workload's operation and `correctness_digest`."""
         parts = {
             "v": 1,
             "operation": operation,

@@ -16,7 +16,7 @@ WITHHOLDABLE = (*CORRECTABLE, Blob.ARTIFACT, Blob.ATTESTATION)
 
 
 def in_fields(**fields: tuple[Shelf, ...]) -> Callable[[Json], list[Reference]]:
-    """For a kind whose references are these fields of its spec."""
+    """Lists the references of a kind that has them in these fields of its spec."""
     pointed = [(f"/spec/{name}", name, shelves) for name, shelves in fields.items()]
     return lambda spec: [(pointer, spec[name], shelves) for pointer, name, shelves in pointed]
 
@@ -44,7 +44,7 @@ def of_correction(spec: Json) -> list[Reference]:
 
 
 def operation_of(manifest: Manifest) -> str | None:
-    """For a workload or an implementation."""
+    """The operation that a workload or an implementation is of."""
     spec = manifest.spec
     digest: str | None = spec.get("operationSpecDigest") or dig(spec, "operation", "specDigest")
     return digest

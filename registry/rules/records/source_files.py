@@ -34,7 +34,7 @@ class SourceFile:
 
     @property
     def files(self) -> dict[str, bytes]:
-        """By path, the entry file first."""
+        """Each file's bytes by its path, the entry file first."""
         if self.tree is None:
             return {self.name: self.data}
         paths = dict.fromkeys([self.tree.entry, *self.tree.files])

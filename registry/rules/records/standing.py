@@ -103,7 +103,9 @@ class Corrections:
         retraction = newest["retract"].spec["reason"] if "retract" in newest else None
         for action, state in _STATES.items():
             if latest := newest.get(action):
-                return Standing(state, latest.spec["reason"], replacement, latest.digest, retraction)
+                return Standing(
+                    state, latest.spec["reason"], replacement, latest.digest, retraction
+                )
         return _CURRENT
 
     def successors(self, digest: str) -> Iterator[str]:

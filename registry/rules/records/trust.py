@@ -37,7 +37,7 @@ class Signer:
 
     @property
     def as_named(self) -> Json:
-        """As a predicate names it."""
+        """The signer as a predicate names it."""
         return {"key": self.key} if self.key else {"identity": self.identity, "issuer": self.issuer}
 
     @property

@@ -111,7 +111,7 @@ def measured(entry: Json) -> Value:
 
 
 def standard_deviation(run: Json) -> float | None:
-    """In nanoseconds."""
+    """The standard deviation, in nanoseconds."""
     for entry in run.get("measurements", ()):
         if (entry["metric"], entry["statistic"], entry["unit"]) == ("latency", "std", "ns"):
             return float(entry["value"])
@@ -155,7 +155,7 @@ def quantity(number: float, unit: str = "ns") -> str:
 
 
 def decimals(number: Fraction | float, places: int) -> str:
-    """With that many places, or as many as give two significant digits, which is within 5%."""
+    """Prints that many places, or as many as give two significant digits, which is within 5%."""
     exact = Fraction(number)
     places = next((n for n in range(places, 30) if not 0 < exact * 10**n < 10), 30)
     return f"{Decimal(round(exact * 10**places)).scaleb(-places):f}"

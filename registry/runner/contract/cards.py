@@ -62,7 +62,7 @@ def hardware(name: str, architecture: str | None = None) -> dict[str, Any]:
     match = _DATA_CENTRE.fullmatch(name)
     product = match[1] if match else name
     maker, _, model = product.partition(" ")
-    known = (found for found, models in _ARCHITECTURES.items() if re.fullmatch(models, model))
+    known = (family for family, models in _ARCHITECTURES.items() if re.fullmatch(models, model))
     return {
         "vendor": {"NVIDIA": "nvidia", "Tesla": "nvidia", "AMD": "amd"}.get(maker, "unknown"),
         "product": product,
@@ -82,7 +82,7 @@ def card_name(spec: dict[str, Any]) -> str:
 
 @cache
 def data_sheets() -> dict[str, DataSheet]:
-    """By a card's name in a record."""
+    """The data sheets, by each card's name in a record."""
     return {card_name(hardware(name)): sheet for name, sheet in _DATA_SHEETS.items()}
 
 

@@ -73,7 +73,7 @@ def _hidden_work(attempt: dict[str, Any]) -> bool:
 
 
 def _host_time(clocks: dict[str, int]) -> int:
-    """Less what a trial costs with no kernel in it, which is large where system calls are slow."""
+    """The host's time less an empty trial's, which is large where system calls are slow."""
     return clocks["hostNs"] - clocks.get("emptyHostNs", 0)
 
 

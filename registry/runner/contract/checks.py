@@ -22,7 +22,7 @@ class Check:
 
     @property
     def name(self) -> str:
-        """As the samples list it, such as `signs_x3`."""
+        """Its name in the samples, such as `signs_x3`."""
         parts = {"signs": self.signed, f"x{self.scale:g}": self.scale != 1, "nudge": self.nudged}
         return "_".join(part for part, applies in parts.items() if applies)
 
@@ -57,7 +57,7 @@ def on_own_inputs(chance: random.Random) -> list[Check]:
 
 
 def on_varied_inputs(chance: random.Random) -> list[list[Check]]:
-    """In groups that can each be made without the others.
+    """The checks on varied inputs, in groups that can each be made without the others.
 
     One output is kept whole, as on the problem's own inputs, which bounds the scratch space.
     """

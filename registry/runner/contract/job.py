@@ -46,7 +46,7 @@ class PinnedCode:
 
     @cached_property
     def syntax(self) -> ast.Module:
-        """Of all its Python files together."""
+        """One syntax tree of all its Python files together."""
         files = self.tree.files if self.tree else {}
         texts = [text.encode() for path, text in files.items() if path.endswith(".py")]
         return ast.Module(

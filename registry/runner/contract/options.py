@@ -78,7 +78,7 @@ def add_options(parser: argparse.ArgumentParser, *, for_a_try: bool = False) -> 
 
 
 def duration(text: str) -> float:
-    """In seconds. A bare number is refused, since it could be minutes as well."""
+    """Parses a time into seconds. A bare number is refused, since it could be minutes as well."""
     spelled = text.strip().lower()
     parts = _DURATION_PART.findall(spelled)
     seconds = sum(float(number) * _SECONDS_IN[unit] for number, unit in parts)

@@ -62,7 +62,10 @@ def median_attempt(attempts: Sequence[Sequence[int]], statistic: str) -> int:
 
 
 def median_position(values: Sequence[int]) -> int:
-    """Of an even count, the faster of the middle two. Equal ones keep their order."""
+    """The place of the median; for an even count, of the faster of the middle two.
+
+    Equal ones keep their order.
+    """
     return sorted(range(len(values)), key=values.__getitem__)[(len(values) - 1) // 2]
 
 

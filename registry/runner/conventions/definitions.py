@@ -60,7 +60,10 @@ class Definition:
         return SourceTree(REFERENCE_FILE, files, settings={"definition": settings})
 
     def sizes(self, axes: dict[str, int]) -> dict[str, int]:
-        """Of every axis, from a workload's `axes`. Raises ValueError if one comes to no size."""
+        """The size of every axis, from a workload's `axes`.
+
+        Raises ValueError if one comes to no size.
+        """
         sizes = self.constants | {name: axes[token(name)] for name in self.variables}
         return sizes | {name: evaluate(text, sizes) for name, text in self.expressions.items()}
 

@@ -107,7 +107,7 @@ class FlashInferCalls:
         return CUSTOM if self._definition.input_maker else RANDOM
 
     def _number(self, argument: Argument) -> bool | int | float:
-        """By its dtype, since a manifest writes 1.0 as 1."""
+        """The number in the type that its dtype says, since a manifest writes 1.0 as 1."""
         value = self._workload["scalars"][token(argument.name)]["value"]
         if argument.dtype == "bool":
             return bool(value)
@@ -189,7 +189,7 @@ class FlashInferCalls:
 
 
 def _random(dtype_name: str, shape: list[int]) -> Any:
-    """From the distributions that FlashInfer-Bench uses."""
+    """Draws a tensor from the distributions that FlashInfer-Bench uses."""
     import torch
 
     dtype = getattr(torch, dtype_name)

@@ -64,7 +64,7 @@ def host_of(benchmark: str | None) -> TimingHost | None:
 
 
 def pinned_torch(run: dict[str, Any]) -> str | None:
-    """For the spec of one of its published timings."""
+    """The torch that KernelBench pinned, for the spec of one of its published timings."""
     native = run.get("sourceNative", {})
     host = host_of(native.get("benchmark")) if native.get("source") == SOURCE else None
     return host.torch if host else None

@@ -87,7 +87,7 @@ def unpack(role: str, tree: SourceTree) -> Path:
 
 @contextmanager
 def imports_of(role: str) -> Iterator[None]:
-    """For running the code of a role that was loaded before the one in force."""
+    """Puts the imports of a role that was loaded earlier in force for a while."""
     before = next(reversed(_scopes))
     if before == role:
         yield
@@ -100,7 +100,7 @@ def imports_of(role: str) -> Iterator[None]:
 
 
 def all_modules() -> list[tuple[str, ModuleType]]:
-    """By name, with those that are put by."""
+    """Every module with its name, including those that are put by."""
     tables = [sys.modules.copy(), *(scope.modules for scope in _scopes.values())]
     return [named for table in tables for named in table.items()]
 

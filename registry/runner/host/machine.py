@@ -27,7 +27,7 @@ class Host:
 
 
 def describe(facts: dict[str, Any]) -> Host:
-    """From what a worker learned through torch, and what nvidia-smi adds."""
+    """Describes the host from what a worker learned through torch, and what nvidia-smi adds."""
     cpu = cpu_model()
     software = {"framework": {"name": "pytorch", "version": facts["torch"]}}
     environment: dict[str, Any] = {"software": software}

@@ -50,7 +50,10 @@ def imports_of(task: Task) -> set[str]:
 
 
 def owed_by_host(task: Task, missing: set[str]) -> set[str]:
-    """Of these modules. A generated sample may have made up one that nobody has."""
+    """Those of the missing modules that the host should have.
+
+    A generated sample may have made up one that nobody has.
+    """
     if not (task.unreviewed and task.run.candidate):
         return missing
     problem = replace(task, run=replace(task.run, candidate=None), baseline=None)

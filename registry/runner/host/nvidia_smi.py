@@ -62,7 +62,7 @@ def conditions(uuid: str | None) -> dict[str, Any]:
 
 
 def _locate(uuid: str | None) -> _Card:
-    """For a MIG slice, torch reports the slice's UUID on some drivers and the card's on others."""
+    """Finds the card. For a MIG slice, torch reports the slice's UUID or the card's."""
     slices: dict[str, dict[str, str]] = {}  # by card, each slice's index by its UUID
     current: dict[str, str] = {}
     for line in (_run("-L") or "").splitlines():

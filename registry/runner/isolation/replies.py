@@ -71,7 +71,11 @@ def inputs(reply: Json) -> Json:
 
 def _conditions(reply: Json) -> Json:
     conditions = reply.get("conditions", {})
-    _require(isinstance(conditions, dict) and "tf32" in conditions and conditions.keys() <= _CONDITIONS.keys())
+    _require(
+        isinstance(conditions, dict)
+        and "tf32" in conditions
+        and conditions.keys() <= _CONDITIONS.keys()
+    )
     _require(all(value is None or _CONDITIONS[name](value) for name, value in conditions.items()))
     return dict(conditions)
 

@@ -82,7 +82,7 @@ def _folder_for_thread_names() -> str:
 
 
 def _are_read_only(*paths: str) -> bool:
-    """As a container mounts them."""
+    """Whether they are mounted read-only, as in a container."""
     return all(os.statvfs(path).f_flag & os.ST_RDONLY for path in paths if Path(path).exists())
 
 
@@ -101,7 +101,7 @@ def _seal_settings() -> bool:
 
 
 def _rename_or_copy(source: str, target: str, **folders: int | None) -> None:
-    """Before Linux 5.19 Landlock refuses every move between folders, which Triton's cache makes."""
+    """Copies where it cannot move: before Linux 5.19, Landlock refuses Triton's cache that."""
     try:
         _rename(source, target, **folders)
     except OSError as error:

@@ -34,7 +34,7 @@ class Checker:
         self._findings["waivedChecks"] = [check.name for check in waived if check.is_varied]
 
     def judge_probes(self, probes: list[Check]) -> None:
-        """Of the outputs that a timed attempt left."""
+        """Judges the outputs that a timed attempt left."""
         verdict = self._judged(probes)
         if verdict["failure"]:
             verdict["failure"][1] = probes[verdict["failedCheck"]].explain(verdict["failure"][1])

@@ -41,7 +41,7 @@ class Inputs:
         return made.folder / _FILE if made.saved else None
 
     def size_of(self, task: Task) -> int:
-        """In bytes; zero until they are made."""
+        """The bytes that a task's inputs take; zero until they are made."""
         made = self._made.get(task.inputs_key)
         return made.size if made else 0
 

@@ -79,7 +79,9 @@ class Results:
             return {"format": RESULT_FORMAT, "job": self._job, "results": []}
         document = load(self._path)
         try:
-            if document["job"] == self._job and all(type(e["task"]) is int for e in document["results"]):
+            if document["job"] == self._job and all(
+                type(e["task"]) is int for e in document["results"]
+            ):
                 return dict(document)
         except (KeyError, TypeError):
             pass

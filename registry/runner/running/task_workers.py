@@ -32,11 +32,11 @@ class TaskWorkers:
 
     @property
     def seconds_left(self) -> float | None:
-        """Of the job's budget, if it has one."""
+        """What is left of the job's budget, if it has one."""
         return self.of_the_job.seconds_left
 
     def run(self, action: str, **request: object) -> dict[str, Any]:
-        """In the code that the task measures."""
+        """Calls a worker that loads the code which the task measures."""
         return self._call("run", self.task.run, action, request)
 
     def baseline(self, action: str, **request: object) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class TaskWorkers:
             raise ReferenceFailure(failure) from failure
 
     def judge(self, **request: object) -> dict[str, Any]:
-        """Of the outputs that the candidate's last worker left, which are then deleted."""
+        """Judges the outputs that the candidate's last worker left, and deletes them."""
         home = self.folder / "run"
         try:
             return self._call("judge", None, "judge", request | {"candidateHome": str(home)}, home)

@@ -48,7 +48,7 @@ class WithBackward:
             return output, self._gradients(outputs.tensors_in(output), sources)
 
     def redraw(self, seed: int) -> None:
-        """In the same tensors, so that a cache on their addresses goes stale."""
+        """Refills the same tensors, so that a cache on their addresses goes stale."""
         self._seed = seed
         for (place, _), incoming in self._incoming.items():
             incoming.data.copy_(self._drawn(place, incoming))
@@ -92,7 +92,7 @@ class WithBackward:
 
 
 def prepare_check(model: Any, seed: int) -> None:
-    """Before each call that is judged: the last one may have kept or changed its gradients."""
+    """Call it before each judged call: the last one may have kept or changed its gradients."""
     if isinstance(model, WithBackward):
         model.redraw(seed)
 

@@ -41,7 +41,7 @@ def select(name: str) -> torch.device:
 
 
 def select_when_used(name: str) -> None:
-    """For a worker that needs no card itself, and runs code that may ask for one."""
+    """Selects the card only if the code asks for one, in a worker that needs none itself."""
     if name != "cpu":
         torch.cuda._lazy_call(lambda: select(name))  # type: ignore[no-untyped-call]
 

@@ -43,7 +43,10 @@ _INTERPRETER = ("/triton/runtime/interpreter.py", "/numpy/")
 
 @contextmanager
 def runners_own_memory() -> Iterator[None]:
-    """Around the copies that checking needs. To lack room for those is no fault of the code."""
+    """Wrap it around the copies that checking needs.
+
+    To lack room for those is no fault of the code.
+    """
     try:
         yield
     except (RuntimeError, MemoryError) as error:

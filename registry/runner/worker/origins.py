@@ -58,7 +58,7 @@ def _file_of(module: object) -> str | None:
 
 
 def _was_built(file: Path) -> bool:
-    """By torch, in a build folder that the code chose."""
+    """Whether torch built it, in a build folder that the code chose."""
     with suppress(OSError):
         return file.suffix == ".so" and file.with_name("build.ninja").is_file()
     return False

@@ -56,7 +56,7 @@ def flatten(output: Any) -> list[Any]:
 
 
 def tensors_in(output: Any) -> list[torch.Tensor]:
-    """In the order of `flatten`, and still attached to their graph."""
+    """Its tensors in the order of `flatten`, and still attached to their graph."""
     if isinstance(output, dict):
         output = [output[key] for key in sorted(output)]
     if isinstance(output, list | tuple):
@@ -80,7 +80,7 @@ def values_of(tensor: torch.Tensor, check: Check, device: torch.device) -> torch
 
 
 def copied(output: Any, check: Check, device: torch.device) -> list[dict[str, Any]]:
-    """On the host at once, before the candidate can do any more to it."""
+    """Copies an output to the host at once, before the candidate can do any more to it."""
 
     def copy(leaf: Any) -> dict[str, Any]:
         if isinstance(leaf, Opaque):
@@ -96,7 +96,10 @@ def copied(output: Any, check: Check, device: torch.device) -> list[dict[str, An
 
 
 def save(number: int, leaves: list[dict[str, Any]], updated: dict[int, dict[str, Any]]) -> None:
-    """Of a worker's check with that number. `updated` has each input that it changed, by place."""
+    """Saves the outputs of the worker's check with that number.
+
+    `updated` has each input that it changed, by place.
+    """
     Path(FOLDER).mkdir(exist_ok=True)
     tensors.save((leaves, updated), Path(FOLDER, f"{number}.pt"))
 

@@ -19,7 +19,7 @@ def each(change: Callable[[torch.Tensor], Any], values: Any) -> Any:
 
 
 def size_of(values: Any) -> int:
-    """In bytes."""
+    """The bytes that its tensors take."""
     return sum(tensor.numel() * tensor.element_size() for tensor in inside(values))
 
 
@@ -45,7 +45,7 @@ def pieces(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
 
 
 def fingerprints(values: Any) -> list[object]:
-    """For each tensor, a checksum that tells whether a call changed it, with no copy to keep.
+    """A checksum for each tensor, which tells whether a call changed it with no copy to keep.
 
     It is of the bits, since NaN equals nothing.
     """
@@ -64,7 +64,7 @@ def _fingerprint(tensor: torch.Tensor) -> object:
 
 
 def changed_places(before: list[object], after: list[object]) -> list[int]:
-    """Between two lists of fingerprints."""
+    """The places at which two lists of fingerprints differ."""
     places = range(max(len(before), len(after)))
     return [place for place in places if before[place : place + 1] != after[place : place + 1]]
 

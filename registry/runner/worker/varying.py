@@ -85,7 +85,7 @@ def _is_sorted(tensor: torch.Tensor) -> bool:
 
 
 def _uniform(like: torch.Tensor, chance: torch.Generator) -> torch.Tensor:
-    """From -1 to 1."""
+    """Random numbers from -1 to 1."""
     return torch.rand(like.shape, generator=chance, device=like.device).mul_(2).sub_(1)
 
 

@@ -48,7 +48,7 @@ def hand_over(reference: Weights, candidate: Any, way: str) -> Handover:
 
 
 def _ready(state: dict[str, Any]) -> Weights:
-    """Without a module's extra state, or a lazy module that no call reaches."""
+    """The weights, without a module's extra state or a lazy module that no call reaches."""
     return {
         name: value
         for name, value in state.items()

@@ -59,7 +59,7 @@ class FlashInferConvention:
         return solutions.implementation(operation, interface, code)
 
     def can_rerun(self, implementation: Manifest, operation: Manifest) -> bool:
-        """As far as these two tell. A job refuses the rest by name."""
+        """Whether a rerun is possible, as far as these two tell. A job refuses the rest by name."""
         own, reference = code_pin(implementation), code_pin(operation)
         is_a_definition = dig(operation.spec, "reference", "language") == definitions.LANGUAGE
         if not (own and reference and is_a_definition):
@@ -84,7 +84,7 @@ class FlashInferConvention:
 
 
 def _workloads(reader: Reader, definition: Definition, operation: Manifest) -> dict[str, Workload]:
-    """By their labels."""
+    """Reads the sweep's workloads, by their labels."""
     path, given = reader.request.problem, reader.request.workloads
     file = given or path.with_name(_BESIDE_A_DEFINITION)
     if not (given or file.is_file()):

@@ -87,7 +87,7 @@ def imported_by(path: Path) -> set[Path]:
 
 
 def with_packages(code: SourceFile, path: Path, how: Gathering) -> SourceFile:
-    """For code that came with all its files, from `path`."""
+    """Pins the installed packages of code that came from `path` with all its files."""
     assert code.tree
     imported = {
         module.partition(".")[0]

@@ -74,7 +74,7 @@ class Intake:
         self._ledger = Ledger(place.lock("submissions").with_suffix(".sqlite"))
 
     def admit(self, client: str) -> None:
-        """Before anything is parsed, since parsing and verifying are the cost."""
+        """Call it before anything is parsed, since parsing and verifying are the cost."""
         if not self._ledger.admit(client, self.limits.requests_an_hour, 3600):
             limit = self.limits.requests_an_hour
             raise OverLimit(f"This address has made {limit} submissions in an hour. Try later.")

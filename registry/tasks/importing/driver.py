@@ -85,7 +85,7 @@ def _take_run(batch: Batch, item: ImportedRun, imported: Imported) -> None:
 
 
 def _publications(listed: list[Listed]) -> Iterator[Manifest]:
-    """In the order of upstream's ids, or else of digests, so that a later import repeats them."""
+    """Lists runs by upstream's ids, or else by digest, so that a later import repeats them."""
     by_terms: dict[str, dict[str, Listed]] = defaultdict(dict)
     for one in listed:
         by_terms[json.dumps(one.terms, sort_keys=True)][str(one.upstream_id or one.run)] = one

@@ -176,7 +176,7 @@ def _or_skipped(entry: str, read: Callable[..., Iterator[Item]], *given: object)
 
 
 def _files(top: Path, ending: str) -> list[Path]:
-    """Without hidden folders, such as .git."""
+    """The files with this ending, but none in a hidden folder such as .git."""
     paths = (path for path in top.rglob(f"*{ending}") if not path.is_dir())
     return sorted(
         path for path in paths if not any(p.startswith(".") for p in path.relative_to(top).parts)

@@ -84,7 +84,7 @@ class OwnResults:
 def in_parts(
     kind: Kind, spec: Json, name: str, items: list[Json] | list[str]
 ) -> Iterator[Manifest]:
-    """As many manifests as it takes to list `items` under `name`."""
+    """Makes as many manifests as it takes to list `items` under `name`."""
     remaining = iter(items)
     while part := list(islice(remaining, MAX_LISTED)):
         yield named(kind, spec | {name: part})

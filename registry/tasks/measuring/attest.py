@@ -132,7 +132,7 @@ def _rebuilt(
 def _sign_and_store(
     place: Place, records: Records, signing: Signing, run: Unsigned, stored: Stored
 ) -> tuple[Attestation, dict[str, bytes]]:
-    """At once, since a keyless signature is already public and a later one may fail."""
+    """Stores it at once, since a keyless signature is already public and a later one may fail."""
     claim, new = replace(run.claim, signer=signing.signer), dict(run.files)
     payload = attestations.statement(
         claim.subject, claim.job, claim.signer, claim.original, claim.baseline
@@ -172,7 +172,7 @@ def _read_job(path: Path) -> tuple[Job, Json]:
 
 
 def _check(records: Records, runs: list[Unsigned], more: dict[str, bytes]) -> None:
-    """Before signing, since a keyless signature is public for good."""
+    """Verifies the records before signing, since a keyless signature is public for good."""
     new = {path: data for run in runs for path, data in run.files.items()} | more
     after = Records(Overlay(records.tree, MemoryTree(new), new))
     findings = verify_paths(after, new).errors

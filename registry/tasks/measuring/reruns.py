@@ -120,7 +120,7 @@ def _chosen(view: View, request: Reruns, nonce: str) -> Iterator[_Chosen]:
 
 
 def _drawn(entries: list[StudyEntry], nonce: str) -> list[StudyEntry]:
-    """In an order that nobody could know before the nonce was drawn."""
+    """Shuffles them into an order that nobody could know before the nonce was drawn."""
     return sorted(entries, key=lambda entry: sha256(f"{nonce} {entry.run}".encode()).digest())
 
 
@@ -155,7 +155,7 @@ def for_wanted(view: View, request: Reruns, card: str, options: Options) -> tupl
 
 
 def _make_a_first_measurement(view: View, task: Json, elsewhere: Manifest) -> None:
-    """Of the task that would rerun a run from another card."""
+    """Turns the task that would rerun a run from another card into a first measurement."""
     del task["original"]
     implementation, _, operation, _ = _parts(view, elsewhere)
     task["title"] = shorten(f"{operation.title} · {implementation.title}", 500)

@@ -107,7 +107,7 @@ def _flags(draft: Draft, task: Json, outcome: Json, environment: Json) -> list[F
 
 
 def _sources(draft: Draft, task: Json, status: str | None) -> dict[str, SourceFile]:
-    """By their roles in the worker that failed."""
+    """The task's code, by its role in the worker that failed."""
     candidate = (
         task.get("rival") if status == RunStatus.INVALID_REFERENCE else task.get("candidate")
     )

@@ -44,7 +44,7 @@ class Comparison:
 
     @property
     def _highest(self) -> str:
-        """Of ranked serving runs that differ only in their accelerators."""
+        """The highest of ranked serving runs that differ only in their accelerators."""
         values = {
             run.digest: run.value.number
             for run in self.runs
@@ -115,7 +115,9 @@ def _against(first: Value, value: Value | None, is_tied: bool) -> str:
 def _differences(facts: list[RunFacts], aspects: dict[str, list[str]]) -> list[str]:
     parts = ("workload", "protocol", "environment", "metric")
     differing = [name for name in parts if len({getattr(fact.group, name) for fact in facts}) > 1]
-    return differing and differing + [n for n in ("card", "timing profile") if len(set(aspects[n])) > 1]
+    return differing and differing + [
+        n for n in ("card", "timing profile") if len(set(aspects[n])) > 1
+    ]
 
 
 def _serving_differences(runs: list[ServingResult], aspects: dict[str, list[str]]) -> list[str]:

@@ -147,14 +147,14 @@ class Dossier:
 
     @property
     def grounds(self) -> Grounds | None:
-        """Of a run of either kind, or of a study's weakest entry."""
+        """The grounds of a run of either kind, or of a study's weakest entry."""
         if self.study:
             return self.study.whole.grounds(of_speed=True)
         return self.run.assessed.grounds if self.run else Grounds() if self.serving else None
 
     @property
     def against_it(self) -> list[str]:
-        """In a word or two each, the gravest first: for its badge, and its citation's status."""
+        """What stands against it, in a word or two each and the gravest first."""
         states = [] if self.standing.current else [self.standing.label]
         states += [f"{part.role} {part.standing.label}" for part in self.fallen]
         states += [f"did not pass ({self.failure.replace('_', ' ')})"] if self.failure else []
@@ -215,7 +215,9 @@ def dossier(view: View, digest: str) -> Dossier:
     if manifest and manifest.kind is Kind.SERVING_RUN:
         fallen = signatures.fallen_references(view, manifest)
         cautions = [*_part_cautions(fallen), *record.cautions]
-        record = replace(record, fallen=fallen, cautions=cautions, serving=result_of(view, manifest))
+        record = replace(
+            record, fallen=fallen, cautions=cautions, serving=result_of(view, manifest)
+        )
     if manifest and manifest.kind is Kind.STUDY:
         study = report(view, manifest)
         kept = (completeness.DAMAGED, MIXED_CARDS)

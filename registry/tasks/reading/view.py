@@ -71,7 +71,7 @@ class View:
         return self.records.corrections.standing(digest).current
 
     def resolve(self, name: str) -> str:
-        """From a digest, bare hex, a prefix of 8 or more, a permalink, or a source's own id."""
+        """The digest that a digest, its first 8 digits, a permalink or a source's id names."""
         name = name.strip()
         match, digests = _digest_in(name), self.digests_like(name)
         link = _UPSTREAM_LINK.fullmatch(name)
@@ -140,7 +140,7 @@ def _digest_in(name: str) -> re.Match[str] | None:
 
 
 def ask(place: Place, question: Callable[[View], Answer], *, quick: bool = False) -> Answer:
-    """Of the work tree, with what is not committed yet.
+    """Asks the work tree, with what is not committed yet.
 
     `quick` looks for uncommitted Corrections only, which saves a scan of the whole work tree.
     """
@@ -153,7 +153,7 @@ def ask(place: Place, question: Callable[[View], Answer], *, quick: bool = False
 
 
 def ask_commit(place: Place, revision: str | None, question: Callable[[View], Answer]) -> Answer:
-    """Of a commit alone: HEAD, unless another is named."""
+    """Asks a commit alone: HEAD, unless another is named."""
     repository = place.git("An export")
     commit = place.commit(revision)
 

@@ -50,7 +50,9 @@ _NARROW = (Code.REVIEW_RANK, Code.REVIEW_DATE)
 class Consequences:
     """Both views share one index, which is at the base when this begins."""
 
-    def __init__(self, old: View, new: View, changes: list[Change], findings: list[Finding]) -> None:
+    def __init__(
+        self, old: View, new: View, changes: list[Change], findings: list[Finding]
+    ) -> None:
         self._old, self._new, self._changes = old, new, changes
         self._base = _Base(old)
         addresses = (paths.address_of(change.path) for change in changes if not change.before)

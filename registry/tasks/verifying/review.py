@@ -106,7 +106,7 @@ def review(
     changed: Collection[str],
     reader: Reader = manifest.read,
 ) -> Review:
-    """Of the change in which each of `changed` becomes what `top` has."""
+    """Reviews the change in which each of `changed` becomes what `top` has."""
     before = Records(base)
     before.require_format()
     after = Records(Overlay(base, top, changed), reader, trust=base)

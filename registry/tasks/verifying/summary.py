@@ -79,7 +79,9 @@ def _new_code(review: Review) -> tuple[list[str], set[Finding]]:
     for number, code in enumerate(review.code):
         findings = [finding for path in sorted(code.paths) for finding in asked[path]]
         lines = [*_encoding_warnings(code), *(f"Result: {_code(one)}" for one in code.results)]
-        lines += dict.fromkeys(_code(f"{found.message} [{found.code}]") for found in findings)
+        lines += dict.fromkeys(
+            _code(f"{description.message} [{description.code}]") for description in findings
+        )
         section = _section(
             f"New {'problem' if code.is_problem else 'kernel'}: {_code(code.name)}", lines
         )

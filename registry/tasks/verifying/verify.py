@@ -71,8 +71,8 @@ def verify_paths(records: Records, changed: Collection[str]) -> Report:
     wanted = sorted(filter(paths.in_records, changed), key=paths.write_order)
     entries = (records.tree.entry(path) for path in wanted)
     joined = _Join(records)
-    found = (e for e in entries if e and (e.mode is not Mode.FOLDER or paths.address_of(e.path)))
-    joined.add(check_entries(records, found))
+    present = (e for e in entries if e and (e.mode is not Mode.FOLDER or paths.address_of(e.path)))
+    joined.add(check_entries(records, present))
     return joined.report()
 
 

@@ -46,7 +46,7 @@ def token_for(url: GitUrl, forge: str | None) -> str | None:
 
 
 def named(text: str, jobs: int = 1, *, accept: str | None = None) -> Place:
-    """For `-C URL`, which also names the forge unless REGISTRY_FORGE names another."""
+    """The copy for `-C URL`, which is also the forge unless REGISTRY_FORGE names another."""
     url = GitUrl.read(text)
     token = token_for(url, os.environ.get("REGISTRY_FORGE") or url.text)
     return copy_of(url, token, jobs, accept=accept)
@@ -164,7 +164,10 @@ def _verified(place: Place) -> str:
 
 
 def _check_out(place: Place) -> list[str]:
-    """Also undoes edits. Records that were only added here stay, and their paths are returned."""
+    """Checks the commit out, and undoes any edits.
+
+    Records that were only added here stay, and their paths are returned.
+    """
     repository, commit = place.git("A copy"), _verified(place)
     with files.locked(place.lock("write")):
         records, tree, head = place.records(commit), repository.tree(commit), repository.ref(MAIN)

@@ -112,7 +112,9 @@ def _to_undo(view: View, digest: str) -> str:
     corrections = view.records.corrections
     given = view.records.find(digest, Kind.CORRECTION)
     in_force = corrections.in_force(given.spec["target"] if given else digest)
-    choices = [correction.digest for correction in in_force if not given or correction.digest == digest]
+    choices = [
+        correction.digest for correction in in_force if not given or correction.digest == digest
+    ]
     if len(choices) != 1:
         listed = f"Name one of {', '.join(choices)}." if choices else "There is nothing to undo."
         raise BadInput(f"{digest} has {len(choices)} corrections in force. {listed}")

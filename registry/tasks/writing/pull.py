@@ -45,7 +45,9 @@ class Pulled:
 
     def to_json(self) -> Json:
         return self.stored.to_json() | {
-            "corrections": [{"digest": record.digest, **record.spec} for record in self.corrections],
+            "corrections": [
+                {"digest": record.digest, **record.spec} for record in self.corrections
+            ],
             "leftOut": [{"digest": record.digest, "kind": record.kind} for record in self.left_out],
             "cautions": [vars(caution) for caution in self.cautions],
         }
@@ -59,7 +61,7 @@ class _Offer:
 
 
 def pull(place: Place, source: str, names: list[str]) -> Pulled:
-    """With no names, every record of the source."""
+    """Brings the named records, or with no names every record of the source."""
     place.work_tree()
     offer = _offer(place, source, names)
     try:
@@ -179,7 +181,7 @@ def _unattached(offer: _Offer, ours: Records) -> dict[str, Manifest]:
 
 
 def _judge_signatures(ours: Records, new: Mapping[str, bytes]) -> None:
-    """As the gate does: none is new from a retired signer, or rests on what we have withheld."""
+    """Refuses, as the gate does, what a retired signer signed or what rests on the withheld."""
     after = Records(Overlay(ours.tree, MemoryTree(new), new))
     findings: list[Finding] = []
     for path in (path for path in new if path.startswith(paths.folder_of(Blob.ATTESTATION))):

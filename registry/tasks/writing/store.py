@@ -120,5 +120,8 @@ def add_files(place: Place, inputs: Iterable[tuple[str | None, Mapping[str, byte
 
 
 def replace_file(place: Place, path: str, data: bytes) -> None:
-    """For the settings and trust files, which alone may change. The caller holds the write lock."""
+    """Replaces the settings or a trust file, which alone may change.
+
+    The caller holds the write lock.
+    """
     files.write(place.root / path, data, via=place.root)

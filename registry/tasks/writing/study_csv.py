@@ -80,7 +80,7 @@ def _names_another_baseline(view: View, entry: Json) -> bool:
 
 
 def _as_typed(cell: str) -> str:
-    """Without the quote that keeps a spreadsheet from taking it for a formula."""
+    """The cell without the quote that keeps a spreadsheet from taking it for a formula."""
     return re.sub(r"^'(?=[=+@-])", "", cell.strip())
 
 

@@ -53,7 +53,10 @@ class Gathered:
 
 
 def chosen_forge(repository: Repository, url: str | None) -> str | None:
-    """From the flag, the environment or Git's config. A clone's registry.json is never enough."""
+    """The forge that the flag, the environment or Git's config names.
+
+    A clone's registry.json is never enough.
+    """
     return url or os.environ.get("REGISTRY_FORGE") or repository.setting("registry.forge")
 
 
@@ -146,7 +149,10 @@ def _retitled(base: Tree, given: Files) -> dict[str, bytes | None]:
 def as_an_update(
     repository: Repository, submission: Submission, branches: Iterable[str]
 ) -> Submission:
-    """On the first of these branches that has the same records, unmerged. Two would conflict."""
+    """Puts it on the first of these branches that has the same records, unmerged.
+
+    Two would conflict.
+    """
     for branch in branches:
         commit = repository.ref(f"refs/heads/{branch}")
         if commit and not repository.descends(submission.review.base, commit):
@@ -185,7 +191,7 @@ def _branch_for(identity: bytes) -> str:
 
 
 def differs_from_its_branch(repository: Repository, submission: Submission) -> bool:
-    """Of one whose branch exists."""
+    """Whether it differs from its branch, which must exist."""
     tree = repository.tree(repository.resolve(f"refs/heads/{submission.branch}"))
     return any(
         tree.read(path, paths.MAX_ARTIFACT) != data for path, data in submission.files.items()

@@ -35,7 +35,7 @@ def keygen(path: Path, passphrase: str | None) -> keys.PublicKey:
 
 
 def public_key(path: Path) -> keys.PublicKey:
-    """From a public key's file, or from a private key's with its .pub beside it."""
+    """Reads a public key's file, or the .pub beside a private key's."""
     data = decode(files.read(path, paths.MAX_MANIFEST), str(path)).encode()
     if b"PRIVATE KEY" in data:
         if Path(f"{path}.pub").exists():
@@ -75,7 +75,7 @@ def add(place: Place, operator: str, signer: Signer, key: keys.PublicKey | None 
 
 
 def set_state(place: Place, name: str, state: SignerState) -> list[ListedSigner]:
-    """For each signer that `name` is: an operator, an identity, or the start of a key's digest."""
+    """Sets each signer that `name` is: an operator, an identity, or a key's first digits."""
     changed: list[ListedSigner] = []
 
     def named(entry: ListedSigner) -> bool:

@@ -208,5 +208,5 @@ def health() -> tuple[Health, int, dict[str, str]]:
     live = live_site()
     commit, follower = live.commit(), live.follower
     reason = follower.refusal or follower.forge_problem
-    found = Health(status="stale" if reason else "ok", commit=commit, reason=reason)
-    return found, 200, {"Cache-Control": "no-store"}
+    state = Health(status="stale" if reason else "ok", commit=commit, reason=reason)
+    return state, 200, {"Cache-Control": "no-store"}

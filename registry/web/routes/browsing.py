@@ -91,7 +91,7 @@ def group_csv(view: View, workload: str, key: str) -> Response:
 def compare(view: View) -> str:
     names = [name for name in request.args.getlist("run") if name.strip()]
     comparison = comparing.compare(view, names) if len(names) > 1 else None
-    return page("compare.html", view, names=names, found=comparison)
+    return page("compare.html", view, names=names, comparison=comparison)
 
 
 @routes.get("/cards")
@@ -130,11 +130,11 @@ def sources(view: View) -> str:
 @routes.get("/sources/<name>")
 @reads
 def source(view: View, name: str) -> str:
-    found = overview.source(view, name, cursor())
-    context = {"title": found.title, "terms": found.terms, "query": {"source": name}}
-    if found.records:
-        return page("records.html", view, listed=found.records, **context)
-    return page("runs.html", view, runs=found.runs, **context)
+    listed = overview.source(view, name, cursor())
+    context = {"title": listed.title, "terms": listed.terms, "query": {"source": name}}
+    if listed.records:
+        return page("records.html", view, listed=listed.records, **context)
+    return page("runs.html", view, runs=listed.runs, **context)
 
 
 @routes.get("/signers")

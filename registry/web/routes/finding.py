@@ -25,7 +25,7 @@ def search_page(view: View) -> ResponseReturnValue:
         return redirect(permalink(named[0]))
     results = search.search(view, query, filters, cursor(), sort=sort)
     context = {"query": query, "filters": filters.given, "choices": choices(view), "sort": sort}
-    return page("search.html", view, found=results, **context)
+    return page("search.html", view, matches=results, **context)
 
 
 @routes.get("/search.csv")
@@ -44,7 +44,7 @@ def best_page(view: View) -> ResponseReturnValue:
         return redirect(permalink(named[0]))
     answer = best(view, query, filters, cursor()) if query.strip() or filters.given else None
     context = {"query": query, "filters": filters.given, "choices": choices(view)}
-    return page("best.html", view, found=answer, caveat=leaderboards.CAVEAT, **context)
+    return page("best.html", view, reply=answer, caveat=leaderboards.CAVEAT, **context)
 
 
 @routes.get("/leaderboards")
@@ -62,9 +62,9 @@ def boards(view: View) -> str:
 @reads
 def board(view: View, workload: str, card: str, mode: str) -> str:
     name, (_, filters) = leaderboards.named(view, f"sha256:{workload}", card, mode), search_terms()
-    found = search.board(view, name, filters, cursor())
+    filtered = search.board(view, name, filters, cursor())
     context = {"filters": filters.given, "choices": choices(view), "caveat": leaderboards.CAVEAT}
-    return page("leaderboard.html", view, board=found, **context)
+    return page("leaderboard.html", view, board=filtered, **context)
 
 
 @routes.get("/leaderboards/<hex:workload>/<card>/<mode>/kernels.csv")
@@ -82,7 +82,11 @@ def serving_page(view: View) -> str:
     asked = search.serving_runs(view, query, filters, cursor()) if is_asked else None
     context = {"query": query, "filters": filters.given, "tables": serving.tables(view)}
     return page(
-        "serving.html", view, found=asked and asked.runs, reading=asked and asked.reading, **context
+        "serving.html",
+        view,
+        matches=asked and asked.runs,
+        reading=asked and asked.reading,
+        **context,
     )
 
 
@@ -99,7 +103,7 @@ def serving_csv(view: View) -> Response:
 def serving_table(view: View, model: str, workload: str) -> str:
     rows = serving.table(view, f"sha256:{model}", f"sha256:{workload}")
     cut = serving.page(rows, cursor(), _SERVING_RUNS_A_PAGE)
-    return page("serving_table.html", view, found=cut, table=rows[0].table)
+    return page("serving_table.html", view, table_page=cut, table=rows[0].table)
 
 
 @routes.get("/serving/<hex:model>/<hex:workload>/runs.csv")

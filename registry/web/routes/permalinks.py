@@ -56,7 +56,7 @@ def record(view: View, shown: Dossier) -> ResponseReturnValue:
     cited = cite.citation(view, shown, base_url(view))
     citations = [(form, form.write(cited)) for form in FORMATS.values()]
     template, context = PAGES[shown.shelf](view, shown)
-    return page(template, view, found=shown, cited=cited, citations=citations, **context)
+    return page(template, view, dossier=shown, cited=cited, citations=citations, **context)
 
 
 @routes.get("/<hex:name>.json")
@@ -135,9 +135,11 @@ def runs_csv(view: View, record: Dossier) -> Response:
         where = search.narrowed(view, record.digest, query, filters)
         runs = listing.results(view, groups.runs_by_size(view, where))
         return csv_tables.of_runs(view, runs, record.title, query, *filters.given.values())
-    runs = listing.runs(view, listing.runs_of(view, record.digest), cursor(), listing.MAX_ROWS).items
+    runs = listing.runs(
+        view, listing.runs_of(view, record.digest), cursor(), listing.MAX_ROWS
+    ).items
     return csv_tables.of_runs(view, runs, record.title)
 
 
 def _gone(view: View, record: Dossier) -> ResponseReturnValue:
-    return page("withheld.html", view, found=record), 410
+    return page("withheld.html", view, dossier=record), 410

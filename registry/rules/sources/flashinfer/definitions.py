@@ -90,7 +90,7 @@ def operation(definition: Definition) -> Manifest:
 
 
 def dtype_of(argument: Argument) -> str:
-    """As a manifest spells it."""
+    """The argument's dtype, as a manifest spells it."""
     return token(dtypes.manifest_name(argument.dtype))
 
 

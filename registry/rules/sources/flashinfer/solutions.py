@@ -73,7 +73,7 @@ def build_of(code: SourceFile) -> Build:
 
 
 def implementation(operation: str, interface: str, code: SourceFile) -> Manifest:
-    """Of a solution, or of a definition's own reference in one mode."""
+    """The record of a solution, or of a definition's own reference in one mode."""
     build = build_of(code)
     # A solution that mixes languages is named for what it adds to Python.
     language = next((name for name in build.languages if name != "python"), "python")

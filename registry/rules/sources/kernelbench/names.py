@@ -95,7 +95,7 @@ class SuiteProblem:
 
 
 def suite_problem(uri: str) -> SuiteProblem | None:
-    """From the address that an operation gives for its code."""
+    """Recognises a problem by the address that an operation gives for its code."""
     match = _PROBLEM_URI.fullmatch(uri)
     size = _LEVEL_SIZES.get(int(match[1]), 0) if match else 0
     if match is None or not 1 <= int(match[2]) <= size:

@@ -50,7 +50,7 @@ class Arguments:
 
     @classmethod
     def as_observed(cls, tensors: list[Json]) -> "Arguments":
-        """From each tensor's shape and dtype, in order."""
+        """Makes arguments from each tensor's shape and dtype, in order."""
         shaped = (
             (tuple(tensor["shape"]), tensor["dtype"]) for tensor in tensors if tensor["shape"]
         )
@@ -168,7 +168,9 @@ class _Reader:
                     parts = target.elts if isinstance(target, ast.Tuple) else [target]
                     values = value if isinstance(target, ast.Tuple) else [value]
                     pairs = zip(parts, values, strict=True)
-                    constants |= {part.id: item for part, item in pairs if isinstance(part, ast.Name)}
+                    constants |= {
+                        part.id: item for part, item in pairs if isinstance(part, ast.Name)
+                    }
         except (_Unknown, TypeError, ValueError):
             pass
         for name in names:
@@ -270,7 +272,7 @@ class _Reader:
         return None
 
     def dtype(self, call: ast.Call, parents: dict[ast.AST, ast.AST]) -> str:
-        found = "int64" if _maker(call) == "randint" else "fp32"
+        latest = "int64" if _maker(call) == "randint" else "fp32"
         node: ast.AST | None = call
         method = None
         # From the call itself, outwards through each method called on its result.
@@ -280,17 +282,17 @@ class _Reader:
                 for argument in given + (node.args if method in ("to", "type") else []):
                     match argument:
                         case ast.Attribute(ast.Name("torch"), name):
-                            found = _DTYPES.get(name) or _token(name) or found
+                            latest = _DTYPES.get(name) or _token(name) or latest
                         case _ if argument in given:
                             raise ShapesUnknown(
                                 f"{self.name}, line {argument.lineno}: this dtype cannot be read "
                                 "without running the file. Write it out, as torch.float16."
                             )
-                found = _CASTS.get(method or "", found)
+                latest = _CASTS.get(method or "", latest)
             outer = parents.get(node)
             method = outer.attr if isinstance(outer, ast.Attribute) else None
             node = parents.get(outer) if outer and method else outer
-        return found
+        return latest
 
     def scalars(self, constants: dict[str, Any]) -> Iterator[tuple[str, int | float]]:
         for statement in self.defined["get_init_inputs"].body:

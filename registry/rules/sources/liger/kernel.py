@@ -24,7 +24,7 @@ class Tensor:
 
 
 def tensors(text: str) -> list[Tensor]:
-    """From `x[rows,hidden] target[rows]:int64`."""
+    """Parses a list such as `x[rows,hidden] target[rows]:int64`."""
     return [
         Tensor(
             name, tuple(int(d) if d.isdecimal() else d for d in shape.split(",")), dtype or FLOAT

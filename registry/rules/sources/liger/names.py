@@ -58,7 +58,7 @@ def timing_id(text: str) -> TimingId | None:
 
 
 def project_of(provider: str) -> str:
-    """By its first word: `megatron-fused` is Megatron's."""
+    """A provider's project goes by its first word: `megatron-fused` is Megatron's."""
     return _PROJECTS.get(re.split("[-_]", provider)[0], provider)
 
 

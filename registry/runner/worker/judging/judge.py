@@ -206,7 +206,7 @@ def _keys(leaves: list[Any]) -> dict[int, str]:
 
 
 def _require_alike(got: list[Any], expected: list[Any]) -> None:
-    """In all but a tensor's values."""
+    """Raises Failure unless the outputs agree in all but their tensors' values."""
     if _keys(got) != _keys(expected):
         returned, wanted = (", ".join(_keys(side).values())[:200] for side in (got, expected))
         reason = f"the keys of its dicts are {returned or 'none'}, not {wanted or 'none'}"

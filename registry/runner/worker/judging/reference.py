@@ -152,7 +152,7 @@ class Call:
         return False
 
     def _under_rounding(self, place: int, roundings: int) -> Iterator[torch.Tensor]:
-        """In float64 where it can be, or the moved inputs would round to the same ties again."""
+        """Jittered runs. They are in float64 if possible, or the same ties would return."""
         share = min(roundings * self._rounding, _MOST_JITTER)
         wide = self.answer[place] is not None
         for draw in range(_ROUNDING_DRAWS):

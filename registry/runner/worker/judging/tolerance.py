@@ -82,7 +82,10 @@ class Worst:
 
 @dataclass(frozen=True)
 class _Distance:
-    """From the answer, where that and the reference are finite. A stray NaN makes it infinite."""
+    """A distance from the answer, where that and the reference are finite.
+
+    A stray NaN makes it infinite.
+    """
 
     largest: float
     rms: float
@@ -205,12 +208,15 @@ class Expected:
         raise misses.failure(got.numel(), self.absolute, self.relative)
 
     def differing(self, got: torch.Tensor) -> torch.Tensor:
-        """Of whole numbers. An index, such as an argmax, can differ by the reference's rounding."""
+        """Marks the whole numbers that are wrong.
+
+        An index, such as an argmax, can differ by the reference's rounding.
+        """
         wrong = got != self._value.to(got.device)
         return wrong if self._exact is None else wrong & (got != self._exact.to(got.device))
 
     def is_close(self, got: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
-        """By rule 1, for each element."""
+        """Whether each element passes rule 1."""
         close = [
             torch.isclose(mine, theirs, self.relative, self.absolute, equal_nan=True).cpu()
             for mine, theirs in _chunks(self._device, got, wanted)

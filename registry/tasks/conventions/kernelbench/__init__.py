@@ -103,7 +103,7 @@ def _workload_of(known: Known, problem: SourceFile, operation: Manifest) -> Mani
 
 
 def _arguments(problem: SourceFile, observe: Callable[[str, SourceFile], Json]) -> Arguments:
-    """As they are read, if that is right: such a problem has the digests that it always had."""
+    """Those read from its source, if they are right, so that it keeps its digests."""
     try:
         read = problems.read(problem.entry, problem.name)
         if not (problem.tree or problems.may_reshape(problem.entry, problem.name)):

@@ -26,7 +26,10 @@ class ProblemFile:
 def pair(
     problems_folder: Path, kernels_folder: Path, warn: Callable[[str], None]
 ) -> list[ProblemFile]:
-    """By KernelBench's name for a sample, or else by equal names. `warn` hears of each left out."""
+    """Pairs by KernelBench's name for a sample, or else by equal names.
+
+    `warn` hears of each left out.
+    """
     kernels = _python_files(kernels_folder, "kernels")
     importing = [*kernels, *([problems_folder] if problems_folder.is_file() else [])]
     modules = {module.resolve() for path in importing for module in imported_by(path)}
@@ -54,7 +57,9 @@ def pair(
         by_name = known.get((path.parent.name, path.name)) or known.get(path.name, [])
         paired = known.get((sample.level, sample.problem), []) if sample else by_name
         if len(paired) != 1:
-            unpaired.append(f"{path} is not measured: {count(len(paired), 'problem')} fit its name.")
+            unpaired.append(
+                f"{path} is not measured: {count(len(paired), 'problem')} fit its name."
+            )
         else:
             paired[0].kernels.append(path)
     if not any(problem.kernels for problem in problems):
@@ -89,7 +94,10 @@ def _problems(folder: Path) -> list[ProblemFile]:
 
 
 def _python_files(folder: Path, what: str) -> list[Path]:
-    """In it, or one folder down. Those that start with a number come in its order."""
+    """The Python files in it, or one folder down.
+
+    Those that start with a number come in its order.
+    """
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder. Give the folder of the {what}.")
     paths = (path for pattern in ("*.py", "*/*.py") for path in folder.glob(pattern))

@@ -54,7 +54,7 @@ def audit_notes(repository: Repository, commit: str, timings: list[Timing]) -> I
 
 
 def _last_change(repository: Repository, commit: str, path: str) -> str:
-    """As `git log -1 -- path` finds it: through any parent that has the same file."""
+    """The commit that `git log -1 -- path` finds: through any parent that has the same file."""
     entry = repository.tree(commit).entry(path)
     while True:
         same = [p for p in repository.parents(commit) if repository.tree(p).entry(path) == entry]
@@ -71,7 +71,7 @@ def _torch_pin(repository: Repository, commit: str) -> str | None:
 
 
 def _program(source: bytes | None) -> str | bytes | None:
-    """Without its comments and layout."""
+    """The program without its comments and layout."""
     try:
         return ast.dump(ast.parse(source)) if source else None
     except (SyntaxError, ValueError, RecursionError):

@@ -27,7 +27,7 @@ class LevelProblem:
 
 
 def in_clone(clone: KernelBench, level: int) -> tuple[dict[int, LevelProblem], dict[int, str]]:
-    """By number: the problems, and why each of the others cannot be read."""
+    """A level's problems by number, and why each of the others cannot be read."""
     readable, unreadable = {}, {}
     for name in clone.file_names(level):
         if (number := number_of(name)) is not None:

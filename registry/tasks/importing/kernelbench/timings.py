@@ -106,7 +106,7 @@ def own_file(
 
 
 def _studies(timings: list[Timing]) -> Iterator[Manifest]:
-    """For each host, torch.compile against eager on the problems that it timed in both."""
+    """A study for each host: torch.compile against eager, on the problems timed in both."""
     runs = {timing.name: timing.run for timing in timings}
     by_host: dict[str, list[Json]] = defaultdict(list)
     for name in sorted(runs, key=lambda name: (name.level, number_of(name.file_name) or 0)):
@@ -190,7 +190,7 @@ def _runs(clone: KernelBench, file: _File, timings: list[Timing]) -> Iterator[It
 
 
 def entries(data: bytes, path: str) -> Iterator[tuple[int, str, Json]]:
-    """Of a timing file: each level, file name and figures."""
+    """The level, file name and figures of each entry in a timing file."""
     if reason := other_mode(Path(path).name):
         raise BadInput(f"{path}: {reason}. Give a file of one of those.")
     levels = read_json(data, path, strict=False)

@@ -56,7 +56,7 @@ class Liger:
         return text
 
     def first_commits(self) -> dict[Row, str]:
-        """For each row that the file ever had, the first commit that held it."""
+        """The first commit that held each row that the file ever had."""
         if self.repository.is_shallow:
             raise CannotRun(
                 f"{self.repository.path} is a shallow clone, so it cannot tell which commit first "

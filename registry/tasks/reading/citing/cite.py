@@ -66,4 +66,6 @@ def _status(record: Dossier) -> str:
 
 
 def _authors(record: Dossier) -> str:
-    return authors_of(record.manifest) or authors_of(record.run.implementation if record.run else None)
+    return authors_of(record.manifest) or authors_of(
+        record.run.implementation if record.run else None
+    )

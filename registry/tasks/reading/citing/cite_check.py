@@ -222,7 +222,7 @@ class _Checker:
 
 
 def _judged(claim: Link, record: Dossier) -> tuple[list[Objection | str], list[Grounds]]:
-    """With the grounds of each number that the record has."""
+    """Judges a claim, and gives the grounds of each number that the record has."""
     asked: list[tuple[Quantity, claims.Truth]] = []
 
     def truth(quantity: Quantity) -> claims.Truth:

@@ -138,7 +138,15 @@ def _related(view: View, digest: str) -> Iterator[str]:
     yield from (attestation.digest for attestation in about_it)
     yield from assessing.bearing_on(view, digest)
     for attestation in queries.attestations("id", digest):
-        yield from filter(None, (attestation.subject, attestation.original, attestation.baseline, attestation.signer.key))
+        yield from filter(
+            None,
+            (
+                attestation.subject,
+                attestation.original,
+                attestation.baseline,
+                attestation.signer.key,
+            ),
+        )
     if (manifest := view.manifest(digest)) is None:
         return
     if KINDS[manifest.kind].brings_references:

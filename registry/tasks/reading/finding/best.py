@@ -106,7 +106,7 @@ class _Question:
         return answer
 
     def _forward(self, where: Where) -> Where:
-        """Unless the question asks for a backward pass, or there is no other."""
+        """Keeps to forward passes, unless the question asks for a backward one or has no other."""
         if {*BACKWARD, "full"} & set(self.query.words):
             return where
         backward = filtering.with_a_backward_pass(self.view)
@@ -190,7 +190,7 @@ class _Question:
         )
 
     def _with_others(self, answer: Best, parts: list[Part], name: Part) -> Best:
-        """So that one operation's name never hides the others that have its words."""
+        """Adds the other operations with those words, so that one's name never hides them."""
         where = self._runs([*self._words, *parts]).also(~name.condition)
         if not (others := self._operations(where)).total:
             return answer
@@ -203,7 +203,9 @@ class _Question:
 
     def _with_scenarios(self, answer: Best, served: list[ServingResult]) -> Best:
         scenarios = self._scenarios(served)
-        message = f"{answer.message} Serving runs match too, in {count(len(scenarios), 'scenario')}."
+        message = (
+            f"{answer.message} Serving runs match too, in {count(len(scenarios), 'scenario')}."
+        )
         return replace(answer, message=message, others=[*answer.others, *scenarios[:_MAX_CHOICES]])
 
     def _scenarios(self, runs: list[ServingResult]) -> list[Choice]:
@@ -246,7 +248,7 @@ class _Question:
         return Best(self.reading, message, nearest=parts) if parts else None
 
     def _closest(self, where: Where, sizes: Iterable[list[Neighbour]]) -> list[Nearest]:
-        """At the first of these sizes that has a ranked run."""
+        """Answers at the first of these sizes that has a ranked run."""
         for neighbours in sizes:
             cases = {one.workload: one for one in neighbours}
             at_size = where.also(measured_with("workload", cases))

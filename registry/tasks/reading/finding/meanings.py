@@ -68,7 +68,7 @@ def with_fewer_words(
 
 
 def rivals(view: View, query: Query) -> tuple[Query, list[Part]]:
-    """Of `A vs B`: the query with only the words that both share, and a part for each side."""
+    """Splits `A vs B` into the query with the words that both share, and a part for each side."""
     sides = [query.words[: query.versus], query.words[query.versus or 0 :]]
     naming = [
         [w for w in side if terms(w) and filtering.names_an_operation(view, w)] for side in sides
@@ -83,7 +83,7 @@ def rivals(view: View, query: Query) -> tuple[Query, list[Part]]:
 
 
 def _side(view: View, words: list[str]) -> Condition:
-    """Not by a source's name, since Liger's benchmarks hold its rivals' runs too."""
+    """A side never goes by a source's name, since Liger's benchmarks hold its rivals' runs too."""
     if called := filtering.operations_called(view, [name_key(" ".join(words))]):
         return measured_with("operation", called)
     each = (conditions.with_terms(term) for term in terms(" ".join(words)))

@@ -43,7 +43,7 @@ def one_size_away(view: View, query: Query) -> Condition:
 
 
 def along_one_axis(query: Query, cases: dict[str, CaseSizes]) -> list[Neighbour]:
-    """Of the axis in which most of them differ."""
+    """The nearest sizes along the axis in which most of them differ."""
     by_axis = defaultdict(list)
     for workload, case in sorted(cases.items()):
         for neighbour in _as_neighbours(query, workload, case):

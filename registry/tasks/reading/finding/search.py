@@ -99,7 +99,7 @@ def narrowed(view: View, digest: str, text: str, filters: Filters) -> Where:
 def board(
     view: View, name: BoardName, filters: Filters, after: str | None, limit: int = PAGE
 ) -> Board:
-    """With only the entries that pass the filters."""
+    """A leaderboard with only the entries that pass the filters."""
     where, levels = (
         matching_runs(view, Query(), filters),
         filtering.levels_allowed(Query(), filters),

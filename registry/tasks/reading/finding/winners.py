@@ -99,7 +99,7 @@ def of_groups(
 
 
 def of_cohort(runs: list[ServingResult], bounds: list[Bound]) -> Answer:
-    """Of its ranked runs, the best first."""
+    """The answer for a cohort, whose ranked runs come best first."""
     first = runs[0]
     declared = [
         Flag("bound_declared", f"{bound} is what its workload requires. It was not measured.")

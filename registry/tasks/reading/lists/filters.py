@@ -128,7 +128,7 @@ def with_words(view: View, text: str) -> Condition:
 
 
 def with_a_backward_pass(view: View) -> Condition:
-    """By a run's protocol, or its source's name for the benchmark."""
+    """Matches backward runs by their protocol, or their source's name for the benchmark."""
 
     def from_the_methods() -> Condition:
         return conditions.timed_by(
@@ -195,7 +195,9 @@ def _choices(view: View) -> dict[str, list[str]]:
     return {
         "card": [*(f"any {model}" for model in card_names.models_with_variants(cards)), *cards],
         "family": offered(Choices.FAMILIES),
-        "dtype": sorted({dtype for combination in _dtype_combinations(view) for dtype in combination.split()}),
+        "dtype": sorted(
+            {dtype for combination in _dtype_combinations(view) for dtype in combination.split()}
+        ),
         "mode": list(MODES),
         "evidence": list(Level),
         "status": offered(Choices.STATUSES),

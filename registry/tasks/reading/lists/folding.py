@@ -15,7 +15,7 @@ RERUNS_A_RUN = 5  # that a table shows under it
 
 
 def originals_by_rerun(view: View, where: Where, rows_a_table: int) -> dict[str, str]:
-    """Of the folded reruns among these runs."""
+    """The original of each folded rerun among these runs."""
     original_of = _listed_under_an_original(view, where)
     runs = view.queries.runs_named([*original_of, *original_of.values()])
     group_of = {run.digest: run.group for run in runs}

@@ -64,12 +64,12 @@ class Record:
 
 
 def tables(view: View, where: Where, after: str | None) -> Page[Table]:
-    """Of these runs alone, each with its rank in its whole group."""
+    """Tables of these runs alone, each with its rank in its whole group."""
     return _tables(view, _verified_first(view, where, _groups(view, where).items()), where, after)
 
 
 def tables_by_size(view: View, where: Where, after: str | None) -> Page[Table]:
-    """As a page has them. A rerun that is folded under its original has no row."""
+    """The tables as a page has them. A rerun that is folded under its original has no row."""
     where = where.also(~among(folding.originals_by_rerun(view, where, RUNS_A_GROUP)))
     return _tables(view, by_size(view, where), where, after)
 
@@ -88,7 +88,7 @@ def runs_by_size(view: View, where: Where) -> list[str]:
 
 
 def by_size(view: View, where: Where) -> dict[str, Group]:
-    """By comparison key: those with a verified run, then the rest, each in order of size.
+    """The groups by key: those with a verified run, then the rest, each in order of size.
 
     A workload's failed runs are its last.
     """
@@ -126,7 +126,7 @@ def table(view: View, workload: str, key: str, after: str | None, limit: int) ->
 
 
 def _groups(view: View, where: Where) -> dict[str, Group]:
-    """By comparison key."""
+    """The groups, by comparison key."""
     groups = view.queries.groups(listing.shown(view, where))
     workloads = {group.workload for group in groups} - view.records.corrections.withheld
     parts = view.queries.key_parts(workloads)
@@ -157,7 +157,7 @@ def method_of(view: View, group: Group) -> str:
 
 
 def history(view: View, group: Group) -> list[Record]:
-    """Of its ranked runs, the oldest first."""
+    """A group's history of records, from its ranked runs, the oldest first."""
     signed = {entrant.digest: entrant.value for entrant in ranking(view, group).entrants}
     runs = {run.digest: run for run in view.queries.runs(RUNS.also(in_groups([group])))}
     setters = record_setters(Contender(runs[d].observed_at, d, signed[d]) for d in signed)

@@ -141,7 +141,7 @@ def named(view: View, workload: str, card: str, mode: str) -> BoardName:
 def board(
     view: View, name: BoardName, where: Where, levels: set[Level], after: str | None, limit: int
 ) -> Board:
-    """By precedence, and then the largest speed-up first."""
+    """A leaderboard, ordered by precedence and then by the largest speed-up."""
     claims = _claims(view, where.also(measured_with("workload", [name.workload]))).get(name, [])
     claims.sort(key=lambda one: (one.assessed.precedence, -one.speed_up.exact, _run_of(one).digest))
     allowed = (claim for claim in claims if claim.assessed.level in levels)

@@ -124,7 +124,7 @@ def runs(
     limit: int = PAGE,
     sort: Sort | None = None,
 ) -> Page[Result]:
-    """With no `sort`, the verified come first, and each part is by title."""
+    """A page of runs. With no `sort`, the verified come first, and each part is by title."""
     verified = [] if sort else assessing.verified_among(view, where)
     if verified:
         page = _in_two_parts(view, where, verified, after, limit)

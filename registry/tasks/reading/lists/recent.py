@@ -76,5 +76,7 @@ def _rerun(view: View, digest: str, when: datetime) -> News | None:
         if reproduction := signatures.reproduction(view, attestation):
             original = listing.brief(view, attestation.original or "").title
             title = f"Rerun, {reproduction.judgement.verdict.replace('_', ' ')}: {original}"
-            return News(digest, title, f"Signed by {attestation.signer}: {reproduction.role}.", when)
+            return News(
+                digest, title, f"Signed by {attestation.signer}: {reproduction.role}.", when
+            )
     return None

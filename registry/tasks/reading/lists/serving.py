@@ -110,7 +110,7 @@ def tables(view: View, where: Where = SERVING_RUNS) -> list[ServingTable]:
 
 
 def table(view: View, model: str, workload: str) -> list[ServingResult]:
-    """By accelerator and count, and within a cohort by rank."""
+    """A table ordered by accelerator and count, and within a cohort by rank."""
     kept: dict[tuple[str, str], list[ServingResult]] = view.remembered("serving", dict)
     if (model, workload) not in kept:
         kept[model, workload] = _table(view, model, workload)
@@ -129,7 +129,10 @@ def cohort_of(view: View, result: ServingResult) -> list[ServingResult]:
 
 
 def matching(view: View, query: Query, filters: Filters) -> list[ServingResult]:
-    """In the order of their tables. A filter that only a kernel's run can pass finds none."""
+    """The matching serving runs, in the order of their tables.
+
+    A filter that only a kernel's run can pass finds none.
+    """
     given = [*query.filters.items(), *filters.given.items()]
     is_for_kernels = query.shapes or query.dtypes or set(query.axes) - {"accelerators"}
     words = " ".join(query.words)

@@ -143,7 +143,7 @@ def unmeasured_on(view: View, card: str | None) -> list[str]:
 
 
 def _baselines(view: View) -> dict[tuple[str, str], str]:
-    """By implementation and workload."""
+    """The baselines, by implementation and workload."""
     published = [run for name, run in view.queries.external_ids(SOURCE) if baseline_id(name)]
     where = RUNS.also(among(published)).also(with_interface(*BASELINES)).also(filters.stands(view))
     rows = sorted(view.queries.runs(where), key=lambda row: row.digest)

@@ -58,7 +58,7 @@ def with_evidence(view: View) -> Iterator[tuple[str, Assessment]]:
 
 
 def levels(view: View) -> dict[str, Level]:
-    """Of every run that is more than reported."""
+    """The evidence level of every run that is more than reported."""
     return view.remembered(
         "levels",
         lambda: {d: one.level for d, one in with_evidence(view) if one.level is not Level.REPORTED},
@@ -114,7 +114,7 @@ def _pins_in_dispute(view: View) -> set[str]:
 
 
 def licences_in_dispute(view: View) -> dict[str, str | None]:
-    """By pin, where the records that pin it do not all state one licence."""
+    """The licences by pin, where the records that pin it do not all state one."""
     return {pin: licence_of(view, pin, None) for pin in _pins_in_dispute(view)}
 
 

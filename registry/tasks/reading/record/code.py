@@ -65,7 +65,7 @@ class CheckedSource:
 
 
 def code_of(view: View, manifest: Manifest | None) -> CodeOffer | None:
-    """Of a run, an implementation or an operation."""
+    """The code that is offered for a run, an implementation or an operation."""
     records = view.records
     if manifest and manifest.kind is Kind.RUN:
         manifest = records.find(manifest.spec["implementationDigest"], Kind.IMPLEMENTATION)
@@ -92,7 +92,10 @@ def code_of(view: View, manifest: Manifest | None) -> CodeOffer | None:
 
 
 def checked_source(view: View, name: str, folder: Path | None) -> CheckedSource:
-    """From the registry, else `folder`, else its address. Only bytes with its pin are given."""
+    """Gets the code from the registry, else from `folder`, else from its address.
+
+    Only bytes with its pin are given.
+    """
     digest = view.resolve(name)
     code = code_of(view, None if view.records.is_withheld(digest) else view.manifest(digest))
     if code is None:

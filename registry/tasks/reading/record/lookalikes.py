@@ -16,7 +16,7 @@ from registry.tasks.reading.view import View
 
 
 def distinctions(view: View, runs: list[IndexedRun]) -> dict[str, str]:
-    """By digest, for each run that has a lookalike among them."""
+    """What tells each run apart from its lookalikes among them, by digest."""
     alike = defaultdict(list)
     for run in runs:
         alike[run.title, run.sizes, run.card].append(run)
@@ -42,7 +42,7 @@ def study_name(view: View, digest: str, title: str) -> str:
 
 
 def software_of(environment: Json) -> str:
-    """With the label of its CI runner, if its source gave one."""
+    """A run's software, with the label of its CI runner if its source gave one."""
     form: str = dig(environment, "hardware", "formFactor") or ""
     label = [form.replace(":", " ", 1)] if form.startswith("runner:") else []
     return ", ".join([*label, *(f"{name} {one}" for name, one in versions(environment).items())])

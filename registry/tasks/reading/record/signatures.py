@@ -30,7 +30,7 @@ def why_fallen(view: View, digest: str) -> str | None:
 
 
 def fallen_references(view: View, manifest: Manifest) -> list[FallenPart]:
-    """Of all that it refers to, directly or in turn, what does not stand."""
+    """All that it refers to, directly or in turn, and that does not stand."""
     fallen = []
     for _, digest, shelves in references(manifest):
         if not (state := view.records.corrections.standing(digest)).current:
@@ -43,7 +43,10 @@ def fallen_references(view: View, manifest: Manifest) -> list[FallenPart]:
 def evidence(view: View, run: Manifest) -> Evidence:
     records, queries = view.records, view.queries
     own = (signed(view, attestation) for attestation in queries.attestations("subject", run.digest))
-    reruns = (reproduction(view, attestation) for attestation in queries.attestations("original", run.digest))
+    reruns = (
+        reproduction(view, attestation)
+        for attestation in queries.attestations("original", run.digest)
+    )
     code = records.find(run.spec["implementationDigest"], Kind.IMPLEMENTATION)
     reproducible = bool(
         code
@@ -82,7 +85,9 @@ def unsound(view: View, *runs: str) -> list[str]:
     """Paths of the attestations that do or may concern these runs, and cannot be checked."""
     records, queries = view.records, view.queries
     about = [*queries.attestations("subject", *runs), *queries.attestations("original", *runs)]
-    digests = [attestation.digest for attestation in about if attestations.check(attestation, records)]
+    digests = [
+        attestation.digest for attestation in about if attestations.check(attestation, records)
+    ]
     digests += queries.unverified_attestations()
     return [path_of(Blob.ATTESTATION, d) for d in digests if not records.is_withheld(d)]
 
@@ -127,7 +132,7 @@ def signers_of(view: View, *runs: str) -> list[Signer]:
 
 
 def observed_speed_up(rerun: Signed) -> Observed:
-    """Of a rerun that has one."""
+    """The speed-up that a rerun observed, if it has one."""
     observed = rerun.speed_up
     assert observed
     lowest, highest = Fraction(repr(observed.lowest)), Fraction(repr(observed.highest))
@@ -144,13 +149,18 @@ def baseline_mismatch(view: View, claimed: str, observed: str) -> str | None:
 
 def interface_of(view: View, run: str) -> str | None:
     code = view.records.spec(run, Kind.RUN).get("implementationDigest")
-    interface: str | None = dig(view.records.spec(code, Kind.IMPLEMENTATION), "callable", "interface")
+    interface: str | None = dig(
+        view.records.spec(code, Kind.IMPLEMENTATION), "callable", "interface"
+    )
     return interface
 
 
 def _claimed_speed_up(view: View, run: Manifest) -> SpeedUp | None:
     def from_its_signatures() -> SpeedUp | None:
-        own = (signed(view, attestation) for attestation in view.queries.attestations("subject", run.digest))
+        own = (
+            signed(view, attestation)
+            for attestation in view.queries.attestations("subject", run.digest)
+        )
         return weigh(run, filter(None, own), [], reproducible=False).speed_up
 
     return view.remembered(("speed-up", run.digest), from_its_signatures)

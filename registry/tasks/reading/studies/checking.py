@@ -16,7 +16,7 @@ _LEAST_DIGITS = 16
 
 
 class Conclusion(IntEnum):
-    """As exit codes."""
+    """What a check of a study comes to. Each value is the exit code."""
 
     BORNE_OUT = 0
     CONTRADICTED = 1
@@ -64,7 +64,7 @@ def signers_named(names: Iterable[str], studies: Sequence[StudyReport]) -> set[s
 
 
 def conclude(study: StudyReport, reviewer: Reviewer) -> tuple[Conclusion, str]:
-    """With the reason."""
+    """The conclusion, with its reason."""
     if not study.standing.current:
         return Conclusion.CONTRADICTED, f"it was {study.standing.label}"
     reruns = [rerun for entry in study.entries for rerun in entry.reruns if reviewer.counts(rerun)]

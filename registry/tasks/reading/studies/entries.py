@@ -75,7 +75,7 @@ class StudyEntry:
 
     @property
     def grounds(self) -> Grounds | None:
-        """Of its speed-up, if it has one, and else of its run."""
+        """The grounds of its speed-up if it has one, and else of its run."""
         assessed = self.speed_up_assessed or self.assessed
         return assessed.grounds if assessed else None
 
@@ -208,7 +208,7 @@ def _doubt(view: View, entry: StudyEntry, assessed: Assessment) -> Setback | Non
 
 
 def _correction(view: View, digest: str, role: str) -> Setback | None:
-    """On the record, or on anything that it rests on."""
+    """The correction on the record, or on anything that it rests on."""
     corrections = view.records.corrections
     if not (own := corrections.standing(digest)).current:
         return Setback(own.state, f"{role} was {own.label}")

@@ -63,7 +63,10 @@ class Part:
         return Metrics.of({entry.label: entry.published for entry in sound})
 
     def grounds(self, *, of_speed: bool) -> Grounds:
-        """Of the entries' speed-ups, or only of their runs. A failure decides a figure too."""
+        """The grounds of the entries' speed-ups, or only of their runs.
+
+        A failure decides a figure too.
+        """
         assessed = (
             (of_speed and entry.speed_up_assessed) or entry.assessed for entry in self.entries
         )
@@ -182,7 +185,10 @@ class StudyReport:
 
     @cached_property
     def signers(self) -> list[EntriesSigned]:
-        """Each with its role, and the number of entries that it signed. Operators come first."""
+        """Each signer with its role, and the number of entries that it signed.
+
+        Operators come first.
+        """
         signed = Counter(
             one
             for entry in self.entries
@@ -284,7 +290,7 @@ def cards_of(entries: Iterable[StudyEntry]) -> list[str]:
 
 
 def cautions_of(studies: Sequence[StudyReport]) -> list[Caution]:
-    """Of several that are set side by side."""
+    """The cautions for several studies that are set side by side."""
     cautions = [caution for study in studies for caution in study.cautions]
     every = cards_of(entry for study in studies for entry in study.entries)
     if any(0 < len(study.cards) < len(every) for study in studies):

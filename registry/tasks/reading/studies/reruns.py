@@ -51,10 +51,16 @@ def reruns_of(
     claimed: Fraction | None,
 ) -> list[EntryRerun]:
     """`claimed` is the entry's speed-up over `baseline`."""
-    reruns = [found for found in evidence.reproductions if not found.signed.revoked]
+    reruns = [
+        reproduction for reproduction in evidence.reproductions if not reproduction.signed.revoked
+    ]
     of_baseline: dict[str, list[Signed]] = {}
-    for found in signatures.evidence(view, baseline).reproductions if reruns and baseline else ():
-        of_baseline.setdefault(found.signed.attestation.signer.id, []).append(found.signed)
+    for reproduction in (
+        signatures.evidence(view, baseline).reproductions if reruns and baseline else ()
+    ):
+        of_baseline.setdefault(reproduction.signed.attestation.signer.id, []).append(
+            reproduction.signed
+        )
     listed = []
     for rerun in reruns:
         # The signer's rerun of the baseline in the same job; or else the gravest of theirs.

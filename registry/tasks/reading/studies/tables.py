@@ -56,7 +56,7 @@ def share(number: Fraction | None) -> str:
 
 
 def metric_texts(metrics: Metrics) -> dict[str, str]:
-    """By the name of each quantity, in the order of METRIC_NAMES."""
+    """Each metric's text by its quantity's name, in the order of METRIC_NAMES."""
     return {
         ENTRIES: str(metrics.entries),
         CORRECT: share(metrics.correct),
@@ -107,8 +107,8 @@ def entry_cells(study: StudyReport, entry: StudyEntry) -> tuple[Cell, Cell]:
     if entry.value and entry.status == RunStatus.PASSED:
         text = spelled(entry.value.number, entry.value.unit)
         value = Figure(text, study.digest, Quantity(VALUE, entry=entry.label))
-    if found := entry.published.speed_up:
-        speed_up = Figure(factor(found), study.digest, Quantity(SPEED_UP, entry=entry.label))
+    if claimed := entry.published.speed_up:
+        speed_up = Figure(factor(claimed), study.digest, Quantity(SPEED_UP, entry=entry.label))
     return value, speed_up
 
 
@@ -250,7 +250,7 @@ def note(study: StudyReport) -> Iterator[str]:
 
 
 def notes(studies: Sequence[StudyReport]) -> list[str]:
-    """Of the studies in one table, each by its place there."""
+    """The notes under a table of studies, which name each by its place there."""
     if len(studies) == 1:
         return list(note(studies[0]))
     numbered = enumerate(studies, start=1)
