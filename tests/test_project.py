@@ -123,3 +123,8 @@ def test_every_finding_code_is_documented():
 
 def test_the_numbers_that_the_readme_links_are_the_records(real):
     assert real.cli("cite", "--check", TOP / "README.md", "--json").ok.json["numbersChecked"] == 2
+
+
+def test_the_glossary_is_the_sites(tmp_path):
+    call(sys.executable, TOP / "scripts/build_glossary.py", tmp_path / "built.md")
+    assert (tmp_path / "built.md").read_bytes() == (TOP / "docs/glossary.md").read_bytes()
