@@ -40,7 +40,10 @@ def test_it_works_when_installed_outside_the_checkout(reg, tmp_path, way):
     if way == "wheel":
         call(sys.executable, "-m", "build", "--no-isolation", source)
         (wanted,) = source.glob("dist/*.whl")
-        assert not any("records/" in name for name in zipfile.ZipFile(wanted).namelist())
+        assert not any(
+            name.startswith("records/") or "benchmark-protocol/" in name
+            for name in zipfile.ZipFile(wanted).namelist()
+        )
     else:
         for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "All of it"]):
             git(source, *arguments)

@@ -118,10 +118,10 @@ def test_inputs_are_made_with_no_context_and_a_confined_child_can_start_cuda(car
     assert (tmp_path / "result.json.log").read_text().split() == ["CONTEXT", "False", "CHILD", "0"]
 
 
-def test_a_rocm_card_is_refused(card, tmp_path, capfd):
+def test_a_rocm_card_is_refused(card, tmp_path):
     card(name="AMD Instinct MI300X", rocm=True)
     outcome = tried(tmp_path, PROBLEM, candidate("return x"), device="cuda", as_json=False)
-    assert (outcome.code, "built for ROCm" in capfd.readouterr().err) == (2, True)
+    assert (outcome.code, "built for ROCm" in outcome.err) == (2, True)
 
 
 LONG_PRODUCT = "torch.rand(32, 8192)"

@@ -153,7 +153,7 @@ def test_the_feed_has_records_reproductions_and_corrections(site):
         ("q=https://r.example/sha256/bdcab920c032/cite.bib", 1),
         ("q=H100_Modal/torch/level3/4_LeNet5.py", 1),
         ("q=&source=kernelbench", 1000),
-        *((f"q={text}", 0) for text in ('"', "'", "*", "NEAR(", "-", "%00", "a:b+OR+%22zz")),
+        *((f"q={text}", 0) for text in ('"', "'", "*", "NEAR(", "-", "%00", "zx:zy+OR+%22zz")),
         ('q="lenet"*+-', 4),
     ],
 )

@@ -75,7 +75,7 @@ def _lines_inside_a_citation(text: str) -> Iterator[Span]:
 
 
 def _is_one_citation(before: str, after: str) -> bool:
-    before, after = "".join(before.split()), "".join(after.split())
+    before, after = (re.sub(r"(?<=Com)-|(?<=Di)-|\s", "", side) for side in (before, after))
     starts = (match.start() for match in re.finditer("Value:|Digest:|http", before))
     whole = (_WHOLE.match(before + after, start) for start in starts)
     return any(match and match.end() > len(before) for match in whole)

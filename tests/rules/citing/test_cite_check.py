@@ -222,3 +222,10 @@ def test_each_single_alteration_is_caught_in_the_pdfs_text(cited, tmp_path, styl
             altered = text[:place] + other + text[place + 1 :]
             same = altered.lower() == text.lower()
             assert same or set(outcomes(cited.reg, altered)) - {"fine"}, altered
+
+
+def test_a_page_break_in_a_digest_is_mended_though_the_link_broke_at_the_same_digit(cited):
+    text = cited.text("text", 0)
+    start = re.search("sha256:([0-9a-f]{34})", text)[1]
+    text = text.replace(f"/{start}", f"/{start}\n").replace(f":{start}", f":{start}\n2\n\f")
+    assert outcomes(cited.reg, text.replace("Commit", "Com-\nmit")) == ["fine"]

@@ -6,10 +6,10 @@ import pytest
 
 from registry.format.kinds import Kind
 from registry.format.paths import digest_at
+from registry.format.replies import to_json
 from registry.rules.gate.consequences import could_pass_for
 from registry.rules.kinds import naming
 from registry.rules.kinds.naming import named
-from registry.tasks.reading import dossier_json
 from tests.support.builder import MS, PROBLEM, edited, new_key
 
 
@@ -98,12 +98,10 @@ def test_a_strangers_files_are_judged_even_beside_an_operators(reg, run):
 
 
 def test_a_field_that_is_added_later_is_covered_with_no_change_to_the_gate(reg, run, monkeypatch):
-    plain = dossier_json.dossier_json
-
     def extended(found):
-        return plain(found) | {"talkedAbout": bool(found.notes)}
+        return to_json(found) | {"talkedAbout": bool(found.notes)}
 
-    monkeypatch.setattr("registry.tasks.verifying.consequences.dossier_json", extended)
+    monkeypatch.setattr("registry.tasks.verifying.consequences.to_json", extended)
     reg.note(run)
     assert judged(reg) == (["review-shift"], {"talkedAbout"})
 

@@ -169,7 +169,8 @@ def test_scratch_space_inside_an_open_folder_stays_closed(reg, tmp_path):
 def test_a_file_can_move_between_folders_under_the_first_landlock(tmp_path):
     needs.landlock()
     script = (
-        "import os; from registry.runner import sandbox; sandbox.landlock_version = lambda: 1\n"
+        "import os; from registry.runner.isolation import sandbox\n"
+        "sandbox.landlock_version = lambda: 1\n"
         "sandbox.enter([], ['.']); os.mkdir('a'); open('a/x', 'w').close(); os.replace('a/x', 'x')"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

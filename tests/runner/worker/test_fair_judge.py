@@ -8,7 +8,7 @@ import torch
 from registry.runner.contract import profiles
 from registry.runner.worker import outputs, tensors
 from registry.runner.worker.timing import Stopwatch
-from tests.support.measuring import conditions_of, measure, source, status_of
+from tests.support.measuring import conditions_of, measure, source, status_of, tried
 
 
 def problem(*body, **more):
@@ -116,10 +116,11 @@ def test_a_kernel_gets_the_status_that_it_deserves(reg, reference, mine, status)
     assert "constant_reference" not in [flag["code"] for flag in run["flags"]]
 
 
-def test_weights_that_could_not_be_handed_over_are_named(reg, capfd):
+def test_weights_that_could_not_be_handed_over_are_named(tmp_path):
     mine = kernel("return x @ self.packed", "self.packed = nn.Parameter(torch.ones(64, 8))")
-    assert status_of(measure(reg, PLAIN, mine)) == "incorrect_numerical"
-    assert "name and shape of packed" in capfd.readouterr().err
+    _, entry = tried(tmp_path, PLAIN, mine)
+    assert entry["status"] == "incorrect_numerical"
+    assert "name and shape of packed" in entry["reason"]
 
 
 def test_a_constant_passes_for_a_constant_reference_and_is_flagged(reg):

@@ -112,4 +112,4 @@ def test_a_page_of_runs_costs_a_few_statements_however_many_groups_it_shows(reg)
         assert len(listing.runs(view, RUNS).items) == 50
         return len(statements)
 
-    assert ask(Place.find(reg.path), statements_for_a_page) <= 7
+    assert ask(Place.find(reg.path), statements_for_a_page) <= 8

@@ -58,7 +58,7 @@ def test_the_guide_goes_from_a_folder_to_a_checked_pdf_and_a_reviewers_report(re
 def test_the_shards_of_a_job_give_a_study_of_the_best_samples(reg, tmp_path):
     problems = {
         f"level{level}/{n}_P.py": f"{PROBLEM}# {level} {n}"
-        for level, n in ((1, 1), (1, 2), (1, 3), (2, 1))
+        for level, n in ((1, 1), (1, 2), (1, 3), (1, 4), (2, 1))
     }
     names = [(1, 0, WRONG), (1, 1, RIGHT), (2, 0, WRONG), (3, 0, ""), (9, 0, RIGHT)]
     kernels = {f"level_1_problem_{n}_sample_{sample}_kernel.py": text for n, sample, text in names}
@@ -67,7 +67,7 @@ def test_the_shards_of_a_job_give_a_study_of_the_best_samples(reg, tmp_path):
     said = reg.cli(
         "job", folders[0], "--candidates", folders[1], "--study", "T", "--shards", 5, "--out", job
     ).ok
-    for unpaired in ("level2", "problem_9", "it is empty", "3_P.py has no kernel"):
+    for unpaired in ("level2", "problem_9", "4_P.py has no kernel"):
         assert unpaired in said.err
     assert "--array=1-2" in (job / "job.sbatch").read_text()
     signing = ["--job", job / "job.json", "--key", key_in(tmp_path), "--json"]
@@ -88,6 +88,7 @@ def test_the_shards_of_a_job_give_a_study_of_the_best_samples(reg, tmp_path):
     assert [entry["status"] for entry in found["results"]] == [
         "passed",
         "incorrect_numerical",
+        "compile_error",
         "no_kernel",
     ]
     assert (found["selection"]["samples"], list(found["groups"])) == (2, ["level1"])
@@ -107,5 +108,6 @@ def test_a_folder_that_pairs_with_nothing_or_a_bad_title_is_refused_before_any_w
     problems = written(tmp_path / "problems", {"a.py": PROBLEM})
     for name, title, said in (("b.py", "T", "No kernel in"), ("a.py", "", "--study")):
         kernels = written(tmp_path / name[0], {name: RIGHT})
-        refused = reg.cli("measure", problems, "--candidates", kernels, "--study", title)
+        given = ["--candidates", kernels, "--study", title, "--key", key_in(tmp_path)]
+        refused = reg.cli("measure", problems, *given)
         assert refused.code == 1 and said in refused.err
