@@ -1,7 +1,6 @@
 """GPU kernel timings that anyone can clone, check offline, rerun and cite.
 
-The names in `__all__` are the public API, and keep working in every later release. Every other
-module and name in this package is internal.
+The names in `__all__` are the public API. Every other module and name in this package is internal.
 """
 
 from importlib import import_module

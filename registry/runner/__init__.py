@@ -5,4 +5,4 @@ profiles, statistics, card names and the version) is defined here. Only the `wor
 imports torch or executes a record's code, and it always runs in a child process.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
