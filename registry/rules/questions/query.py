@@ -135,7 +135,9 @@ def _read_bare(query: Query, token: str) -> None:
     if "card" in query.as_typed and re.fullmatch(_VARIANT, token):
         query.filters["card"] += f" {token}"
         return
-    if token == "or" and "card" in query.as_typed:
+    if token == "or":
+        if "card" not in query.as_typed:
+            query.ignored.append("or: a run must have every word. Ask for each alone.")
         return
     query.phrase.append(token)
     if dtype := dtypes.named(token):
