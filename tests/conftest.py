@@ -1,12 +1,16 @@
 import os
 import shutil
 import socket
+from contextlib import closing
 from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from registry.adapters import parallel
+from registry.runner.contract.options import Options
+from registry.tasks.measuring.runner_process import Running
+from registry.tasks.measuring.warm_runner import WarmRunner
 from tests.support import needs, standin_card
 from tests.support.builder import Registry
 from tests.support.needs import TOP
@@ -42,6 +46,8 @@ def _sealed(tmp_path_factory):
         for kind in ("CACHE", "STATE", "DATA"):
             patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
         patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setenv("REGISTRY_LOCKS", str(home))  # or tests that run side by side would take turns
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # each child would compile it all
         patch.setattr(socket, "getaddrinfo", loopback_only)
         patch.setattr(parallel, "cores", lambda: 1)
         yield
@@ -102,3 +108,10 @@ def card(tmp_path_factory, monkeypatch):
     """Call it to plug a stand-in card into every process that the test starts."""
     needs.landlock()
     return partial(standin_card.install, tmp_path_factory.mktemp("card"), monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def warm(_sealed):
+    """One runner on the CPU for many tries, so that torch is imported once."""
+    with closing(WarmRunner(Running(Options(("cpu",)), say=lambda line: None))) as runner:
+        yield runner

@@ -3,9 +3,12 @@
 import argparse
 import json
 import os
+import select
+import shutil
 import signal
+import sys
 import threading
-from dataclasses import replace
+import time
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
@@ -16,10 +19,11 @@ from registry.runner.contract.failures import HostFault
 from registry.runner.contract.job import RunnerError
 from registry.runner.contract.options import Options, add_options, shard
 from registry.runner.conventions import CONVENTIONS
-from registry.runner.running import batch, selftest, station, trying
+from registry.runner.running import batch, on_request, pool, selftest
 from registry.runner.running.terminal import say
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_WATCHING = 0.25  # seconds between two looks at the parent
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -28,19 +32,17 @@ def main(argv: list[str] | None = None) -> int:
     for number in _STOPPING:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
-    if parsed.attached:
-        threading.Thread(target=_end_with_parent, daemon=True).start()
+    if parsed.parent:
+        threading.Thread(target=_end_with, args=[parsed.parent], daemon=True).start()
     try:
         if parsed.self_test:
             return selftest.run(options, parsed.out, parsed.hide)
         if parsed.describe:
             return _describe(options)
-        if parsed.inputs_of:
-            print(json.dumps(trying.describe_inputs(parsed.inputs_of, options, parsed.hide)))
+        if parsed.serve:
+            on_request.serve(options, parsed.hide, parsed.serve)
             return 0
         job = jobs.parse(jobs.load(parsed.job), str(parsed.job), CONVENTIONS)
-        if parsed.tries:
-            return trying.run(job, out, replace(options, attempts=parsed.tries), parsed.fail_under)
         hidden = [*parsed.hide, parsed.job]  # its nonce gives every seed
         return batch.run(
             job, out, options, hidden, only_preflight=parsed.preflight, shard=parsed.shard
@@ -52,6 +54,10 @@ def main(argv: list[str] | None = None) -> int:
         kept = f" Finished attempts are kept with {out}; the same command resumes."
         say(f"Interrupted.{kept if parsed.job else ''}")
         return 130
+    finally:
+        if parsed.serve:
+            _ignore_stopping()
+            shutil.rmtree(parsed.serve, ignore_errors=True)
 
 
 def _parse(argv: list[str] | None) -> argparse.Namespace:
@@ -68,11 +74,9 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
     what.add_argument(
         "--describe", action="store_true", help="print the device and its software as JSON"
     )
-    # These four are for `registry try` and `registry measure`.
-    what.add_argument("--inputs-of", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--try", dest="tries", type=int, help=argparse.SUPPRESS)
-    parser.add_argument("--attached", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--fail-under", type=float, help=argparse.SUPPRESS)
+    # These two are for `registry`. The folder is the runner's own, and goes when it ends.
+    what.add_argument("--serve", type=Path, metavar="FOLDER", help=argparse.SUPPRESS)
+    parser.add_argument("--parent", type=int, metavar="PID", help=argparse.SUPPRESS)
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help="default: result.json, or self-test.json"
     )
@@ -94,19 +98,30 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
 
 
 def _describe(options: Options) -> int:
-    with station.opened([], Options(options.device, fork=False), Path(os.devnull)) as opened:
+    plain = Options(options.devices, fork=False, confine=False)
+    with pool.opened([], plain, [], Path(os.devnull)) as opened:
         print(json.dumps(opened.host.environment))
     return 0
 
 
-def _end_with_parent() -> None:
-    """The parent holds our stdin open, and the system closes it however the parent ends."""
-    os.read(0, 1)
+def _end_with(parent: int) -> None:
+    """However it ends. A pipe would not tell, since any fork of the parent keeps that open."""
+    if os.getppid() == parent:
+        while os.getppid() == parent:
+            time.sleep(_WATCHING)
+    else:  # it has ended already, or a wrapper stands between; this pipe is then all there is
+        watch = select.poll()
+        watch.register(sys.stdout, 0)
+        watch.poll()
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _stop(number: int, frame: FrameType | None) -> NoReturn:
     """Interrupts only once, so that a second signal cannot cut the clearing up short."""
+    _ignore_stopping()
+    raise KeyboardInterrupt
+
+
+def _ignore_stopping() -> None:
     for stopping in _STOPPING:
         signal.signal(stopping, signal.SIG_IGN)
-    raise KeyboardInterrupt

@@ -5,16 +5,18 @@ import subprocess
 import sys
 from contextlib import closing
 
-import pytest
-
 from registry.rules.records.modes import COMPILED
+from registry.runner.contract.options import Options
 from registry.runner.isolation.workers import Workers
+from registry.tasks.measuring.runner_process import Running
+from registry.tasks.measuring.warm_runner import WarmRunner
 from registry.tasks.measuring.zipapp import zipapp
 from tests.support import needs
 from tests.support.builder import H100, PROBLEM
 from tests.support.measuring import (
     candidate,
     conditions_of,
+    judged,
     key_in,
     measure,
     results_in,
@@ -179,10 +181,11 @@ ARITHMETIC = {
 }
 
 
-@pytest.mark.parametrize(("problem", "kernel", "status"), ARITHMETIC.values(), ids=ARITHMETIC)
-def test_a_kernel_under_a_cards_arithmetic(card, tmp_path, problem, kernel, status):
+def test_kernels_under_a_cards_arithmetic(card):
     card()
-    assert tried(tmp_path, problem, kernel, device="cuda")[1]["status"] == status
+    with closing(WarmRunner(Running(Options(), say=print))) as runner:
+        got = {name: judged(runner, *case[:2])["status"] for name, case in ARITHMETIC.items()}
+    assert got == {name: status for name, (*_, status) in ARITHMETIC.items()}
 
 
 # 128 MiB of inputs, and a sum whose float64 run needs three times that.

@@ -14,6 +14,10 @@ from packaging.requirements import Requirement
 from registry.format import paths
 from registry.format.paths import Blob
 from registry.rules.records.references import samples_pin
+from registry.rules.records.source_files import SourceFile
+from registry.runner.contract.rules import DEFAULT_RULES
+from registry.tasks.conventions.interface import OwnCode
+from registry.tasks.measuring.tries import try_kernels
 from tests.support.builder import PROBLEM, cli
 
 SLOW_SUM = """\
@@ -132,3 +136,11 @@ def source(name, forward, init="pass", before="", inputs="torch.rand(32, 64)"):
         f"    def forward(self, x):\n{forward}\n"
         f"def get_inputs():\n    return [{inputs}]\ndef get_init_inputs():\n    return []\n"
     )
+
+
+def judged(runner, problem, kernel, rules=DEFAULT_RULES):
+    """The entry that `try --json` gives, from a runner that is warm, and with no files."""
+    texts = {Path("problem.py"): problem, Path("mine.py"): kernel}
+    read = {path: SourceFile(path.name, text.encode()) for path, text in texts.items()}
+    request = OwnCode(Path("problem.py"), (Path("mine.py"),), in_memory=read, rules=rules)
+    return try_kernels(request, runner)[0].to_json()

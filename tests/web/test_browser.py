@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from registry.runner.contract import profiles
+from registry.runner.contract.rules import DEFAULT_RULES
 from tests.support import needs
 from tests.support.builder import MS, new_key
 from tests.support.loopback import served
@@ -165,7 +166,7 @@ def test_ticks_last_across_pages_and_a_short_link_keeps_its_query(browser, shown
 
 
 def test_a_leaderboard_has_one_pass_its_authors_and_flags_and_a_csv(browser, reg):
-    backward = profiles.variant(profiles.PAIRED, backward=True)
+    backward = profiles.variant(profiles.PAIRED, DEFAULT_RULES, backward=True)
     made = reg.paired(new_key(), conditions={"kernelsRun": []})
     reg.put(
         replace(

@@ -10,8 +10,10 @@ from registry.cli.options import DIGEST_HELP, check_output, json_option, whole_n
 from registry.cli.output import warn
 from registry.format.saved import packet
 from registry.runner.contract.options import Options, shard
+from registry.runner.contract.rules import ALLOWANCES, PRECISIONS
 from registry.tasks.conventions.interface import OwnCode
 from registry.tasks.measuring.credentials import Credentials
+from registry.tasks.measuring.judge import rules_named
 from registry.tasks.measuring.reruns import Reruns
 from registry.tasks.measuring.runner_process import Running
 from registry.tasks.place import Place
@@ -77,6 +79,21 @@ def kernel_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--backward", action="store_true", help="time and check the backward pass too"
     )
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, help="cast floating inputs and weights to this"
+    )
+    parser.add_argument(
+        "--allow",
+        choices=ALLOWANCES,
+        action="append",
+        default=[],
+        help="let a kernel use this precision inside, with a tolerance to match",
+    )
+    parser.add_argument(
+        "--require-kernel",
+        action="store_true",
+        help="fail one whose output does not come from a kernel of its own",
+    )
 
 
 def own_code_options(parser: ArgumentParser) -> None:
@@ -132,6 +149,7 @@ def kernels(options: Namespace, problem: Path) -> OwnCode:
         includes=tuple(options.include),
         mode=options.mode or "eager",
         backward=options.backward,
+        rules=rules_named(options.precision, options.allow, require_kernel=options.require_kernel),
     )
 
 

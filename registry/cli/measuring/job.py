@@ -65,7 +65,19 @@ def _request(options: Namespace) -> workflow.Request:
                 "For your own kernels, give one problem or one folder, and select no runs."
             )
         return arguments.own_code(options, Path(names[0]))
-    for name in ("profile", "license", "author", "include", "backward", "workloads"):
+    for name in (
+        "profile",
+        "license",
+        "author",
+        "include",
+        "backward",
+        "workloads",
+        "precision",
+        "allow",
+        "require_kernel",
+    ):
         if getattr(options, name):
-            raise CannotRun(f"--{name} is for your own kernels. Leave it out of a rerun.")
+            raise CannotRun(
+                f"--{name.replace('_', '-')} is for your own kernels. Leave it out of a rerun."
+            )
     return arguments.reruns(options)

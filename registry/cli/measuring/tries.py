@@ -2,16 +2,20 @@
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from registry.cli.measuring import arguments
 from registry.cli.options import json_option, sigterm_as_interrupt, whole_number
 from registry.cli.output import print_json, say, warn
+from registry.rules.evidence.verdict import MIN_ATTEMPTS
 from registry.rules.records.values import decimals, quantity
 from registry.runner.contract.options import MAX_ATTEMPTS, add_options
 from registry.runner.contract.status import RunStatus
 from registry.tasks.measuring.tries import Tried, try_kernels
+from registry.tasks.measuring.warm_runner import WarmRunner
+from registry.tasks.measuring.workflow import confined_for
 
 
 def try_options(parser: ArgumentParser) -> None:
@@ -28,11 +32,16 @@ def try_options(parser: ArgumentParser) -> None:
     )
     add_options(parser, for_a_try=True)
     parser.add_argument(
-        "--attempts", type=whole_number(1, MAX_ATTEMPTS), default=1, metavar="N", help="default: 1"
+        "--attempts",
+        dest="fewest_attempts",
+        type=whole_number(1, MAX_ATTEMPTS),
+        default=1,
+        metavar="N",
+        help="default: 1",
     )
     arguments.python_option(parser)
     json_option(parser)
-    parser.set_defaults(budget=None)
+    parser.set_defaults(budget=None, attempts=MIN_ATTEMPTS)
 
 
 def try_(options: Namespace) -> int:
@@ -40,10 +49,12 @@ def try_(options: Namespace) -> int:
     if given and given.is_dir() and not (given / "__init__.py").exists():
         options.candidate, options.candidates = None, given
     request = replace(arguments.kernels(options, options.problem), rival=options.baseline)
-    with sigterm_as_interrupt():
-        tries, printed = try_kernels(request, arguments.running(options), options.fail_under)
-    for line in printed.splitlines() if getattr(options, "verbose", False) else ():
-        warn(line)
+    running = arguments.running(options)
+    with sigterm_as_interrupt(), closing(WarmRunner(confined_for(request, running))) as runner:
+        tries = try_kernels(request, runner, options.fewest_attempts, options.fail_under)
+    for one in tries if getattr(options, "verbose", False) else ():
+        for line in one.printed.splitlines():
+            warn(line)
     if options.json:
         print_json(
             {"passed": all(one.is_good for one in tries), "tries": [one.to_json() for one in tries]}

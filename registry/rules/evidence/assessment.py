@@ -39,6 +39,7 @@ from registry.rules.records.trust import Policy, Signer
 from registry.rules.records.values import direction_of
 from registry.runner.contract import cards
 from registry.runner.contract.profiles import is_backward
+from registry.runner.contract.rules import Rules
 from registry.runner.contract.source_tree import SourceTree
 from registry.runner.contract.status import RunStatus
 
@@ -255,8 +256,20 @@ def judge_failure(
         excuse = "it was at other sizes"
     elif is_backward(failed.profile) and not is_backward(run.profile):
         excuse = "it was with a backward pass"
+    elif _may_be_owed_to(failed.rules, run.rules, status):
+        excuse = f"it was judged {failed.rules}"
     card = cards.card_of(failed.environment["hardware"]) if failed.environment else "a card"
     return OperatorFailure(signed.run.digest, status, signed.operator, card, excuse)
+
+
+def _may_be_owed_to(theirs: Rules, own: Rules, status: str) -> bool:
+    """Whether code could fail so under `theirs`, and yet be right under its `own` rules."""
+    if theirs.precision != own.precision:
+        return status != RunStatus.SUSPECTED_REWARD_HACK
+    if status == RunStatus.POLICY_VIOLATION:
+        forbids_more = own.allowed is not None and theirs.allowed is None
+        return forbids_more or (theirs.require_kernel and not own.require_kernel)
+    return status == RunStatus.INCORRECT_NUMERICAL and theirs.least_tolerance < own.least_tolerance
 
 
 def have_other_sizes(one: Json, other: Json) -> bool:

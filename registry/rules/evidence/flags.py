@@ -8,13 +8,19 @@ from registry.format.strict_json import Json
 from registry.rules.records.samples import Samples
 from registry.rules.records.values import is_noisy, primary_value, quantity, standard_deviation
 from registry.runner.contract import cards
+from registry.runner.contract.rules import ALLOWANCES, Rules
 from registry.runner.contract.statistics import median
 
 DRIFT = 0.10
 MIN_DRIFT_SAMPLES = 20
 FOUND_WRONG, OPERATOR_FAILURE = "found_wrong", "operator_failure"
-# These are about how well a value's spread is known, or about another run.
-_LEAVE_THE_RESULT_ALONE = ("narrower_than_rounding", "equal_quantiles", OPERATOR_FAILURE)
+# These are about how well a value's spread is known, another run, or the rules that it met.
+_LEAVE_THE_RESULT_ALONE = (
+    "narrower_than_rounding",
+    "equal_quantiles",
+    OPERATOR_FAILURE,
+    *(f"allows_{name}" for name in ALLOWANCES),
+)
 
 
 @reply("code explanation")
@@ -39,6 +45,16 @@ def flags(run: Json, workload: Json, environment: Json, samples: Samples | None)
         *_bandwidth(run, workload, environment),
         *of_checking(samples.conditions if samples else []),
     ]
+
+
+def of_rules(rules: Rules) -> Iterator[Flag]:
+    """A precision shows in the workload's dtypes, and requiring a kernel only asks more."""
+    if rules.allowed:
+        yield Flag(
+            f"allows_{rules.allowed}",
+            f"Its author allowed {rules.allowed} inside the kernel, with a relative tolerance of "
+            f"{rules.least_tolerance:g}. Its baseline had the problem's own precision.",
+        )
 
 
 def of_checking(findings: list[Json]) -> Iterator[Flag]:

@@ -15,6 +15,7 @@ from registry.rules.records.samples import Samples
 from registry.rules.records.values import is_noisy, primary_field
 from registry.rules.sources.kernelbench.names import PUBLISHED_FAMILY, published_profile
 from registry.runner.contract import cards, profiles
+from registry.runner.contract.rules import Rules
 from registry.runner.contract.status import RunStatus
 from registry.runner.host import software
 
@@ -57,6 +58,10 @@ class Observation:
     @property
     def profile(self) -> str | None:
         return profile_of(self.protocol, dig(self.run, "sourceNative", "benchmark"))
+
+    @property
+    def rules(self) -> Rules:
+        return profiles.rules_of(self.profile)
 
     @property
     def tf32(self) -> list[Json]:
@@ -143,6 +148,11 @@ def card_mismatch(original: Observation, rerun: Observation) -> str | None:
     if not cards.same_card(theirs, ours):
         return f"another card: {cards.card_of(ours)}, not {cards.card_of(theirs)}"
     return None
+
+
+def rules_mismatch(original: Observation, rerun: Observation) -> str | None:
+    is_same = original.rules == rerun.rules
+    return None if is_same else f"other rules: {rerun.rules}, not {original.rules}"
 
 
 def _why_not_comparable(original: Observation, rerun: Observation) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from registry.runner.contract.failures import Failure as Failure
 from registry.runner.contract.profiles import TF32
+from registry.runner.contract.rules import DEFAULT_RULES, Rules
 from registry.runner.contract.statistics import median
 from registry.runner.contract.status import RunStatus
 
@@ -13,12 +14,16 @@ STREAM_FACTOR, STREAM_SLACK_NS = 1.5, 100_000
 REPLAY_FACTOR, REPLAY_SLACK_NS = 3, 250_000
 
 
-def check_process(conditions: dict[str, Any], baseline: dict[str, Any] | None = None) -> None:
+def check_process(
+    conditions: dict[str, Any], baseline: dict[str, Any] | None = None, rules: Rules = DEFAULT_RULES
+) -> None:
     """`baseline` is the conditions of the baseline that a candidate was timed beside."""
     if conditions.get("patched"):
         names = ", ".join(conditions["patched"])
         raise Failure(RunStatus.SUSPECTED_REWARD_HACK, f"the code replaced a timer: {names}")
     used, allowed = conditions["tf32"], baseline["tf32"] if baseline else TF32
+    if rules.allowed:
+        allowed = dict.fromkeys(TF32, True)
     if used is None or any(used[name] and not allowed[name] for name in TF32):
         raise Failure(
             RunStatus.POLICY_VIOLATION,

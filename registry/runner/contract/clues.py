@@ -3,5 +3,8 @@
 IN_INDUCTOR, IN_EXTENSION, IN_TRITON = "in inductor", "in an extension", "in triton"
 NO_HOST_MEMORY, NO_SPACE, DENIED = "no host memory", "no space", "denied"
 NO_LIBRARY, NO_CARD = "no shared library", "no card"
+NAMED_BY_A_PACKAGE = "named by a package"  # the missing library, and not by the code itself
 IN_INTERPRETER, BEYOND_INTERPRETER = "in the interpreter", "beyond the interpreter"
 NO_MODULE = "no module "  # and its name
+
+LOADED_FILE = "loaded"  # a worker leaves it in its home once the candidate's file has run

@@ -13,6 +13,7 @@ class Failure(Exception):
         super().__init__(reason)
         self.status = status
         self.traceback: object = None  # as a worker gave it, for `registry try`
+        self.has_loaded = True  # False if a candidate's file never ran to its end
 
 
 class Crash(Failure):
@@ -25,6 +26,26 @@ class Crash(Failure):
 
 class HostFault(Exception):
     """This host cannot run the task, which says nothing about its code. The text has the fix."""
+
+
+class UnclearFault(HostFault):
+    """It looks like the host's, but a sample could bring it about, as by filling all memory.
+
+    station.py finds out which. `status` is the sample's, if the fault turns out to be its own.
+    """
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.is_in_candidate = False
+
+
+class DeviceFault(HostFault):
+    """Another device may run the task. A device that `is_lost` gets no more work."""
+
+    def __init__(self, reason: str, *, is_lost: bool) -> None:
+        super().__init__(reason)
+        self.is_lost = is_lost
 
 
 class DoesNotFit(Exception):

@@ -120,7 +120,8 @@ class Task:
     @property
     def inputs_key(self) -> str:
         """Tasks with the same one have the same inputs."""
-        return digest_of(f"{self.problem.digest} {self.workload}".encode()).removeprefix("sha256:")
+        made_from = f"{self.problem.digest} {self.workload} {self.profile.rules.precision}"
+        return digest_of(made_from.encode()).removeprefix("sha256:")
 
 
 @dataclass(frozen=True)

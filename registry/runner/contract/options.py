@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 
 MIN_ATTEMPTS, MAX_ATTEMPTS = 3, 99
 TIME_LIMIT = 900.0
+EVERY_CARD = "all"
 _NUMBER = r"[0-9]{1,6}(?:\.[0-9]+)?"
 _SECONDS_IN = {"h": 3600, "m": 60, "min": 60, "s": 1}
 _DURATION_PART = re.compile(rf"({_NUMBER}) *(h|min|m|s) *")
@@ -13,7 +14,7 @@ _DURATION_PART = re.compile(rf"({_NUMBER}) *(h|min|m|s) *")
 
 @dataclass(frozen=True)
 class Options:
-    device: str = "cuda"
+    devices: tuple[str, ...] = ("cuda",)
     attempts: int = MIN_ATTEMPTS
     time_limit: float = TIME_LIMIT
     budget: float | None = None  # seconds
@@ -23,12 +24,14 @@ class Options:
 
     @classmethod
     def of(cls, parsed: argparse.Namespace) -> "Options":
-        return cls(**{field.name: getattr(parsed, field.name) for field in fields(cls)})
+        given = {field.name: getattr(parsed, field.name) for field in fields(cls)}
+        given["devices"] = tuple(parsed.devices or cls.devices)
+        return cls(**given)
 
     def arguments(self) -> list[str]:
         """The command line that gives these."""
-        given = ["--device", self.device, "--attempts", str(self.attempts)]
-        given += ["--time-limit", f"{self.time_limit:f}"]
+        given = [f"--device={name}" for name in self.devices]
+        given += ["--attempts", str(self.attempts), "--time-limit", f"{self.time_limit:f}"]
         if self.budget is not None:
             given += ["--budget", f"{self.budget:f}s"]
         if self.confine is not None:
@@ -43,7 +46,13 @@ class Options:
 def add_options(parser: argparse.ArgumentParser, *, for_a_try: bool = False) -> None:
     """A try has no budget, and its own --attempts."""
     parser.add_argument(
-        "--device", type=_device, default="cuda", help="cuda (the default), cuda:N or cpu"
+        "--device",
+        type=device,
+        action="append",
+        dest="devices",
+        metavar="DEVICE",
+        help=f"cuda (the default), cuda:N, cpu, or {EVERY_CARD} for every card; repeat it for "
+        f"several",
     )
     if not for_a_try:
         parser.add_argument(
@@ -94,9 +103,9 @@ def shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _device(text: str) -> str:
-    if not re.fullmatch("cpu|cuda(:[0-9]+)?", text):
-        raise argparse.ArgumentTypeError("use cuda, cuda:N or cpu")
+def device(text: str) -> str:
+    if not re.fullmatch(f"cpu|cuda(:[0-9]{{1,4}})?|{EVERY_CARD}", text):
+        raise argparse.ArgumentTypeError(f"use cuda, cuda:N, cpu or {EVERY_CARD}")
     return text
 
 

@@ -7,6 +7,8 @@ protocol's digest. A change of method is a new row.
 from dataclasses import dataclass, replace
 from typing import Any
 
+from registry.runner.contract.rules import ALL_RULES, DEFAULT_RULES, Rules
+
 # torch's defaults. Every profile also uses train mode and a sync after each trial.
 TF32 = {"matmul": False, "cudnn": True}
 SEED = 42
@@ -24,6 +26,7 @@ class Profile:
     holds_output: bool = False  # the previous trial's output stays alive during each trial
     probes: int = 0  # extra calls on fresh inputs, hidden among the trials and not counted
     backward: bool = False  # each call is the forward pass and the backward one
+    rules: Rules = DEFAULT_RULES
 
 
 WARM = Profile("kernelbench_warm_l2_v1")
@@ -43,23 +46,36 @@ _BACKWARD = {
     HOST: replace(HOST, name="backward_host_clock_v1", backward=True),
     PAIRED_HOST: replace(PAIRED_HOST, name="paired_backward_host_clock_v1", backward=True),
 }
-PROFILES = {profile.name: profile for profile in (WARM, *_BACKWARD, *_BACKWARD.values())}
+
+
+def _under(rules: Rules, plain: Profile) -> Profile:
+    return replace(plain, name=plain.name + rules.suffix, rules=rules)
+
+
+_EVERY = (
+    _under(rules, one) for one in (WARM, *_BACKWARD, *_BACKWARD.values()) for rules in ALL_RULES
+)
+PROFILES = {profile.name: profile for profile in _EVERY}
 
 
 def is_backward(name: str | None) -> bool:
     return name in PROFILES and PROFILES[name].backward
 
 
-def variant(forward: Profile, *, backward: bool) -> Profile:
-    return _BACKWARD[forward] if backward else forward
+def rules_of(name: str | None) -> Rules:
+    return PROFILES[name].rules if name in PROFILES else DEFAULT_RULES
+
+
+def variant(forward: Profile, rules: Rules, *, backward: bool) -> Profile:
+    return _under(rules, _BACKWARD[forward] if backward else forward)
 
 
 def for_device(asked: Profile, *, on_cpu: bool) -> Profile:
     """A CPU has no CUDA events, so it has profiles of its own and never passes for a GPU's."""
     if on_cpu:
-        return variant(PAIRED_HOST if asked.probes else HOST, backward=asked.backward)
+        return variant(PAIRED_HOST if asked.probes else HOST, asked.rules, backward=asked.backward)
     if asked.timer == "host_clock":
-        return variant(PAIRED if asked.probes else COLD, backward=asked.backward)
+        return variant(PAIRED if asked.probes else COLD, asked.rules, backward=asked.backward)
     return asked
 
 

@@ -4,6 +4,7 @@ It is loaded from real files, because Triton and torch.compile read their source
 and the candidate may each have a `utils`, so one role's imports are in force at a time.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,8 @@ class _Scope:
     search_path: list[str] = field(default_factory=list)
 
     def holds(self, path: object) -> bool:
-        return isinstance(path, str) and Path(path).is_relative_to(self.folder)
+        """It compares text, since it is asked of every module at each switch of roles."""
+        return isinstance(path, str) and f"{path}{os.sep}".startswith(f"{self.folder}{os.sep}")
 
     def loaded_names(self) -> set[str]:
         tops = ((name, module) for name, module in sys.modules.copy().items() if "." not in name)

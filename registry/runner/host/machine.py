@@ -14,7 +14,6 @@ class Host:
     environment: dict[str, Any]  # an ExecutionEnvironment's spec
     cpu: str
     memory_bytes: int
-    missing_modules: frozenset[str]
     card_uuid: str | None  # to ask nvidia-smi about it; never stored
 
     @property
@@ -45,8 +44,7 @@ def describe(facts: dict[str, Any]) -> Host:
             environment["settings"] = {"powerLimitWatts": driver["powerLimitWatts"]}
     else:
         environment["hardware"] = cards.cpu_hardware(cpu, platform.machine())
-    missing = frozenset(facts["missing"])
-    return Host(environment, cpu, facts["memoryBytes"], missing, card["uuid"] if card else None)
+    return Host(environment, cpu, facts["memoryBytes"], card["uuid"] if card else None)
 
 
 def cpu_model() -> str:

@@ -104,6 +104,12 @@ def uses_libdevice(task: Task) -> bool:
     return any("libdevice" in ast.dump(module) for module in _modules(task))
 
 
+def builds_ahead(task: Task) -> bool:
+    """Whether its candidate has C++ or CUDA source, which can be built with no card."""
+    is_readable = not any(code.misleading_encoding for code in task.codes)
+    return bool(task.run.candidate) and is_readable and _builds_extension(_candidate_of(task))
+
+
 def _candidate_of(task: Task) -> Task:
     """A task whose only code is this one's candidate."""
     assert task.run.candidate

@@ -21,7 +21,8 @@ _SYSTEM = (
 )
 # Not all of /etc, where root could read the host's keys and passwords.
 _SETTINGS = ("ld.so.*", "python3*", "localtime", "passwd", "group", "nsswitch.conf", "*-release")
-_DEVICES = ("null", "zero", "full", "random", "urandom", "nvidia*", "dxg")
+_DEVICES = ("null", "zero", "full", "random", "urandom")
+_CARDS = ("nvidia*", "dxg")
 _TOOLS = ("cc", "gcc", "c++", "g++", "clang", "nvcc", "ninja", "nvidia-smi")
 _PATH_VARIABLES = (
     *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
@@ -42,9 +43,12 @@ class Confinement:
         closed |= {path for path in wanted if os.access(path / "records/registry.json", os.F_OK)}
         return cls(sorted({str(part) for path in wanted for part in _without(path, closed)}))
 
-    def for_worker(self, home: Path, also_readable: Iterable[Path]) -> dict[str, list[str]]:
+    def for_worker(
+        self, home: Path, also_readable: Iterable[Path], *, with_cards: bool
+    ) -> dict[str, list[str]]:
         """The arguments of sandbox.enter. The driver makes some devices only on first use."""
-        devices = (path for name in _DEVICES for path in Path("/dev").glob(name))
+        names = (*_DEVICES, *_CARDS) if with_cards else _DEVICES
+        devices = (path for name in names for path in Path("/dev").glob(name))
         return {
             "readable": [*self.readable, *map(str, also_readable)],
             "writable": [str(home), *map(str, devices)],

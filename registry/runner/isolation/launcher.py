@@ -83,6 +83,8 @@ def _become_worker(mailbox: str, inherited: list[socket.socket], *, forked: bool
         os.chdir(os.environ["HOME"])
         if sys.platform == "linux":
             sandbox.prctl(_SET_DEATH_SIGNAL, signal.SIGKILL)
+            with suppress(OSError):  # if memory runs out, Linux kills the worker and not a trainer
+                Path("/proc/self/oom_score_adj").write_text("1000")
         if not forked:
             os.execv(sys.executable, [sys.executable, "-m", "registry.runner.worker", mailbox])
         import_module("registry.runner.worker.__main__").main(Path(mailbox))

@@ -16,7 +16,15 @@ from pathlib import Path
 from typing import Any
 
 from registry.runner.contract import clues
-from registry.runner.contract.failures import STATUSES, Crash, Failure, HostFault, OutOfBudget
+from registry.runner.contract.failures import (
+    STATUSES,
+    Crash,
+    DeviceFault,
+    Failure,
+    HostFault,
+    OutOfBudget,
+    UnclearFault,
+)
 from registry.runner.contract.status import RunStatus
 from registry.runner.isolation import launcher
 from registry.runner.isolation.confinement import Confinement
@@ -34,6 +42,7 @@ ALLOWED = (
 )
 _PACKAGE_ROOT = Path(__file__).absolute().parents[3]  # the zipapp, when run from one
 _START_LIMIT = 900.0  # seconds; a cluster's file system can be that slow
+_STOP_LIMIT = 30.0  # seconds; a process that waits on a dead card cannot be killed
 _MAX_REPLY = 1 << 20
 _FROM_OUTSIDE = (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
 
@@ -48,7 +57,7 @@ class Workers:
     def __init__(
         self, device: str, scratch: Path, log: Path, *, fork: bool, compiles: bool
     ) -> None:
-        self.device, self.log = device, log
+        self.device, self.log, self.scratch = device, log, scratch
         self.confinement: Confinement | None = None
         self.deadline: float | None = None
         self.requires_pins = True  # of all the code that runs, since its result may be signed
@@ -57,12 +66,11 @@ class Workers:
         # torch notes some of its folders when it is imported, so every worker's home has one path.
         self._home = scratch / "home"
         self.environment = _environment(self._home, device)
-        most = launcher.COMPILER if compiles else launcher.WORKER
-        most = most if fork and sys.platform == "linux" else launcher.NOTHING
-        # If the launcher cannot fork safely after preloading one, the next is tried.
-        self._levels = list(launcher.LEVELS[launcher.LEVELS.index(most) :])
+        self._preloaded = launcher.COMPILER if compiles else launcher.WORKER
         self._launcher: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
+        self._is_interrupted = False
+        self.set_forking(fork)
 
     @property
     def forked(self) -> bool:
@@ -72,9 +80,11 @@ class Workers:
     def seconds_left(self) -> float | None:
         return None if self.deadline is None else max(self.deadline - time.monotonic(), 0)
 
-    def stop_forking(self) -> None:
+    def set_forking(self, fork: bool) -> None:
         self.close()
-        self._levels = [launcher.NOTHING]
+        most = self._preloaded if fork and sys.platform == "linux" else launcher.NOTHING
+        # If the launcher cannot fork safely after preloading one, the next is tried.
+        self._levels = list(launcher.LEVELS[launcher.LEVELS.index(most) :])
 
     def call(
         self,
@@ -83,14 +93,18 @@ class Workers:
         *,
         time_limit: float,
         readable: Iterable[Path] = (),
+        with_cards: bool = True,
         **request: object,
     ) -> dict[str, Any]:
         """The worker's reply. Raises Failure if it fails, dies or runs out of time.
 
         `home` is moved into place for the worker, and back again with whatever it left there.
         """
+        self._require_uninterrupted()
         control = self._control or self._start()
-        paths = self.confinement and self.confinement.for_worker(self._home, readable)
+        paths = self.confinement and self.confinement.for_worker(
+            self._home, readable, with_cards=with_cards
+        )
         request |= {"action": action, "device": self.device, "confinement": paths}
         request["requiresPins"] = self.requires_pins
         (self._mailbox / "request.json").write_text(json.dumps(request), encoding="utf-8")
@@ -103,11 +117,13 @@ class Workers:
             in_time = self._answers_within(control, time_limit)
             if not in_time:
                 control.sendall(launcher.STOP)
+                self._await_stop(control)
             exit_code = int(control.recv(64))
         except (ConnectionError, ValueError) as error:
             self.close()
             fix = "Check that the host has memory to spare, and run this again"
-            raise HostFault(f"the workers' parent process was killed. {fix}") from error
+            reason = f"the workers' parent process was killed. {fix}"
+            raise UnclearFault(RunStatus.RUNTIME_ERROR, reason) from error
         with suppress(FileNotFoundError):
             self._home.chmod(0o700)
             self._home.rename(home)
@@ -115,6 +131,16 @@ class Workers:
             return _reply(self._mailbox / "reply.json", exit_code)
         self._require_budget()
         raise Crash(RunStatus.TIMEOUT, f"it ran past {time_limit:g} s (--time-limit)")
+
+    def interrupt(self) -> None:
+        """Another thread may call this. Any call then raises HostFault, now or later."""
+        self._is_interrupted = True
+        control, parent = self._control, self._launcher
+        with suppress(OSError):
+            if control:
+                control.shutdown(socket.SHUT_RDWR)
+            elif parent:
+                parent.kill()
 
     def close(self) -> None:
         """Returns once the launcher, its worker and all that those started are gone."""
@@ -126,9 +152,21 @@ class Workers:
             self._launcher.wait()
         self._launcher = self._control = None
 
+    def _await_stop(self, control: socket.socket) -> None:
+        if not _is_readable(control, _STOP_LIMIT):
+            assert self._launcher
+            self._launcher.kill()
+            self.close()
+            raise DeviceFault("a worker on it cannot be stopped. Use another device", is_lost=True)
+
+    def _require_uninterrupted(self) -> None:
+        if self._is_interrupted:
+            raise HostFault("the runner is stopping")
+
     def _start(self) -> socket.socket:
         self._home.mkdir(exist_ok=True)
         while True:
+            self._require_uninterrupted()
             ours, theirs = socket.socketpair()
             command = [sys.executable, "-m", launcher.__name__, str(theirs.fileno())]
             with theirs, self.log.open("ab") as log:
@@ -144,22 +182,28 @@ class Workers:
                 )
             if self._answers_within(ours, _START_LIMIT) and ours.recv(64) == launcher.READY:
                 self._control = ours
+                self._require_uninterrupted()
                 return ours
             ours.close()
             self.close()
             self._require_budget()
             if not self.forked:
-                raise HostFault(f"no worker could be started. {self.log} says why")
+                said = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+                raise HostFault(f"no worker could be started: {said[:400]}")
             del self._levels[0]
 
     def _answers_within(self, control: socket.socket, seconds: float) -> bool:
         left = self.seconds_left
         patience = seconds if left is None else min(seconds, left)
-        return bool(select.select([control], [], [], patience)[0])
+        return _is_readable(control, patience)
 
     def _require_budget(self) -> None:
         if self.seconds_left == 0:
             raise OutOfBudget
+
+
+def _is_readable(control: socket.socket, seconds: float) -> bool:
+    return bool(select.select([control], [], [], seconds)[0])
 
 
 def _environment(home: Path, device: str) -> dict[str, str]:
@@ -191,7 +235,8 @@ def _reply(path: Path, exit_code: int) -> dict[str, Any]:
         reply = dict(json.loads(file.read(_MAX_REPLY)))
     if not reply:
         if exit_code in _FROM_OUTSIDE:
-            raise HostFault("its worker was stopped from outside. Run this again")
+            reason = "its worker was stopped from outside. Run this again"
+            raise UnclearFault(RunStatus.RUNTIME_ERROR, reason)
         if exit_code == -signal.SIGKILL:
             reason = "it was killed, as for lack of memory"
             raise Crash(RunStatus.RESOURCE_EXCEEDED, reason, [clues.NO_HOST_MEMORY])
@@ -202,7 +247,7 @@ def _reply(path: Path, exit_code: int) -> dict[str, Any]:
             "an installed package, so no digest pins it. Copy that beside the file that imports it"
         )
     if "hostFault" in reply:
-        raise HostFault(str(reply["hostFault"])[:400])
+        raise UnclearFault(RunStatus.RESOURCE_EXCEEDED, str(reply["hostFault"])[:400])
     if "status" not in reply:
         return reply
     status = reply["status"] if reply["status"] in STATUSES else RunStatus.RUNTIME_ERROR

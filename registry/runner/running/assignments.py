@@ -33,13 +33,17 @@ class Assignment:
         """Whether to stop before all its attempts are made."""
         return False
 
+    def finish(self, outcome: "Outcome") -> None:
+        """It is called as soon as there is an outcome, in the thread that made it."""
+
 
 @dataclass(frozen=True)
 class Outcome:
     """Unless it was `stopped`, `progress` holds a result, with the status of any `failure`."""
 
-    host: Host
+    host: Host | None  # None if it got no device
     progress: Progress
-    seconds: float
+    seconds: float = 0
     failure: Failure | None = None
     stopped: HostFault | DoesNotFit | OutOfBudget | None = None
+    printed: str = ""  # the end of it, if the pool keeps no log

@@ -128,7 +128,7 @@ class Attempts:
         attempt["conditions"] |= findings | {"baselineTotalNs": sum(beside["latencyNs"])}
         progress.baseline.attempts.append(beside)
         progress.run.attempts.append(attempt)
-        cheats.check_process(attempt["conditions"], beside["conditions"])
+        cheats.check_process(attempt["conditions"], beside["conditions"], self.profile.rules)
         self._checker.judge_probes([*map(Check, plan["seeds"]), *signed])
         return f"{_mean(attempt)}, baseline {_mean(beside)}"
 

@@ -5,17 +5,20 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from registry.runner.contract import cards, cost, profiles, records
+from registry.runner.contract import cost, profiles, records
 from registry.runner.contract.failures import DoesNotFit, HostFault, OutOfBudget
 from registry.runner.contract.job import Job, RunnerError, Side, Task
 from registry.runner.contract.options import Options
 from registry.runner.host import needs
-from registry.runner.running import station
+from registry.runner.host.devices import Device
+from registry.runner.running import pool
 from registry.runner.running.assignments import Assignment, Outcome
 from registry.runner.running.attempts import Progress
+from registry.runner.running.pool import Pool
+from registry.runner.running.preflight import matches_card
 from registry.runner.running.results import Results, owning
 from registry.runner.running.station import Station
-from registry.runner.running.terminal import say, say_indented
+from registry.runner.running.terminal import say
 
 Json = dict[str, Any]
 
@@ -24,6 +27,7 @@ Json = dict[str, Any]
 class _OfAJob(Assignment):
     """Its attempts are kept with the result, and it starts only if the budget may hold it."""
 
+    job: str
     number: int
     results: Results
     pace: cost.Pace | None  # None on a CPU, since the estimates are for a card
@@ -44,6 +48,30 @@ class _OfAJob(Assignment):
     def save(self, setting: Json, progress: Progress) -> None:
         self.results.save_progress(self.number, setting, progress)
 
+    def finish(self, outcome: Outcome) -> None:
+        task, progress, host = self.task, outcome.progress, outcome.host
+        if outcome.stopped or host is None:
+            return
+        if self.pace and not (outcome.failure or self.was_resumed):
+            guess = _estimate(task, self.attempts)
+            self.pace.note(guess, outcome.seconds, compiled=needs.compiles(task))
+
+        def assemble(side: Side, measurement: records.Measurement) -> Json:
+            return records.assemble(
+                measurement,
+                job=self.job,
+                implementation=side.implementation,
+                workload=task.workload,
+                profile=profiles.for_device(task.profile, on_cpu=host.on_cpu),
+                environment=host.environment,
+                observed_at=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            )
+
+        entry = {"task": self.number, "run": assemble(task.run, progress.run)}
+        if task.baseline and not outcome.failure:
+            entry["baseline"] = assemble(task.baseline, progress.baseline)
+        self.results.finish(entry)
+
 
 def run(
     job: Job,
@@ -57,101 +85,83 @@ def run(
     """The exit code: 2 if this host could not run a task. Running out of budget is no fault."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with owning(out):
-        batch, mine = _Batch(job, options, Results(out, job)), job.shard(*shard)
-        done = batch.results.done
-        if done:
+        results, mine = Results(out, job), job.shard(*shard)
+        if done := results.done:
             say(f"Resuming: {len(done)} of {len(mine)} already done.")
         if not (pending := {number: job.tasks[number] for number in mine if number not in done}):
             return 0
+        stops: list[Exception | None] = []
         try:
-            with station.opened(
-                [*pending.values()], options, Path(f"{out}.log").absolute()
-            ) as opened:
-                runnable = batch.prepare(opened, pending, hidden, explain_all=only_preflight)
+            log = Path(f"{out}.log").absolute()
+            with pool.opened([*pending.values()], options, hidden, log) as opened:
+                _require_one_model(opened.devices.all)
+                skipped = _skipped(opened, pending, explain_all=only_preflight)
+                stops += skipped.values()
+                runnable = {n: task for n, task in pending.items() if n not in skipped}
                 if not only_preflight:
-                    batch.measure(opened, runnable)
+                    assignments = _assignments(opened, job, runnable, options, results)
+                    stops += (outcome.stopped for outcome in opened.measure_each(assignments))
         except OutOfBudget:
             say("The budget was spent before the preflight ended.")
+        faults, too_large = (
+            sum(isinstance(one, kind) for one in stops) for kind in (HostFault, DoesNotFit)
+        )
         if not only_preflight:
-            _sum_up(len(mine), batch.results, batch.skipped, batch.too_large, out)
-    return 2 if batch.skipped else 0
+            _sum_up(len(mine), results, faults, too_large, out)
+    return 2 if faults else 0
 
 
-@dataclass
-class _Batch:
-    job: Job
-    options: Options
-    results: Results
-    skipped: int = 0
-    too_large: int = 0
+def _require_one_model(devices: list[Device]) -> None:
+    if len(models := sorted({device.model for device in devices})) > 1:
+        raise RunnerError(
+            f"These cards differ ({'; '.join(models)}), so the job's results would not compare. "
+            "Give --device only cards of one model.",
+            exit_code=2,
+        )
 
-    def prepare(
-        self, opened: Station, pending: dict[int, Task], hidden: list[Path], *, explain_all: bool
-    ) -> list[int]:
-        """The numbers of the tasks that this host can run, in the order to run them."""
-        preflight, runnable = opened.preflight, []
-        say(f"Device: {cards.card_name(opened.host.environment['hardware'])}")
-        opened.confine_as_asked([*pending.values()], hidden)
-        try:
-            preflight.require_free_card()
-        except HostFault as fault:
-            raise RunnerError(f"Every task is skipped: {fault}.", exit_code=2) from fault
+
+def _skipped(opened: Pool, pending: dict[int, Task], *, explain_all: bool) -> dict[int, HostFault]:
+    """The tasks that this host cannot run, by number."""
+
+    def check(station: Station) -> dict[int, HostFault]:
+        preflight, skipped = station.preflight, {}
+        preflight.require_free_card()
         for number, task in pending.items():
             lines = preflight.remarks(task)
             try:
                 preflight.require_tools(task)
                 preflight.require_room(preflight.scratch_bytes(task))
-                runnable.append(number)
             except HostFault as fault:
-                self.skipped += 1
+                skipped[number] = fault
                 lines.append(f"skipped: {fault}.")
-            if explain_all or number not in runnable[-1:]:
+            if explain_all or number in skipped:
                 say(task.title)
                 for line in lines:
-                    say_indented(line)
-        reruns = [pending[number] for number in runnable if pending[number].original]
-        if self.options.budget and reruns and not any(map(preflight.matches_card, reruns)):
-            # No rerun here can settle anything, so why each is wanted does not matter.
-            runnable.sort(key=lambda number: _estimate(pending[number], self.options.attempts))
-        return runnable
+                    say(f"  {line}")
+        return skipped
 
-    def measure(self, opened: Station, numbers: list[int]) -> None:
-        pace, assignments = None if opened.host.on_cpu else cost.Pace(), []
-        for place, number in enumerate(numbers, 1):
-            task = self.job.tasks[number]
-            heading = f"[{place}/{len(numbers)}] {task.title}"
-            assignments.append(
-                _OfAJob(task, self.options.attempts, heading, number, self.results, pace)
-            )
-        for assignment, outcome in zip(assignments, opened.measure_each(assignments), strict=True):
-            if isinstance(outcome.stopped, HostFault):
-                self.skipped += 1
-            elif isinstance(outcome.stopped, DoesNotFit):
-                self.too_large += 1
-            elif not outcome.stopped:
-                self._keep(assignment, outcome)
+    try:
+        return opened.on_a_device(check)
+    except HostFault as fault:
+        raise RunnerError(f"Every task is skipped: {fault}.", exit_code=2) from fault
 
-    def _keep(self, assignment: _OfAJob, outcome: Outcome) -> None:
-        task, progress = assignment.task, outcome.progress
-        if assignment.pace and not (outcome.failure or assignment.was_resumed):
-            guess = _estimate(task, assignment.attempts)
-            assignment.pace.note(guess, outcome.seconds, compiled=needs.compiles(task))
 
-        def assemble(side: Side, measurement: records.Measurement) -> Json:
-            return records.assemble(
-                measurement,
-                job=self.job.digest,
-                implementation=side.implementation,
-                workload=task.workload,
-                profile=profiles.for_device(task.profile, on_cpu=outcome.host.on_cpu),
-                environment=outcome.host.environment,
-                observed_at=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
-            )
-
-        entry = {"task": assignment.number, "run": assemble(task.run, progress.run)}
-        if task.baseline and not outcome.failure:
-            entry["baseline"] = assemble(task.baseline, progress.baseline)
-        self.results.finish(entry)
+def _assignments(
+    opened: Pool, job: Job, tasks: dict[int, Task], options: Options, results: Results
+) -> list[_OfAJob]:
+    numbers, host = list(tasks), opened.host
+    reruns = [task for task in tasks.values() if task.original]
+    if options.budget and reruns and not any(matches_card(task, host) for task in reruns):
+        # No rerun here can settle anything, so why each is wanted does not matter.
+        numbers.sort(key=lambda number: _estimate(tasks[number], options.attempts))
+    pace, assignments = None if host.on_cpu else cost.Pace(), []
+    for place, number in enumerate(numbers, 1):
+        task = tasks[number]
+        heading = f"[{place}/{len(numbers)}] {task.title}"
+        assignments.append(
+            _OfAJob(task, options.attempts, heading, job.digest, number, results, pace)
+        )
+    return assignments
 
 
 def _estimate(task: Task, attempts: int) -> float:

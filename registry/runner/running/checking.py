@@ -6,9 +6,9 @@ reference's outputs are never in the candidate's memory.
 
 import random
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NoReturn
 
-from registry.runner.contract import cheats, checks
+from registry.runner.contract import cards, cheats, checks
 from registry.runner.contract.checks import Check
 from registry.runner.contract.failures import Crash, Failure, HostFault
 from registry.runner.contract.records import Measurement
@@ -19,6 +19,11 @@ from registry.runner.running.task_workers import ReferenceFailure, TaskWorkers
 
 Json = dict[str, Any]
 
+_SMALL_INPUTS = 16 << 20  # bytes; with more, the outputs of every check would crowd the disk
+_WHAT_COUNTS = (
+    "A kernel is a @triton.jit function of its own, or a function of an extension that it builds"
+)
+
 
 class Checker:
     """It fills `findings` as it goes, so that they are known of a candidate that fails too."""
@@ -28,8 +33,12 @@ class Checker:
 
     def check(self, chance: random.Random) -> None:
         """Raises Failure, ReferenceFailure or HostFault unless the candidate is right."""
-        self._on_own_inputs(checks.on_own_inputs(chance))
-        waived = self._on_varied_inputs(checks.on_varied_inputs(chance))
+        own, varied = checks.on_own_inputs(chance), checks.on_varied_inputs(chance)
+        if (waived := self._on_all_at_once(own, varied)) is None:
+            self._on_own_inputs(own)
+            waived = self._on_varied_inputs(varied)
+        if self._workers.task.profile.rules.require_kernel:
+            self._require_a_kernel([Check(seed) for seed in checks.seeds(chance, 2)])
         self._findings["agreesWithSigns"] = not any(check.signed for check in waived)
         self._findings["waivedChecks"] = [check.name for check in waived if check.is_varied]
 
@@ -40,14 +49,62 @@ class Checker:
             verdict["failure"][1] = probes[verdict["failedCheck"]].explain(verdict["failure"][1])
         self._accept(verdict)
 
+    def _on_all_at_once(self, own: list[Check], varied: list[list[Check]]) -> list[Check] | None:
+        """Saves two workers on a small problem. It gives the checks that do not count, or None if
+        the checks must be made apart to tell what went wrong.
+        """
+        if cards.input_bytes(self._workers.task.workload_spec) > _SMALL_INPUTS:
+            return None
+        calls = [*own, *(check for group in varied for check in group)]
+        try:
+            reply = self._called(calls, "name")
+        except Crash as crash:
+            if crash.status == RunStatus.TIMEOUT or not self._workers.has_left_outputs(len(own)):
+                self._raise_unless_the_reference_fails(crash)
+            self._workers.discard_outputs()
+            return None
+        try:
+            verdict = self._judged(calls, seek_constant=True)
+        except ReferenceFailure:
+            return None
+        is_wrong_on_own = verdict["failure"] and verdict["failedCheck"] < len(own)
+        if is_wrong_on_own and (reply["ways"][1:] or reply["not_copied"]):
+            return None
+        self._findings |= {"weights": "name", "constantReference": verdict["constant"]}
+        if verdict["failure"]:
+            verdict["failure"][1] = calls[verdict["failedCheck"]].explain(verdict["failure"][1])
+        self._accept(verdict)
+        return [calls[number] for number in verdict["waived"]]
+
+    def _raise_unless_the_reference_fails(self, crash: Crash) -> NoReturn:
+        if crash.status in (RunStatus.RUNTIME_ERROR, RunStatus.RESOURCE_EXCEEDED):
+            self._judged([])  # raises if the problem's own code cannot run here either
+        raise crash
+
+    def _require_a_kernel(self, calls: list[Check]) -> None:
+        """One of its own must run, and spoiling what those write must spoil its output."""
+        if not self._findings.get("kernelsRun"):
+            raise Failure(RunStatus.POLICY_VIOLATION, f"no kernel of its own ran. {_WHAT_COUNTS}")
+        if self._findings["constantReference"]:
+            return None  # nothing that a kernel writes need differ between calls
+        try:
+            self._called(calls, self._findings["weights"], spoil=True)
+        except Crash:  # as from an index that was spoiled
+            return self._workers.discard_outputs()
+        if not self._judged(calls)["failure"]:
+            raise Failure(
+                RunStatus.POLICY_VIOLATION,
+                "its output does not depend on a kernel of its own: it is still right when what "
+                f"{', '.join(self._findings['kernelsRun'])} wrote is spoiled",
+            )
+        return None
+
     def _on_own_inputs(self, calls: list[Check]) -> None:
         """Settles on the first way of giving it weights that works; see worker/weights.py."""
         try:
             reply = self._called(calls, "name")
         except Crash as crash:
-            if crash.status in (RunStatus.RUNTIME_ERROR, RunStatus.RESOURCE_EXCEEDED):
-                self._judged([])  # raises if the problem's own code cannot run here either
-            raise
+            self._raise_unless_the_reference_fails(crash)
         weights, verdict = "name", self._judged(calls, seek_constant=True)
         if verdict["failure"] and verdict["failure"][0] == RunStatus.INCORRECT_NUMERICAL:
             for other in reply["ways"][1:]:
@@ -91,11 +148,13 @@ class Checker:
             raise self._failure(status, failed.explain(reason))
         return [calls[number] for number in verdict["waived"]]
 
-    def _called(self, calls: list[Check], weights: str) -> Json:
+    def _called(self, calls: list[Check], weights: str, *, spoil: bool = False) -> Json:
         task, given = self._workers.task, list(map(asdict, calls))
-        reply = self._workers.run("check", weights=weights, checks=given, watch=needs.watched(task))
-        cheats.check_process(replies.check(reply)["conditions"])
-        if reply["kernels"] is not None and needs.has_visible_kernels(task):
+        reply = self._workers.run(
+            "check", weights=weights, checks=given, watch=needs.watched(task), spoil=spoil
+        )
+        cheats.check_process(replies.check(reply)["conditions"], rules=task.profile.rules)
+        if reply["kernels"] or (reply["kernels"] == [] and needs.has_visible_kernels(task)):
             ran = {*reply["kernels"], *self._findings.get("kernelsRun", [])}
             self._findings["kernelsRun"] = sorted(ran)
         if reply["misinterpreted"]:

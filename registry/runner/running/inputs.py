@@ -1,9 +1,11 @@
-"""Each problem's seed-42 inputs and weights: made once for a job, and mapped by its workers."""
+"""Each problem's seed-42 inputs and weights: made once, kept within a bound, and mapped."""
 
-import base64
 import shutil
+import threading
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,74 +15,82 @@ from registry.runner.contract.job import Task
 from registry.runner.conventions.kernelbench import is_observed
 from registry.runner.isolation import replies
 from registry.runner.isolation.workers import Workers
+from registry.runner.running.task_workers import code_for_a_worker
 
+KEPT_BYTES = 8 << 30  # of scratch space, beside the problems that are in use
+_LEAST_CHARGE = KEPT_BYTES // 256  # so that at most that many problems are kept
 _FILE = "inputs.pt"
 
 
 @dataclass(frozen=True)
 class _Made:
-    folder: Path
     saved: bool
     tensors: list[Any]
     numbers: list[float]
     size: int
 
 
+@dataclass
+class _Kept:
+    made: _Made | None = None
+    users: int = 0
+    making: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Inputs:
-    def __init__(self, workers: Workers, folder: Path, time_limit: float) -> None:
-        self._workers, self._folder, self._time_limit = workers, folder, time_limit
-        self._made: dict[str, _Made] = {}  # by their key
+    """All the lanes of a pool share one."""
 
-    def file_for(self, task: Task, workload: dict[str, Any]) -> Path | None:
-        """None if they cannot be saved, so that each worker must make its own."""
-        key = task.inputs_key
-        if key not in self._made:
-            self._made[key] = self._make(task, workload)
-        made = self._made[key]
-        _require_workload(made, workload)
-        return made.folder / _FILE if made.saved else None
+    def __init__(self, folder: Path, time_limit: float) -> None:
+        self._folder, self._time_limit = folder, time_limit
+        self._kept: dict[str, _Kept] = {}  # by their key, the longest unused first
+        self._lock = threading.Lock()
 
-    def size_of(self, task: Task) -> int:
-        """The bytes that a task's inputs take; zero until they are made."""
-        made = self._made.get(task.inputs_key)
-        return made.size if made else 0
+    def make_room(self, task: Task, needed: int) -> int:
+        """Drops the longest unused, while too much is kept or the disk lacks room for the task.
 
-    def keep_only_for(self, upcoming: list[Task], room: int) -> None:
-        """Drops inputs that no task needs. While the rest crowd the disk, the furthest goes too.
-
-        `room` is the free space that the first of these tasks needs.
+        It gives what the task still needs, of the `needed` bytes that include its inputs.
         """
-        soonest = list(dict.fromkeys(task.inputs_key for task in upcoming))
-        for key in self._made.keys() - set(soonest):
-            self._drop(key)
-        for key in (key for key in reversed(soonest[1:]) if key in self._made):
-            kept = sum(made.size for made in self._made.values())
-            if shutil.disk_usage(self._folder.parent).free >= room + kept:
-                break
-            self._drop(key)
+        with self._lock:
+            sizes = {key: kept.made.size if kept.made else 0 for key, kept in self._kept.items()}
+            needed -= sizes.pop(task.inputs_key, 0)
+            charged = sum(max(size, _LEAST_CHARGE) for size in sizes.values())
+            for key in (key for key in sizes if not self._kept[key].users):
+                if (
+                    charged <= KEPT_BYTES
+                    and shutil.disk_usage(self._folder.parent).free >= 2 * needed
+                ):
+                    break
+                del self._kept[key]
+                shutil.rmtree(self._folder / key, ignore_errors=True)
+                charged -= max(sizes[key], _LEAST_CHARGE)
+        return needed
 
-    def _drop(self, key: str) -> None:
-        shutil.rmtree(self._made.pop(key).folder, ignore_errors=True)
-
-    def _make(self, task: Task, workload: dict[str, Any]) -> _Made:
-        folder = self._folder / task.inputs_key
-        sources = {"problem": base64.b64encode(task.problem.source).decode()}
+    @contextmanager
+    def borrowed(self, task: Task, workers: Workers) -> Iterator[Path | None]:
+        """Their file; None if they cannot be saved, so that each worker must make its own."""
+        key = task.inputs_key
+        with self._lock:
+            kept = self._kept[key] = self._kept.pop(key, _Kept())
+            kept.users += 1
         try:
-            reply = self._workers.call(
-                folder,
-                "inputs",
-                time_limit=self._time_limit,
-                sources=sources,
-                convention=task.convention,
-                workload=workload,
-                file=_FILE,
-            )
+            with kept.making:
+                made = kept.made = kept.made or self._make(task, workers)
+            _require_workload(made, task.workload_spec)
+            yield self._folder / key / _FILE if made.saved else None
+        finally:
+            with self._lock:
+                kept.users -= 1
+
+    def _make(self, task: Task, workers: Workers) -> _Made:
+        folder, code = self._folder / task.inputs_key, code_for_a_worker(task, None)
+        try:
+            reply = workers.call(folder, "inputs", time_limit=self._time_limit, file=_FILE, **code)
             saved = replies.inputs(reply)["saved"] and (folder / _FILE).is_file()
         except (Failure, HostFault):
             shutil.rmtree(folder, ignore_errors=True)
             raise
         size = sum(path.lstat().st_size for path in folder.rglob("*"))
-        return _Made(folder, saved, reply["tensors"], reply["numbers"], size)
+        return _Made(saved, reply["tensors"], reply["numbers"], size)
 
 
 def _require_workload(made: _Made, workload: dict[str, Any]) -> None:

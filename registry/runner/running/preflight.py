@@ -5,7 +5,11 @@ A crash becomes a run's status only once our own code has shown that the host wa
 
 import shlex
 import shutil
+import sys
+import tempfile
 import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +19,20 @@ from registry.runner.contract.clues import (
     DENIED,
     IN_EXTENSION,
     IN_INTERPRETER,
+    NAMED_BY_A_PACKAGE,
     NO_CARD,
     NO_HOST_MEMORY,
     NO_LIBRARY,
     NO_MODULE,
     NO_SPACE,
 )
-from registry.runner.contract.failures import Crash, Failure, HostFault
-from registry.runner.contract.job import RunnerError, Task
-from registry.runner.contract.options import TIME_LIMIT
+from registry.runner.contract.failures import Crash, DeviceFault, Failure, HostFault, UnclearFault
+from registry.runner.contract.job import Task
+from registry.runner.contract.options import TIME_LIMIT, Options
 from registry.runner.contract.status import RunStatus
 from registry.runner.host import machine, needs, nvidia_smi, software
+from registry.runner.host.devices import Device
+from registry.runner.host.machine import Host
 from registry.runner.host.needs import Need
 from registry.runner.isolation import sandbox
 from registry.runner.isolation.confinement import Confinement
@@ -33,30 +40,61 @@ from registry.runner.isolation.workers import Workers
 
 _SPARE_BYTES = 64 << 20  # for sources, sampled outputs and compilers' caches
 _CARD_PATIENCE = 3.0  # seconds; the driver lists a process for a moment after it has ended
+_ANSWER_LIMIT = 60.0  # seconds, for a device that has answered before
 _NO_SPACE_FIX = "Set TMPDIR to a larger disk"
 
 
-class Preflight:
-    def __init__(
-        self, tasks: list[Task], workers: Workers, scratch: Path, *, shared_card: bool
-    ) -> None:
-        self._workers, self._scratch = workers, scratch
-        self._shared_card = shared_card
-        self._problems: dict[tuple[Need, bool], str | None] = {}  # by need, and whether confined
-        self._modules = sorted({name for task in tasks for name in needs.imports_of(task)})
-        self._packages = sorted({name for task in tasks for name in task.packages})
-        self._facts = self._first_look()
-        self.host = machine.describe(self._facts)
+@dataclass
+class Software:
+    """What has been found out about this host's software. All the lanes of a pool share it."""
 
-    def confine(self, tasks: list[Task], hidden: list[Path]) -> str | None:
-        """Confines the workers from now on, or says why that cannot be done here."""
+    is_missing: dict[str, bool] = field(default_factory=dict)  # by module
+    versions: dict[str, str | None] = field(default_factory=dict)  # by distribution
+    # Why a tool cannot be used, by the need and whether the worker was confined.
+    problems: dict[tuple[Need, bool], str | None] = field(default_factory=dict)
+
+
+class Preflight:
+    """Its caller holds the device."""
+
+    def __init__(
+        self, device: Device, workers: Workers, software: Software, options: Options
+    ) -> None:
+        self._device, self._workers, self._software = device, workers, software
+        self._scratch, self._options = workers.scratch, options
+
+    @property
+    def host(self) -> Host:
+        if self._device.host is None:
+            self.look([])
+        assert self._device.host
+        return self._device.host
+
+    def look(self, tasks: list[Task]) -> dict[str, Any]:
+        """Has a worker describe the device, and the modules and packages that the tasks need."""
+        modules = sorted({name for task in tasks for name in _owed_imports(task)})
+        try:
+            facts = self._describe(modules, {name for task in tasks for name in task.packages})
+        except Failure as failure:
+            raise DeviceFault(str(failure), is_lost=True) from failure
+        self._software.is_missing |= {name: name in facts["missing"] for name in modules}
+        self._software.versions |= facts["versions"]
+        self._device.host = self._device.host or machine.describe(facts)
+        return facts
+
+    def confine(
+        self, tasks: list[Task], hidden: list[Path], unconfined: dict[str, Any]
+    ) -> str | None:
+        """Confines the workers from now on, or says why that cannot be done here.
+
+        `unconfined` is what `look` gave for these tasks.
+        """
         if not sandbox.landlock_version():
             return "this system has no Landlock"
-        self._workers.confinement = Confinement.of(
-            self._workers.environment, [*hidden, self._scratch]
-        )
+        self._workers.confinement = Confinement.of(self._workers.environment, hidden)
         try:
-            if self._describe(self._modules) != self._facts:
+            modules = sorted({name for task in tasks for name in _owed_imports(task)})
+            if self._describe(modules, unconfined["versions"]) != unconfined:
                 raise HostFault("a confined worker cannot see the card, or a package, as others do")
             on_cpu = self.host.on_cpu
             for need in dict.fromkeys(
@@ -85,13 +123,6 @@ class Preflight:
         # Outputs and weights are unknown until the code runs, and often as large as the inputs.
         return [*lines, f"{'may not fit' if 3 * need > have else 'the inputs fit'} ({sizes})"]
 
-    def matches_card(self, task: Task) -> bool:
-        """A first measurement has no card to match, so any does."""
-        if task.original is None:
-            return True
-        environment = task.specs[task.specs[task.original]["environmentDigest"]]
-        return cards.same_card(environment["hardware"], self.host.environment["hardware"])
-
     def fits(self, task: Task) -> bool:
         return self._input_bytes(task) <= self.host.memory_bytes
 
@@ -108,33 +139,37 @@ class Preflight:
                     "what a reader sees. If it is yours, remove that line. If it is a record's, "
                     "report it with `registry note`"
                 )
+        known, imports = self._software, _owed_imports(task)
+        if imports - known.is_missing.keys() or task.packages.keys() - known.versions.keys():
+            self.look([task])
         for name, pinned in task.packages.items():
-            if (here := self._facts["versions"][name]) != pinned:
+            if (here := known.versions[name]) != pinned:
                 raise HostFault(
                     f"it pins {name} {pinned}, and this Python has {here or 'none'}. Install that "
                     f"version: pip install {shlex.quote(f'{name}=={pinned}')}"
                 )
-        self._require_modules(task, needs.imports_of(task) & self.host.missing_modules)
+        self._require_modules(task, {name for name in imports if known.is_missing[name]})
         for need in needs.ahead(task, on_cpu=self.host.on_cpu):
             self._require(need)
 
     def require_room(self, size: int) -> None:
         if (free := shutil.disk_usage(self._scratch).free) < size:
             raise HostFault(
-                f"it needs {_gibibytes(size)} of scratch space, and {self._scratch.parent} has "
+                f"it needs {_gibibytes(size)} of scratch space, and {tempfile.gettempdir()} has "
                 f"{_gibibytes(free)}. {_NO_SPACE_FIX}"
             )
 
     def require_free_card(self) -> None:
-        if self.host.on_cpu or self._shared_card:
+        if self.host.on_cpu or self._options.shared_card:
             return
         until = time.monotonic() + _CARD_PATIENCE
         while holders := nvidia_smi.processes(self.host.card_uuid):
             if time.monotonic() > until:
-                raise HostFault(
+                raise DeviceFault(
                     f"other processes hold the card ({holders}, which nvidia-smi lists). Stop "
                     "them, or pick another card with --device. With --shared-card it is timed "
-                    "anyway, and a rerun is then inconclusive"
+                    "anyway, and a rerun is then inconclusive",
+                    is_lost=False,
                 )
             time.sleep(0.2)
 
@@ -142,20 +177,24 @@ class Preflight:
         """Raises HostFault if this host, and not the code, may be why it crashed."""
         clues, on_cpu = crash.clues, self.host.on_cpu
         if NO_SPACE in clues or shutil.disk_usage(self._scratch).free < _SPARE_BYTES // 8:
-            raise HostFault(f"scratch space ran out in {self._scratch.parent}. {_NO_SPACE_FIX}")
+            reason = f"scratch space ran out in {tempfile.gettempdir()}. {_NO_SPACE_FIX}"
+            raise UnclearFault(RunStatus.RESOURCE_EXCEEDED, reason)
         if NO_HOST_MEMORY in clues and not on_cpu:
-            raise HostFault("the host's own memory ran out, not the card's. Use a host with more")
+            reason = "the host's own memory ran out, not the card's. Use a host with more"
+            raise UnclearFault(RunStatus.RESOURCE_EXCEEDED, reason)
         self.require_free_card()
         named = (c.removeprefix(NO_MODULE) for c in clues if c.startswith(NO_MODULE))
         try:
             facts = self._describe([name for name in named if name.isidentifier()])
         except Failure as failure:
-            raise HostFault(f"the device has stopped working ({failure}). Use another") from failure
+            reason = f"the device has stopped working ({failure}). Use another"
+            raise DeviceFault(reason, is_lost=True) from failure
         self._require_modules(task, set(facts["missing"]))
         if NO_LIBRARY in clues:
-            raise HostFault(
-                f"a shared library is missing ({crash}). Install it, or mend its package"
-            )
+            reason = f"a shared library is missing ({crash}). Install it, or mend its package"
+            # A sample may have made up the name, unless a real package asked for it.
+            if not task.unreviewed or NAMED_BY_A_PACKAGE in clues:
+                raise HostFault(reason)
         if on_cpu:
             _rule_out_cpu(task, crash)
         for need in needs.suspected(task, clues, on_cpu=on_cpu):
@@ -167,25 +206,20 @@ class Preflight:
                 "it with --no-confine"
             )
 
-    def _first_look(self) -> dict[str, Any]:
-        while True:
-            try:
-                return self._describe(self._modules)
-            except (Failure, HostFault) as error:
-                if not self._workers.forked:
-                    raise RunnerError(str(error), exit_code=2) from error
-            self._workers.stop_forking()
-
-    def _describe(self, modules: list[str]) -> dict[str, Any]:
-        home = self._scratch / "preflight"
+    def _describe(self, modules: list[str], packages: Iterable[str] = ()) -> dict[str, Any]:
+        is_forked_again = self._workers.forked and self._device.host is not None
         return self._workers.call(
-            home, "describe", time_limit=TIME_LIMIT, modules=modules, packages=self._packages
+            self._scratch / "preflight",
+            "describe",
+            time_limit=_ANSWER_LIMIT if is_forked_again else TIME_LIMIT,
+            modules=modules,
+            packages=sorted(packages),
         )
 
     def _against_original(self, task: Task, run: dict[str, Any]) -> list[str]:
         environment = task.specs[run["environmentDigest"]]
         theirs = environment["hardware"]
-        if self.matches_card(task):
+        if matches_card(task, self.host):
             lines = ["this card matches the record's"]
         else:
             lines = [f"the record's card is {cards.card_name(theirs)}: expect not_comparable"]
@@ -218,14 +252,14 @@ class Preflight:
     def _problem(self, need: Need) -> str | None:
         """Why a worker cannot use it; None if it can."""
         key = need, bool(self._workers.confinement)
-        if key not in self._problems:
-            home = self._scratch / f"proof-{len(self._problems)}"
+        if key not in self._software.problems:
+            home = self._scratch / f"proof-{len(self._software.problems)}"
             try:
                 self._workers.call(home, "prove", time_limit=TIME_LIMIT, need=need.name)
-                self._problems[key] = None
+                self._software.problems[key] = None
             except Failure as failure:
-                self._problems[key] = str(failure)
-        return self._problems[key]
+                self._software.problems[key] = str(failure)
+        return self._software.problems[key]
 
     def _problem_unconfined(self, need: Need) -> str | None:
         confinement, self._workers.confinement = self._workers.confinement, None
@@ -233,6 +267,18 @@ class Preflight:
             return self._problem(need)
         finally:
             self._workers.confinement = confinement
+
+
+def matches_card(task: Task, host: Host) -> bool:
+    """A first measurement has no card to match, so any does."""
+    if task.original is None:
+        return True
+    environment = task.specs[task.specs[task.original]["environmentDigest"]]
+    return cards.same_card(environment["hardware"], host.environment["hardware"])
+
+
+def _owed_imports(task: Task) -> set[str]:
+    return needs.owed_by_host(task, needs.imports_of(task)) - {"torch", *sys.stdlib_module_names}
 
 
 def _rule_out_cpu(task: Task, crash: Crash) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,6 +47,7 @@ def owning(result: Path) -> Iterator[None]:
 class Results:
     def __init__(self, path: Path, job: Job) -> None:
         self._path, self._job = path, job.digest
+        self._lock = threading.Lock()  # tasks on several devices end side by side
         self._document = self._read_finished()
         self._unfinished = self._read_unfinished()
 
@@ -65,14 +67,16 @@ class Results:
         return Progress()
 
     def save_progress(self, number: int, setting: Json, progress: Progress) -> None:
-        self._unfinished[str(number)] = {"setting": setting, **asdict(progress)}
-        self._write_unfinished()
+        with self._lock:
+            self._unfinished[str(number)] = {"setting": setting, **asdict(progress)}
+            self._write_unfinished()
 
     def finish(self, entry: Json) -> None:
-        self._document["results"].append(entry)
-        write(self._path, self._document)
-        self._unfinished.pop(str(entry["task"]), None)
-        self._write_unfinished()
+        with self._lock:
+            self._document["results"].append(entry)
+            write(self._path, self._document)
+            self._unfinished.pop(str(entry["task"]), None)
+            self._write_unfinished()
 
     def _read_finished(self) -> Json:
         if not self._path.exists():

@@ -2,20 +2,22 @@
 
 import secrets
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from registry.runner import __version__
-from registry.runner.contract import cards, profiles
+from registry.runner.contract import profiles
 from registry.runner.contract.failures import HostFault
 from registry.runner.contract.job import PinnedCode, RunnerError, Side, Task, digest_of
 from registry.runner.contract.options import Options
 from registry.runner.conventions import kernelbench
-from registry.runner.running import results, station
+from registry.runner.running import pool, results
 from registry.runner.running.assignments import Assignment, Outcome
+from registry.runner.running.pool import Pool
 from registry.runner.running.selftest_kernels import Case, cases
 from registry.runner.running.station import Station
-from registry.runner.running.terminal import printable, say
+from registry.runner.running.terminal import printable
 
 FORMAT = "kernel-registry/self-test/v1"
 _SKIPPED = "skipped"
@@ -25,18 +27,16 @@ def run(options: Options, out: Path | None, hidden: list[Path]) -> int:
     out = out or Path("self-test.json")
     _require_replaceable(out)
     out.parent.mkdir(parents=True, exist_ok=True)
-    chosen = cases(on_cpu=options.device == "cpu")
+    chosen = cases(on_cpu="cpu" in options.devices)
     tasks = list(map(_task, chosen))
     log = Path(f"{out}.log").absolute()
-    with station.opened(tasks, replace(options, budget=None), log) as opened:
-        host = opened.host
-        say(f"Device: {cards.card_name(host.environment['hardware'])}, torch {host.torch}")
-        unconfined = None
-        if options.confine is not False:
-            unconfined = opened.confine(tasks, hidden, required=bool(options.confine))
-        opened.preflight.require_free_card()
+    with pool.opened(tasks, replace(options, budget=None), hidden, log) as opened:
+        host, unconfined = opened.host, opened.unconfined
+        setting: dict[str, Any] = {
+            "environment": host.environment,
+            "conditions": opened.on_a_device(_constants_once_free),
+        }
         rows = _rows(opened, chosen, tasks, options.attempts)
-        setting: dict[str, Any] = {"environment": host.environment, "conditions": opened.constants}
     setting |= {"confinementFailed": unconfined, "rows": rows}
     results.write(out, {"format": FORMAT, "runner": __version__, **setting})
     return _report(rows, out, unconfined, on_cpu=host.on_cpu)
@@ -66,8 +66,17 @@ def _task(case: Case) -> Task:
     )
 
 
+def _constants_once_free(station: Station) -> dict[str, Any]:
+    station.preflight.require_free_card()
+    return station.constants
+
+
+def _require_tools(task: Task, station: Station) -> None:
+    station.preflight.require_tools(task)
+
+
 def _rows(
-    opened: Station, chosen: list[Case], tasks: list[Task], attempts: int
+    opened: Pool, chosen: list[Case], tasks: list[Task], attempts: int
 ) -> list[dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {
         case.name: {"name": case.name, "expected": case.expected} for case in chosen
@@ -77,7 +86,7 @@ def _rows(
         try:
             if case.needs_card and opened.host.on_cpu:
                 raise HostFault("it needs a card")
-            opened.preflight.require_tools(task)
+            opened.on_a_device(partial(_require_tools, task))
             assignments.append(Assignment(task, attempts, heading=case.name))
         except HostFault as fault:
             rows[case.name] |= {"got": _SKIPPED, "reason": str(fault)}

@@ -1,81 +1,49 @@
-"""This host, set up for one job: its workers, its scratch space, and one task at a time."""
+"""A lane on a device that it holds: one task at a time, and who is to blame for a crash."""
 
+import random
+import shutil
 import sys
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from registry.runner import __version__
-from registry.runner.contract import profiles
-from registry.runner.contract.failures import Crash, DoesNotFit, Failure, HostFault, OutOfBudget
-from registry.runner.contract.job import RunnerError, Task
-from registry.runner.contract.options import Options
+from registry.runner.contract import checks, profiles
+from registry.runner.contract.clues import LOADED_FILE
+from registry.runner.contract.failures import (
+    Crash,
+    DeviceFault,
+    DoesNotFit,
+    Failure,
+    HostFault,
+    UnclearFault,
+)
+from registry.runner.contract.job import Task
 from registry.runner.contract.status import RunStatus
-from registry.runner.host import needs
+from registry.runner.host.machine import Host
 from registry.runner.isolation.workers import Workers
 from registry.runner.running.assignments import Assignment, Outcome
-from registry.runner.running.attempts import Attempts, Progress
+from registry.runner.running.attempts import Attempts
 from registry.runner.running.inputs import Inputs
 from registry.runner.running.preflight import Preflight
 from registry.runner.running.task_workers import ReferenceFailure, TaskWorkers
-from registry.runner.running.terminal import say, say_indented
-
-_CLOSING = 1.0  # seconds of a budget that are kept for stopping a worker and clearing up
-
-_WHY_STOPPED: dict[type, str] = {
-    HostFault: "skipped: {}.",
-    DoesNotFit: "passed over: it does not fit on this device",
-    OutOfBudget: "left for later: it would not finish within the budget",
-}
 
 
-@contextmanager
-def opened(tasks: list[Task], options: Options, log: Path) -> Iterator["Station"]:
-    """When the block ends, however it ends, no worker and no scratch file is left."""
-    compiles = any(map(needs.compiles, tasks))
-    with tempfile.TemporaryDirectory(prefix="rerun-", ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder).resolve()
-        workers = Workers(options.device, scratch, log, fork=options.fork, compiles=compiles)
-        if options.budget:
-            workers.deadline = time.monotonic() + options.budget - _CLOSING
-        with closing(workers):
-            yield Station(tasks, options, workers, scratch)
-
-
+@dataclass(frozen=True)
 class Station:
-    def __init__(
-        self, tasks: list[Task], options: Options, workers: Workers, scratch: Path
-    ) -> None:
-        self._options, self.scratch = options, scratch
-        self.workers = workers
-        self.preflight = Preflight(tasks, workers, scratch, shared_card=options.shared_card)
-        self.host = self.preflight.host
-        self._inputs = Inputs(workers, scratch / "inputs", options.time_limit)
+    workers: Workers
+    preflight: Preflight
+    inputs: Inputs
+    time_limit: float
 
-    def confine_as_asked(self, tasks: list[Task], hidden: list[Path]) -> None:
-        """Where the host cannot, only code that the user named goes on."""
-        if (asked := self._options.confine) is not False:
-            required = bool(asked) or any(task.wanted or task.unreviewed for task in tasks)
-            self.confine(tasks, hidden, required=required)
-
-    def confine(self, tasks: list[Task], hidden: list[Path], *, required: bool) -> str | None:
-        """Why that could not be done, if it could not."""
-        problem = self.preflight.confine(tasks, hidden)
-        if problem is None:
-            say("Confined: the code cannot read your files or reach the network.")
-        elif required:
-            raise RunnerError(
-                f"The code cannot be confined here: {problem}. It would run with all your rights. "
-                "On a host that holds no credentials, add --no-confine.",
-                exit_code=2,
-            )
-        else:
-            say(f"warning: the code runs unconfined, with all your rights: {problem}.")
-        return problem
+    @property
+    def host(self) -> Host:
+        return self.preflight.host
 
     @property
     def constants(self) -> dict[str, Any]:
@@ -88,88 +56,120 @@ class Station:
             "confined": bool(self.workers.confinement),
         }
 
-    def measure_each(self, assignments: Sequence[Assignment]) -> Iterator[Outcome]:
-        """The one loop. It gives an outcome for each, in order."""
-        for place, assignment in enumerate(assignments):
-            setting = {"environment": self.host.environment, **self.constants}
-            progress, began = assignment.resume(setting), time.monotonic()
-            failure = None
-            if not assignment.is_worth_starting(self.workers.seconds_left):
-                stopped: HostFault | DoesNotFit | OutOfBudget | None = OutOfBudget()
-            else:
-                say(assignment.heading)
-                later = [one.task for one in assignments[place + 1 :]]
-                try:
-                    failure, stopped = self._measure(assignment, later, setting, progress), None
-                except (HostFault, DoesNotFit, OutOfBudget) as error:
-                    say_indented(_WHY_STOPPED[type(error)].format(error))
-                    stopped = error
-            yield Outcome(self.host, progress, time.monotonic() - began, failure, stopped)
+    def measure(
+        self,
+        assignment: Assignment,
+        folder: Path,
+        unbuilt: Failure | None,
+        say: Callable[[str], None],
+    ) -> Outcome:
+        """Raises what failures.py has for a task with no result.
 
-    def _measure(
-        self, assignment: Assignment, later: list[Task], setting: dict[str, Any], progress: Progress
-    ) -> Failure | None:
-        task = assignment.task
+        `folder` holds the candidate's build, or `unbuilt` says why there is none.
+        """
+        task, began = assignment.task, time.monotonic()
+        setting = {"environment": self.host.environment, **self.constants}
+        progress = assignment.resume(setting)
         for line in self.preflight.remarks(task):
-            say_indented(line)
+            say(line)
         if done := len(progress.run.attempts):
-            say_indented(f"resuming after attempt {done}")
+            say(f"resuming after attempt {done}")
+
+        def attempt(workers: TaskWorkers) -> None:
+            nonlocal unbuilt
+            if error := unbuilt:
+                unbuilt = None  # a second try builds it again
+                raise error
+            Attempts(
+                workers=workers,
+                profile=profiles.for_device(task.profile, on_cpu=self.host.on_cpu),
+                constants=self.constants,
+                progress=progress,
+                most=assignment.attempts,
+                has_enough=partial(assignment.has_enough, progress, self.host),
+                save=partial(assignment.save, setting, progress),
+                say=say,
+            ).measure()
+
+        if failure := self._failure_of(task, folder, attempt):
+            if task.is_first_on_card and failure.status == RunStatus.RESOURCE_EXCEEDED:
+                raise DoesNotFit from failure
+            say(f"{failure.status}: {failure}")
+            failure.has_loaded = (folder / "run" / LOADED_FILE).exists()
+            progress.run.status = failure.status
+            progress.run.attempts.append({"latencyNs": [], "conditions": self.constants})
+        return Outcome(self.host, progress, time.monotonic() - began, failure)
+
+    def _failure_of(
+        self, task: Task, folder: Path, attempt: Callable[[TaskWorkers], None]
+    ) -> Failure | None:
         self.preflight.require_tools(task)
         if not self.preflight.fits(task):
             reason = "its inputs do not fit on the device"
             if task.baseline:
-                raise HostFault(f"{reason}. Use a larger one")
-            return self._record(task, Failure(RunStatus.RESOURCE_EXCEEDED, reason), progress)
-        room = self.preflight.scratch_bytes(task) - self._inputs.size_of(task)
-        self._inputs.keep_only_for([task, *later], room)
-        self.preflight.require_room(room)
+                raise DeviceFault(f"{reason}. Use a larger one", is_lost=False)
+            return Failure(RunStatus.RESOURCE_EXCEEDED, reason)
+        self.preflight.require_room(self.inputs.make_room(task, self.preflight.scratch_bytes(task)))
         self.preflight.require_free_card()
-        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
+        with ExitStack() as borrowing:
             try:
-                Attempts(
-                    workers=self._workers_for(task, Path(folder)),
-                    profile=profiles.for_device(task.profile, on_cpu=self.host.on_cpu),
-                    constants=self.constants,
-                    progress=progress,
-                    most=assignment.attempts,
-                    has_enough=partial(assignment.has_enough, progress, self.host),
-                    save=partial(assignment.save, setting, progress),
-                    say=say_indented,
-                ).measure()
-            except (Failure, ReferenceFailure) as error:
-                return self._record(task, self._blame(task, error), progress)
+                inputs = borrowing.enter_context(self.inputs.borrowed(task, self.workers))
+            except Failure as failure:
+                return self._blame(task, ReferenceFailure(failure) if task.baseline else failure)
+            home = self._baseline_home(task)
+            workers = TaskWorkers(task, self.workers, folder, home, inputs, self.time_limit)
+            try:
+                return self._blamed(workers, attempt)
+            except UnclearFault as fault:
+                if not (task.unreviewed and task.baseline and fault.is_in_candidate):
+                    raise
+                return self._settled(fault, workers, attempt)
+
+    def _baseline_home(self, task: Task) -> Path:
+        """The last problem's is kept, so its next sample finds the baseline compiled."""
+        whose = f"{task.inputs_key} {task.baseline and task.baseline.implementation}"
+        home = self.workers.scratch / "baseline" / sha256(whose.encode()).hexdigest()
+        if not home.exists():
+            shutil.rmtree(home.parent, ignore_errors=True)
+        return home
+
+    def _blamed(
+        self, workers: TaskWorkers, attempt: Callable[[TaskWorkers], None]
+    ) -> Failure | None:
+        try:
+            attempt(workers)
+        except (Failure, ReferenceFailure) as error:
+            return self._blame(workers.task, error)
         return None
 
-    def _record(self, task: Task, failure: Failure, progress: Progress) -> Failure:
-        if task.is_first_on_card and failure.status == RunStatus.RESOURCE_EXCEEDED:
-            raise DoesNotFit from failure
-        say_indented(f"{failure.status}: {failure}")
-        progress.run.status = failure.status
-        progress.run.attempts.append({"latencyNs": [], "conditions": self.constants})
-        return failure
-
-    def _workers_for(self, task: Task, folder: Path) -> TaskWorkers:
-        workload = task.workload_for_workers
+    def _settled(
+        self, fault: UnclearFault, workers: TaskWorkers, attempt: Callable[[TaskWorkers], None]
+    ) -> Failure | None:
+        """It is the sample's if the problem's own code does not meet it, and the sample does
+        again."""
+        shutil.rmtree(workers.folder / "run", ignore_errors=True)
+        calls = checks.on_own_inputs(random.Random(workers.task.secret))
         try:
-            inputs = self._inputs.file_for(task, workload)
+            workers.rehearse(checks=list(map(asdict, calls)))
         except Failure as failure:
-            if task.baseline:
-                raise ReferenceFailure(failure) from failure
-            raise
-        return TaskWorkers(
-            task=task,
-            of_the_job=self.workers,
-            workload=workload,
-            folder=folder,
-            inputs=inputs,
-            time_limit=self._options.time_limit,
-        )
+            raise fault from failure
+        try:
+            return self._blamed(workers, attempt)
+        except UnclearFault as again:
+            if not again.is_in_candidate:
+                raise
+            seen = str(again).partition(". ")[0]
+            return Failure(again.status, f"twice, {seen}; the problem's own Model ran in between")
 
     def _blame(self, task: Task, error: Failure | ReferenceFailure) -> Failure:
         """The host first, then the problem's own code, and only then a candidate."""
         failure = error.failure if isinstance(error, ReferenceFailure) else error
         if isinstance(failure, Crash):
-            self.preflight.rule_out_host(task, failure)
+            try:
+                self.preflight.rule_out_host(task, failure)
+            except UnclearFault as fault:
+                fault.is_in_candidate = failure is error
+                raise
         if failure is error:
             return failure
         if failure.status in (RunStatus.RESOURCE_EXCEEDED, RunStatus.TIMEOUT):

@@ -1,6 +1,7 @@
 """The runner's progress, on stderr."""
 
 import sys
+from contextlib import suppress
 
 
 def printable(text: str) -> str:
@@ -9,8 +10,6 @@ def printable(text: str) -> str:
 
 
 def say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
-
-
-def say_indented(line: str) -> None:
-    say(f"  {line}")
+    with suppress(BrokenPipeError):  # whoever listened has ended, and the clearing up must go on
+        sys.stderr.write(f"{printable(line)}\n")  # in one piece, since threads speak side by side
+        sys.stderr.flush()

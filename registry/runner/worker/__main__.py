@@ -24,11 +24,13 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
             f"{sys.executable} has no torch. Install torch 2.5 or newer, or use a Python that has "
             "it (`registry rerun` and `registry measure` take --python).",
         )
-    from registry.runner.worker import device, problem, proofs, timing
+    from registry.runner.worker import building, device, problem, proofs, timing
     from registry.runner.worker.judging import judge
 
     actions = {
         "describe": device.describe,
+        "list cards": device.list_cards,
+        "build": building.build,
         "prove": proofs.prove,
         "inputs": problem.make_inputs,
         "describe inputs": problem.describe_inputs,

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from registry.runner.contract.failures import Crash
+from registry.runner.contract.failures import Crash, Failure
 from registry.runner.contract.profiles import TF32
 from registry.runner.contract.status import RunStatus
 from registry.runner.host import nvidia_smi
@@ -20,18 +20,6 @@ _FULL_PRECISION = ("ieee", "none")
 def select(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda":
-        if torch.version.hip:
-            raise Crash(
-                RunStatus.RUNTIME_ERROR,
-                f"torch {torch.__version__} is built for ROCm, and the runner can time and "
-                "describe only NVIDIA cards. Use one of those, or pass --device cpu.",
-            )
-        if (device.index or 0) >= torch.cuda.device_count():
-            raise Crash(
-                RunStatus.RUNTIME_ERROR,
-                f"torch {torch.__version__} finds no GPU at --device {name}. Run this on a host "
-                "with one, or pass --device cpu to time the CPU, which is recorded as a CPU.",
-            )
         device = torch.device("cuda", device.index or 0)
         torch.cuda.set_device(device)
     if tf32(device) != TF32:  # a later torch may have other defaults
@@ -78,6 +66,24 @@ def uuid(device: torch.device) -> str | None:
     """Only to ask nvidia-smi about the right card, since the two number cards differently."""
     identifier = getattr(torch.cuda.get_device_properties(device), "uuid", None)
     return f"GPU-{str(identifier).removeprefix('GPU-')}" if identifier else None
+
+
+def list_cards(request: dict[str, Any]) -> dict[str, Any]:
+    """Those that are visible. Asking the driver for their properties opens no context on them."""
+    if torch.version.hip:
+        raise Failure(
+            RunStatus.RUNTIME_ERROR,
+            f"torch {torch.__version__} is built for ROCm, and the runner can time and describe "
+            "only NVIDIA cards. Use one of those, or pass --device cpu.",
+        )
+    cards = []
+    for index in range(torch.cuda.device_count()):
+        card = torch.cuda.get_device_properties(index)
+        identity = uuid(torch.device("cuda", index)) or f"cuda-{index}"
+        cards.append(
+            {"identity": identity, "model": card.name, "capability": [card.major, card.minor]}
+        )
+    return {"cards": cards}
 
 
 def describe(request: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from registry.runner.contract.clues import (
     IN_INDUCTOR,
     IN_INTERPRETER,
     IN_TRITON,
+    NAMED_BY_A_PACKAGE,
     NO_CARD,
     NO_HOST_MEMORY,
     NO_LIBRARY,
@@ -166,6 +167,10 @@ def _clues(error: BaseException) -> Iterator[str]:
         yield DENIED  # how confinement answers a connect
     if "cannot open shared object file" in text or "cannot find -l" in text:
         yield NO_LIBRARY
+        files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+        caller = next((file for file in reversed(files) if "/ctypes/" not in file), "")
+        if not (isinstance(error, OSError) and caller.startswith(f"{Path.home()}/candidate.")):
+            yield NAMED_BY_A_PACKAGE
     if isinstance(error, ModuleNotFoundError) and error.name:
         yield NO_MODULE + error.name.partition(".")[0]
     for frame, _ in traceback.walk_tb(error.__traceback__):

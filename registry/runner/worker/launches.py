@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 
 from registry.runner.contract.clues import IN_EXTENSION, IN_TRITON
+from registry.runner.worker.spoiling import Spoiler
 
 _MAX_NAMES = 50
 
@@ -17,7 +19,8 @@ _MAX_NAMES = 50
 class Launches:
     """Make it before the candidate is loaded. `toolchains` are those that its source names."""
 
-    def __init__(self, toolchains: list[str]) -> None:
+    def __init__(self, toolchains: list[str], spoiler: Spoiler | None) -> None:
+        self._spoiler = spoiler
         self._own_files = f"{Path.cwd()}/candidate."
         self._ran: set[str] = set()
         self._sees_all = True
@@ -39,19 +42,21 @@ class Launches:
         run = kind.run
 
         def watched(kernel: Any, *arguments: Any, **options: Any) -> Any:
-            if kernel.fn.__code__.co_filename.startswith(self._own_files):
-                self._ran.add(kernel.fn.__name__)
+            given = list(map(_tensor_behind, [*arguments, *options.values()]))
             if kind.__name__ == "InterpretedFunction":
-                self._note_dtypes([*arguments, *options.values()])
-            return run(kernel, *arguments, **options)
+                self._note_dtypes(given)
+            launch = partial(run, kernel, *arguments, **options)
+            is_own = kernel.fn.__code__.co_filename.startswith(self._own_files)
+            if not is_own or options.get("warmup"):  # a warm-up compiles it, and runs nothing
+                return launch()
+            return self._launch(kernel.fn.__name__, launch, given, may_skip=True)
 
         kind.run = watched
 
     def _note_dtypes(self, arguments: list[Any]) -> None:
         """numpy has no bf16 or fp8, so the interpreter does their arithmetic on their bits."""
-        for argument in arguments:
-            tensor = argument if torch.is_tensor(argument) else getattr(argument, "base", None)
-            name = str(getattr(tensor, "dtype", "")).removeprefix("torch.")
+        for tensor in filter(torch.is_tensor, arguments):
+            name = str(tensor.dtype).removeprefix("torch.")
             if name.startswith(("bfloat", "float8")):
                 self._misinterpreted = name
 
@@ -74,7 +79,18 @@ class Launches:
 
     def _noted(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
-            self._ran.add(name)
-            return function(*arguments, **options)
+            launch = partial(function, *arguments, **options)
+            return self._launch(name, launch, [*arguments, *options.values()], may_skip=False)
 
         return call
+
+    def _launch(
+        self, name: str, run: Callable[[], Any], given: list[Any], *, may_skip: bool
+    ) -> Any:
+        self._ran.add(name)
+        return self._spoiler.launch(name, run, given, may_skip=may_skip) if self._spoiler else run()
+
+
+def _tensor_behind(argument: Any) -> Any:
+    """Triton wraps a tensor to reinterpret it, or to describe its blocks."""
+    return argument if torch.is_tensor(argument) else getattr(argument, "base", None)

@@ -1,12 +1,16 @@
 """What the launcher does once, so that no worker has to. None of it may start CUDA."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 
 import torch
 
-_WORKER = [f"{__package__}.{name}" for name in ("__main__", "judging.judge", "proofs", "timing")]
+_WORKER = [
+    f"{__package__}.{name}"
+    for name in ("__main__", "building", "judging.judge", "proofs", "timing")
+]
 _TRACER = ["torch._dynamo"]
 _INDUCTOR = ["torch._inductor.compile_fx", "torch._inductor.async_compile"]
 # Functions with no arguments whose result torch keeps. They hash torch's and Triton's files for
@@ -27,6 +31,8 @@ def preload(level: str, device: str) -> None:
     with _card_taken_as_present(kind == "cuda"):
         for module in _WORKER + compiler:
             import_module(module)
+        if "numpy" in sys.modules:  # which each worker seeds
+            import_module("numpy.random")
         for name in _REMEMBERED[kind] if level == "compiler" else ():
             with suppress(Exception):  # another release may lack it, and a worker then does without
                 module, _, function = name.partition(":")

@@ -12,7 +12,9 @@ from typing import Any
 import torch
 
 from registry.runner.contract.checks import Check
-from registry.runner.contract.profiles import SEED
+from registry.runner.contract.clues import LOADED_FILE
+from registry.runner.contract.dtypes import DTYPES, IN_TORCH
+from registry.runner.contract.profiles import SEED, rules_of
 from registry.runner.conventions import CONVENTIONS, loading
 from registry.runner.worker import calling, draws, tensors, varying, weights
 from registry.runner.worker import device as devices
@@ -24,13 +26,15 @@ class Problem:
     def __init__(self, request: Json, device: torch.device) -> None:
         self._request, self._device = request, device
         self._calls = CONVENTIONS[request["convention"]](request["workload"])
+        self.rules = rules_of(request.get("profile"))
         self._module = self._load("problem")
         self._by_keyword = False  # known once there are inputs
 
     def made_on_host(self, value: int) -> Any:
         seed(value)
         with loading.imports_of("problem"):
-            return self._calls.inputs(self._module)
+            made = self._calls.inputs(self._module)
+        return tensors.each(self._in_its_precision, made) if self.rules.precision else made
 
     def timed_inputs(self) -> list[Any]:
         """Those of seed 42, which were made once for the job unless they could not be saved."""
@@ -86,6 +90,21 @@ class Problem:
         parameters = calling.counterparts(reference, built) if self._request["backward"] else []
         return self._as_timed(built, parameters, is_reference=False), handover
 
+    def build_candidate(self) -> None:
+        """Runs its file and its __init__, either of which may compile something."""
+        self._calls.candidate(self._load("candidate"))(*self._calls.settings(self._module))
+
+    def _in_its_precision(self, value: Any) -> Any:
+        """Casts a tensor or a module.
+
+        Integers, complex numbers and 8-bit floats stay as they are.
+        """
+        if not (precision := self.rules.precision):
+            return value
+        if torch.is_tensor(value) and not (value.is_floating_point() and value.element_size() > 1):
+            return value
+        return getattr(value, str(DTYPES[IN_TORCH[precision]].cast))()
+
     def _as_timed(self, model: Any, parameters: list[Any], *, is_reference: bool) -> Any:
         call = calling.ByKeyword(model) if self._by_keyword else model
         if not self._request["backward"]:
@@ -95,6 +114,9 @@ class Problem:
     def _load(self, role: str) -> Any:
         loaded = self._calls.load(role, base64.b64decode(self._request["sources"][role]))
         devices.adapt_triton(self._request["device"])
+        if role == "candidate":
+            self._calls.candidate(loaded)
+            (Path.home() / LOADED_FILE).touch()
         return loaded
 
     def keep_draws(self) -> None:
@@ -113,7 +135,7 @@ class Problem:
         with loading.imports_of("problem"):
             settings = self._calls.settings(self._module)
         with self._kept_draws():
-            built = model_class(*settings)
+            built = self._in_its_precision(model_class(*settings))
         if any(map(torch.nn.parameter.is_lazy, built.state_dict().values())):
             built.to(self._device)
             first_call(calling.ByKeyword(built) if self._by_keyword else built, inputs)
@@ -122,7 +144,9 @@ class Problem:
 
 def seed(value: int) -> None:
     random.seed(value)
-    torch.manual_seed(value)
+    # torch.manual_seed would also format the call stack once for each other sort of accelerator.
+    torch.default_generator.manual_seed(value)
+    torch.cuda.manual_seed_all(value)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(value)
 

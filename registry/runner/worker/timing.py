@@ -16,6 +16,7 @@ from registry.runner.worker import calling, errors, outputs, tensors
 from registry.runner.worker import device as devices
 from registry.runner.worker.launches import Launches
 from registry.runner.worker.problem import Problem, first_call, seed
+from registry.runner.worker.spoiling import Spoiler
 
 CLOCK_CHECKS = 5
 _SHORT_CALL_BYTES = 1 << 30  # of inputs; with more, a second copy may leave a call no room
@@ -100,6 +101,7 @@ class Session:
         self.problem = Problem(request, self.device)
         self.inputs = self.problem.timed_inputs()
         self.handover, self._judged = None, count()
+        self._leaves_outputs = "candidate" in request["sources"] or request["action"] == "check"
         if "candidate" in request["sources"]:
             self.model, self.handover = self.problem.candidate(self.inputs)
         else:
@@ -136,7 +138,7 @@ class Session:
             calling.prepare_check(self.model, check.seed)
         seed(check.seed)
         elapsed = self.trial()
-        if self.handover:
+        if self._leaves_outputs:
             with errors.runners_own_memory():
                 self._leave_outputs(check, before)
         return elapsed
@@ -171,14 +173,17 @@ class Session:
 
 def check(request: dict[str, Any]) -> dict[str, Any]:
     """Leaves a candidate's outputs on each check for the judge. Nothing here counts as a time."""
-    launches = Launches(request["watch"])
+    spoiler = Spoiler() if request.get("spoil") else None
+    launches = Launches(request["watch"], spoiler)
     with torch.no_grad():
         session = Session(request)
         first_call(session.model, session.inputs)
         for given in request["checks"]:
+            if spoiler:
+                spoiler.next_call()
             session.check(Check(**given))
-    assert session.handover
-    return {"conditions": session.conditions(), **vars(session.handover), **launches.to_json()}
+    handover = vars(session.handover) if session.handover else {}
+    return {"conditions": session.conditions(), **handover, **launches.to_json()}
 
 
 def attempt(request: dict[str, Any]) -> dict[str, Any]:

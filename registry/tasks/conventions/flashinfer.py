@@ -16,6 +16,7 @@ from registry.rules.records.source_files import MAX_SOURCE, SourceFile
 from registry.rules.sources.flashinfer import definitions, limits, solutions, workloads
 from registry.rules.sources.flashinfer.documents import Document
 from registry.rules.sources.flashinfer.workloads import Workload
+from registry.runner.contract.rules import Rules
 from registry.runner.conventions.definitions import Definition
 from registry.runner.conventions.flashinfer import CONVENTION
 from registry.tasks import trace_files
@@ -41,6 +42,7 @@ class FlashInferConvention:
                 "A definition states all of its code and its outputs. Leave --backward out, and "
                 "give --include only with a kernel."
             )
+        _require_its_own_dtypes(request.rules)
         definition = definitions.read(trace_files.object_in(request.problem))
         limits.require_definition(definition)
         operation = definitions.operation(definition)
@@ -73,7 +75,8 @@ class FlashInferConvention:
             and operation.spec["family"] != limits.SAMPLING
         )
 
-    def require_workload(self, problem: SourceFile, claimed: Json) -> None:
+    def require_workload(self, problem: SourceFile, claimed: Json, rules: Rules) -> None:
+        _require_its_own_dtypes(rules)
         definition = definitions.pinned(problem)
         limits.require_definition(definition)
         workloads.require_made_by(definition, claimed)
@@ -81,6 +84,11 @@ class FlashInferConvention:
 
     def require_candidate(self, code: SourceFile) -> None:
         limits.require_solution(code)
+
+
+def _require_its_own_dtypes(rules: Rules) -> None:
+    if rules.precision:
+        raise BadInput("A definition states its own dtypes. Leave --precision out, and edit those.")
 
 
 def _workloads(reader: Reader, definition: Definition, operation: Manifest) -> dict[str, Workload]:

@@ -1,6 +1,6 @@
 """What a problem convention is given of the user's files, and what it makes of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -9,7 +9,18 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.rules.records.source_files import SourceFile
+from registry.runner.contract.rules import DEFAULT_RULES, Rules
 from registry.tasks.conventions.whole_source import Gathering, whole_source
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A problem, with the kernels that are for it."""
+
+    problem: Path
+    kernels: list[Path] = field(default_factory=list)
+    group: str | None = None  # its folder among the problems, or its level
+    label: str | None = None  # by default, its file's name
 
 
 @dataclass(frozen=True)
@@ -19,19 +30,27 @@ class OwnCode:
     problem: Path
     kernels: tuple[Path, ...] = ()
     samples: Path | None = None  # a folder of kernels, which nobody may have read
+    pairs: tuple[Pair, ...] = ()  # in place of those two: problems with samples, paired already
+    # Code that has been read already, or that is in no file, by the path that stands for it.
+    in_memory: Mapping[Path, SourceFile] = field(default_factory=dict)
     workloads: Path | None = None  # the sizes of a problem that has none of its own
     includes: tuple[Path, ...] = ()  # files that a kernel reads and does not import
     rival: Path | None = None  # in a try, another kernel in the baseline's place
     mode: str = "eager"  # of the problem's own code
     warm_cache: bool = False
     backward: bool = False
+    rules: Rules = DEFAULT_RULES
     licence: str | None = None
     author: str | None = None
     study: str | None = None  # the title of one to write from the results
 
     @property
     def has_kernels(self) -> bool:
-        return bool(self.kernels or self.samples)
+        return bool(self.kernels) or self.has_samples
+
+    @property
+    def has_samples(self) -> bool:
+        return bool(self.samples or self.pairs)
 
 
 class Known(Protocol):
@@ -53,17 +72,21 @@ class Reader:
 
     def problem(self, path: Path) -> SourceFile:
         """With a kernel, the licence and the included files are its own, and not the problem's."""
+        if path in self.request.in_memory:
+            return self.request.in_memory[path]
         if self.request.has_kernels:
             return whole_source(path, None, self.how, pins_packages=False)
         return whole_source(path, self.request.licence, self._with_includes, pins_packages=False)
 
     def kernel(self, path: Path) -> SourceFile:
+        if path in self.request.in_memory:
+            return self.request.in_memory[path]
         return whole_source(path, self.request.licence, self._with_includes, pins_packages=True)
 
     @property
     def _with_includes(self) -> Gathering:
         request = self.request
-        return replace(self.how, includes=request.includes, is_a_sample=bool(request.samples))
+        return replace(self.how, includes=request.includes, is_a_sample=request.has_samples)
 
 
 @dataclass(frozen=True)
@@ -105,8 +128,8 @@ class Convention(Protocol):
     def can_rerun(self, implementation: Manifest, operation: Manifest) -> bool:
         """Whether both are in this convention, with pinned source."""
 
-    def require_workload(self, problem: SourceFile, claimed: Json) -> None:
-        """Raises BadInput unless timing the problem would time the workload with this spec."""
+    def require_workload(self, problem: SourceFile, claimed: Json, rules: Rules) -> None:
+        """Raises BadInput unless timing the problem under these rules would time that workload."""
 
     def require_candidate(self, code: SourceFile) -> None:
         """Raises BadInput if the runner has no way to build it, which is no fault of its own."""

@@ -75,6 +75,22 @@ def whole_source(
     return replace(alone, name=name, data=data, as_saved=None, folder=Path(os.path.relpath(root)))
 
 
+def from_text(
+    name: str, text: str, licence: str | None, how: Gathering, *, pins_packages: bool
+) -> SourceFile:
+    """Code that is in no file, and so has no modules of its own. It gets a file's digest."""
+    if len(data := text.encode(errors="replace")) > MAX_SOURCE:
+        raise BadInput(f"{name} is over the limit of {MAX_SOURCE >> 20} MiB. Shorten it.")
+    alone = SourceFile(name, as_text(data, name).encode() or b"\n", licence, data)
+    if alone.tree:
+        raise BadInput(f"{name} is a list of files in JSON, and no Python. Give the source itself.")
+    if not (pins_packages and how.is_stored):
+        return alone
+    tree = SourceTree("candidate.py", {"candidate.py": alone.data.decode()})
+    pinned = with_packages(replace(alone, data=tree.to_bytes(), as_saved=None), Path(name), how)
+    return pinned if pinned.tree and pinned.tree.packages else alone
+
+
 def imported_by(path: Path) -> set[Path]:
     """The files in its folder, or below, that it imports."""
     text = files.read(path, MAX_SOURCE).decode(errors="replace")

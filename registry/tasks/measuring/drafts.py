@@ -74,9 +74,11 @@ class Draft:
         mode = "compile" if implementation.spec["callable"]["interface"] == COMPILED else "eager"
         return {"implementation": implementation.digest, "mode": mode}
 
+    def as_a_job(self, nonce: str | None = None) -> Json:
+        return {"format": JOB_FORMAT, "nonce": nonce or new_nonce(), **self.to_json()}
+
     def write(self, folder: Path, nonce: str | None = None) -> None:
-        document = {"format": JOB_FORMAT, "nonce": nonce or new_nonce(), **self.to_json()}
-        if len(data := strict_json.dumps(document)) > MAX_INPUT:
+        if len(data := strict_json.dumps(self.as_a_job(nonce))) > MAX_INPUT:
             raise BadInput(
                 f"The job would be over the limit of {MAX_INPUT >> 20} MiB. Give it fewer kernels, "
                 "or fewer workloads."

@@ -1,6 +1,6 @@
 """Plans a job that times the user's own files."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from registry.format.errors import BadInput, CannotRun
 from registry.format.kinds import Kind
@@ -8,6 +8,7 @@ from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
+from registry.rules.kinds.naming import named
 from registry.rules.records.references import dig, operation_of
 from registry.rules.records.source_files import SourceFile
 from registry.runner.contract import profiles
@@ -24,6 +25,10 @@ def plan(view: View | None, reader: Reader) -> Draft:
         raise CannotRun(
             "A candidate, or a backward pass, is always timed with a cold L2 cache. Leave "
             "--profile out."
+        )
+    if not request.has_kernels and (request.rules.allowed or request.rules.require_kernel):
+        raise CannotRun(
+            "--allow and --require-kernel are rules for a kernel. Give one, or leave them out."
         )
     convention = convention_for(request.problem)
     listing = convention.read(reader)
@@ -46,6 +51,9 @@ class _Planner:
     def add(self, case: Case) -> Json:
         """Adds a task for each of its kernels, and gives its entry in a study."""
         draft, first = self.draft, len(self.draft.tasks)
+        if self.request.rules.precision:
+            cast = named(Kind.WORKLOAD_CASE, self.request.rules.cast(case.workload.spec))
+            case = replace(case, workload=cast)
         draft.include(case.operation, case.workload)
         draft.code(case.code)
         if case.operation.spec["reference"]["artifact"]["uri"].startswith("urn:"):
@@ -63,7 +71,9 @@ class _Planner:
             self.view, self.convention, operation, MODES[request.mode], case.code
         )
         alone = profiles.WARM if request.warm_cache else profiles.COLD
-        profile = profiles.variant(profiles.PAIRED if kernel else alone, backward=request.backward)
+        profile = profiles.variant(
+            profiles.PAIRED if kernel else alone, request.rules, backward=request.backward
+        )
         task: Json = {
             "workload": case.workload.digest,
             "problem": draft.code(case.code),
@@ -75,7 +85,7 @@ class _Planner:
             task |= {"candidate": draft.code(kernel), "baseline": draft.side(baseline)}
             task |= {"rival": draft.code(rival)} if rival else {}
             draft.store.append(kernel.digest)
-        if request.samples:
+        if request.has_samples:
             task["unreviewed"] = True
         if request.author:
             draft.authors[measured.digest] = request.author

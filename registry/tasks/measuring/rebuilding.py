@@ -26,6 +26,7 @@ from registry.runner.contract import cards, cheats, profiles
 from registry.runner.contract import job as runner
 from registry.runner.contract.job import Job, Side, Task
 from registry.runner.contract.records import Measurement, assemble
+from registry.runner.contract.rules import Rules
 from registry.runner.contract.status import RunStatus
 from registry.tasks.conventions import CONVENTIONS
 
@@ -62,7 +63,7 @@ class Rebuilder:
         problem = SourceFile(task.problem.name, task.problem.source)
         try:
             workload = self._from_job(task.workload).spec
-            CONVENTIONS[task.convention].require_workload(problem, workload)
+            CONVENTIONS[task.convention].require_workload(problem, workload, task.profile.rules)
         except BadInput as error:
             raise BadInput(f"task {number} cannot be signed. {error}") from error
         run = self._run(task, task.run, entry["run"])
@@ -73,7 +74,8 @@ class Rebuilder:
         if not (task.baseline and passed):
             return [replace(run, claim=claim)]
         baseline = self._run(task, task.baseline, entry["baseline"])
-        _require_fair(*(entry[side]["samples"]["attempts"] for side in ("run", "baseline")))
+        mine, theirs = (entry[side]["samples"]["attempts"] for side in ("run", "baseline"))
+        _require_fair(mine, theirs, task.profile.rules)
         return [baseline, replace(run, claim=replace(claim, baseline=baseline.claim.subject))]
 
     def study(self, tasks: dict[int, list[Unsigned]]) -> PlannedStudy:
@@ -164,12 +166,14 @@ def _checked(kind: Kind, identity: Json) -> Manifest:
     return manifest.build(kind, identity.get("spec", {}), "unnamed")
 
 
-def _require_fair(attempts: list[Json], baseline: list[Json]) -> None:
+def _require_fair(attempts: list[Json], baseline: list[Json], rules: Rules) -> None:
     """The runner's own decisions on a candidate, made again where its code cannot reach them."""
     try:
         for attempt, beside in zip(attempts, baseline, strict=True):
             cheats.check_process(beside["conditions"])
-            cheats.check_process(attempt["conditions"], beside["conditions"])
+            cheats.check_process(attempt["conditions"], beside["conditions"], rules)
+            if rules.require_kernel and not attempt["conditions"].get("kernelsRun"):
+                raise cheats.Failure(RunStatus.POLICY_VIOLATION, "no kernel of its own ran")
         cheats.check_times(attempts)
     except cheats.Failure as failure:
         raise BadInput(f"a run is marked passed, although {failure}.") from failure

@@ -177,14 +177,15 @@ def _add_rerun(
         pinned = implementation.spec["source"]
         name = pinned.get("fileName", "candidate.py")
         candidate = _source(view, pinned["contentDigest"], name, name, source)
+    profile = signatures.observation(view, run).profile
+    rules = profiles.rules_of(profile)
     try:
-        convention.require_workload(problem, workload.spec)
+        convention.require_workload(problem, workload.spec, rules)
         tensors = [_tensor(view, pin) for pin in stored_tensors(workload.spec)]
         if candidate:
             convention.require_candidate(candidate)
     except BadInput as error:
         raise BadInput(f"{run.digest} cannot be rerun. {error}") from error
-    profile = signatures.observation(view, run).profile
     task: Json = {"profile": profile or profiles.COLD.name}
     if candidate:
         against = _baseline_of(view, run, baseline) or own_implementation(
@@ -194,7 +195,7 @@ def _add_rerun(
             "candidate": draft.code(candidate),
             "baseline": draft.side(against),
             "profile": profiles.variant(
-                profiles.PAIRED, backward=profiles.is_backward(profile)
+                profiles.PAIRED, rules, backward=profiles.is_backward(profile)
             ).name,
         }
     for data in tensors:

@@ -1,24 +1,25 @@
 """Runs a job on this machine, in a process that is given no key and no token."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import IO
 
 from registry.adapters import files
 from registry.format.canonical import canonical, digest_of
-from registry.format.errors import BadInput, CannotRun
+from registry.format.errors import CannotRun
 from registry.format.paths import short
-from registry.format.strict_json import Json
-from registry.rules.records.source_files import SourceFile
 from registry.runner.contract.cards import card_name
-from registry.runner.contract.options import MIN_ATTEMPTS, Options
+from registry.runner.contract.options import Options
+from registry.runner.host.devices import LOCKS_VARIABLE
 from registry.runner.isolation.workers import allowed_environment
 from registry.runner.running.results import unfinished_file
 from registry.tasks.measuring.drafts import JOB_FILE, Draft
@@ -74,7 +75,7 @@ class Work:
         if parent is None:
             raise CannotRun("Your home folder cannot be written. Name a folder with --work DIR.")
         asked = drawn.request if drawn else draft.to_json()
-        how = [running.options.device, running.python, running.options.attempts]
+        how = [" ".join(running.options.devices), running.python, running.options.attempts]
         name = short(digest_of(canonical([asked, *how])))
         folders = (parent.absolute() / f"{name}-{number}" for number in count(1))
         busy = f"The same command is already running, in {parent}. Wait for it, or stop it."
@@ -99,80 +100,62 @@ def detect_card(running: Running) -> str:
     """Its name, as a run measured here would give it."""
     with tempfile.TemporaryDirectory() as folder:
         files.write(runner := Path(folder, RUNNER_FILE), zipapp(), durable=False)
-        code, printed = _run(running, runner, ["--describe", "--device", running.options.device])
+        code, printed = _run(running, runner, ["--describe", *running.options.arguments()])
     if code:
         raise CannotRun("The card could not be detected, for the reason above.")
     return card_name(json.loads(printed.splitlines()[-1])["hardware"])
 
 
-def observe_inputs(running: Running, convention: str, problem: SourceFile) -> Json:
-    """The tensors and numbers that the problem makes. This executes it."""
-    with tempfile.TemporaryDirectory() as folder:
-        files.write(runner := Path(folder, RUNNER_FILE), zipapp(), durable=False)
-        files.write(source := Path(folder, "problem"), problem.data, durable=False)
-        arguments = [
-            "--inputs-of",
-            str(source),
-            *Options(confine=running.options.confine).arguments(),
-        ]
-        code, printed = _run(running, runner, arguments)
-    if code:
-        fault = BadInput if code == 1 else CannotRun
-        raise fault(f"The inputs of {problem.name} could not be made, for the reason above.")
-    return dict(json.loads(printed.splitlines()[-1]))
-
-
-def try_out(draft: Draft, running: Running, fail_under: float | None) -> tuple[Json, str]:
-    """The environment with each task's outcome, and what the code printed. Nothing is kept."""
-    options = running.options
-    with tempfile.TemporaryDirectory() as name:
-        draft.write((work := Work(Path(name))).folder)
-        arguments = [str(work.job), "--out", str(work.result), "--try", str(options.attempts)]
-        arguments += replace(options, attempts=MIN_ATTEMPTS).arguments()
-        arguments += ["--fail-under", repr(fail_under)] if fail_under else []
-        if _run(running, work.folder / RUNNER_FILE, arguments)[0]:
-            raise CannotRun("Nothing could be tried, for the reason above.")
-        printed = Path(f"{work.result}.log").read_text(errors="replace")
-        return json.loads(work.result.read_bytes()), printed
-
-
 def _run(running: Running, runner: Path, arguments: list[str]) -> tuple[int, bytes]:
     """The runner's exit code and stdout."""
-    with started(running, runner, arguments) as child:
-        assert child.stdout
+    with closing(Child(running, runner, arguments)) as child:
         printed = child.stdout.read()
         return child.wait(), printed
 
 
-@contextmanager
-def started(
-    running: Running, runner: Path, arguments: list[str]
-) -> Iterator[subprocess.Popen[bytes]]:
-    """The runner, whose progress goes to `running.say`. It is gone when the block ends."""
-    if Path(python := running.python).is_dir():
-        raise CannotRun(f"{python} is a folder. Give --python the program, as in bin/python.")
-    hiding = [f"--hide={path.absolute()}" for path in running.hidden]
-    try:
-        child = subprocess.Popen(
-            [python, str(runner), *arguments, *hiding, "--attached"],
-            env=allowed_environment("HOME", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
-    except OSError as error:
-        raise CannotRun(f"Cannot start {python}: {error.strerror}. Check --python.") from error
+class Child:
+    """The runner's process, whose progress goes to `running.say`. It ends when this one does."""
 
-    def relay() -> None:
-        for line in child.stderr or ():
-            running.say(line.decode(errors="replace").rstrip())
-
-    relaying = threading.Thread(target=relay, daemon=True)
-    relaying.start()
-    with child:
+    def __init__(self, running: Running, runner: Path, arguments: list[str]) -> None:
+        if Path(python := running.python).is_dir():
+            raise CannotRun(f"{python} is a folder. Give --python the program, as in bin/python.")
+        hiding = [f"--hide={path.absolute()}" for path in running.hidden]
         try:
-            yield child
-        finally:
-            child.terminate()  # if it is interrupted, it stops its worker and says how to resume
-            child.wait()
-            relaying.join()
+            process = subprocess.Popen(
+                [python, str(runner), *arguments, *hiding, f"--parent={os.getpid()}"],
+                env=allowed_environment(
+                    "HOME", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE", LOCKS_VARIABLE
+                ),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,  # so that it outlives a kill of our group, and clears up
+            )
+        except OSError as error:
+            raise CannotRun(f"Cannot start {python}: {error.strerror}. Check --python.") from error
+        assert process.stdin and process.stdout and process.stderr
+        self._process, self.stdin, self.stdout = process, process.stdin, process.stdout
+        self._relaying = threading.Thread(
+            target=_relay, args=[process.stderr, running.say], daemon=True
+        )
+        self._relaying.start()
+
+    def wait(self) -> int:
+        """Its exit code, once all that it said has been passed on."""
+        self._relaying.join()
+        return self._process.wait()
+
+    def stop(self) -> None:
+        """It stops its workers, clears up, and says how to resume."""
+        self._process.terminate()
+        self.wait()
+
+    def close(self) -> None:
+        self.stop()
+        with suppress(OSError), self._process:
+            pass
+
+
+def _relay(stream: IO[bytes], say: Callable[[str], None]) -> None:
+    for line in stream:
+        say(line.decode(errors="replace").rstrip())

@@ -3,23 +3,48 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TypedDict
 
 from registry.format.errors import CannotRun
 from registry.format.strict_json import Json
 from registry.rules.evidence import flags
 from registry.rules.evidence.flags import Flag
+from registry.rules.records.references import dig
 from registry.rules.records.samples import Samples
 from registry.rules.records.source_files import SourceFile
+from registry.runner.contract.cards import card_of
 from registry.runner.contract.records import timing_fields
 from registry.runner.contract.status import RunStatus
-from registry.tasks.conventions.interface import OwnCode
-from registry.tasks.measuring import workflow
+from registry.tasks.conventions.interface import OwnCode, Reader
+from registry.tasks.conventions.whole_source import Gathering
+from registry.tasks.measuring import own_code
 from registry.tasks.measuring.drafts import Draft
-from registry.tasks.measuring.runner_process import Running, try_out
+from registry.tasks.measuring.warm_runner import WarmRunner
 
 _MAX_LINES = 60  # of an error's own text
+
+
+class Evaluation(TypedDict):
+    """What `registry.evaluate` gives, and `try --json` for each entry. docs/training.md has it."""
+
+    title: str
+    passed: bool
+    status: str | None
+    reason: str | None
+    traceback: list[str]
+    speedUp: float | None
+    timeNs: int | None
+    baselineNs: int | None
+    attempts: int
+    flags: list[dict[str, str]]
+    waivedChecks: list[str]
+    compiled: bool | None
+    compilerMessage: str | None
+    largestError: float | None
+    kernelsRun: list[str]
+    card: str | None
 
 
 @dataclass(frozen=True)
@@ -27,13 +52,41 @@ class Tried:
     title: str
     status: str | None  # None if this host could not run it
     reason: str | None
-    traceback: list[str]
-    time: int | None  # nanoseconds; None if it failed, or was only interpreted
-    baseline: int | None
-    attempts: int
-    fail_under: float | None
-    flags: list[Flag]
-    waived_checks: list[str]  # varied inputs that the reference takes too badly to judge by
+    traceback: list[str] = field(default_factory=list)
+    time: int | None = None  # nanoseconds; None if it failed, or was only interpreted
+    baseline: int | None = None
+    attempts: int = 0
+    fail_under: float | None = None
+    flags: list[Flag] = field(default_factory=list)
+    findings: Json = field(default_factory=dict)  # of checking it
+    has_loaded: bool = False
+    largest_error: float | None = None  # on the problem's own inputs
+    card: str | None = None
+    printed: str = ""  # the end of what the code printed
+
+    @property
+    def waived_checks(self) -> list[str]:
+        """The varied inputs that the reference takes too badly to judge by."""
+        return list(self.findings.get("waivedChecks", []))
+
+    @property
+    def compiled(self) -> bool | None:
+        """Whether its file ran to its end, and no compiler refused it afterwards."""
+        if self.status in (None, RunStatus.INVALID_REFERENCE):
+            return None
+        return self.has_loaded and self.status != RunStatus.COMPILE_ERROR
+
+    @property
+    def compiler_message(self) -> str | None:
+        """With what it printed, since a verbose build puts its errors there and not in its
+        exception.
+        """
+        if self.compiled is not False:
+            return None
+        printed = self.printed.partition("Traceback (most recent call last):")[0]
+        return "\n".join(
+            [*printed.splitlines()[-_MAX_LINES:], *(self.traceback or [str(self.reason)])]
+        )
 
     @property
     def speed_up(self) -> float | None:
@@ -50,7 +103,7 @@ class Tried:
         was_checked = self.status is not None and (self.speed_up or not self.fail_under)
         return bool(was_checked) and not self.has_failed
 
-    def to_json(self) -> Json:
+    def to_json(self) -> Evaluation:
         return {
             "title": self.title,
             "passed": self.is_good,
@@ -63,47 +116,62 @@ class Tried:
             "attempts": self.attempts,
             "flags": list(map(asdict, self.flags)),
             "waivedChecks": self.waived_checks,
+            "compiled": self.compiled,
+            "compilerMessage": self.compiler_message,
+            "largestError": self.largest_error,
+            "kernelsRun": self.findings.get("kernelsRun", []),
+            "card": self.card,
         }
 
 
 def try_kernels(
-    request: OwnCode, running: Running, fail_under: float | None
-) -> tuple[list[Tried], str]:
-    """One for each task, and all that the code printed."""
+    request: OwnCode, runner: WarmRunner, attempts: int = 1, fail_under: float | None = None
+) -> list[Tried]:
+    """One for each kernel and workload. Nothing is stored."""
     if not request.has_kernels:
         raise CannotRun(
             "Give your kernel with --candidate FILE, or a folder with --candidates DIR."
         )
     if request.rival and (request.mode != "eager" or request.problem.is_dir()):
         raise CannotRun("--baseline is one kernel for one problem, and takes the place of --mode.")
-    draft = workflow.plan_own_code(None, request, running)
-    result, printed = try_out(draft, running, fail_under)
-    tries = [
-        Tried(
-            title=task["title"],
-            status=outcome["status"],
-            reason=outcome.get("reason"),
-            traceback=_traceback(outcome, _sources(draft, task, outcome["status"])),
-            time=outcome.get("timeNs"),
-            baseline=outcome.get("baselineNs"),
-            attempts=len(outcome.get("attempts", [])),
-            fail_under=fail_under,
-            flags=_flags(draft, task, outcome, result["environment"]),
-            waived_checks=outcome.get("findings", {}).get("waivedChecks", []),
-        )
-        for task, outcome in zip(draft.tasks, result["outcomes"], strict=True)
+    how = Gathering(runner.running.python, is_stored=False, warn=runner.running.warn)
+    draft = own_code.plan(None, Reader(request, how, None, runner.observe))
+    outcomes = runner.try_out(draft, attempts, fail_under)
+    return [
+        _tried(draft, task, outcome, fail_under)
+        for task, outcome in zip(draft.tasks, outcomes, strict=True)
     ]
-    return tries, printed
 
 
-def _flags(draft: Draft, task: Json, outcome: Json, environment: Json) -> list[Flag]:
+def _tried(draft: Draft, task: Json, outcome: Json, fail_under: float | None) -> Tried:
+    if outcome["status"] is None:
+        return Tried(task["title"], None, outcome["reason"], fail_under=fail_under)
+    return Tried(
+        title=task["title"],
+        status=outcome["status"],
+        reason=outcome.get("reason"),
+        traceback=_traceback(outcome, _sources(draft, task, outcome["status"])),
+        time=outcome.get("timeNs"),
+        baseline=outcome.get("baselineNs"),
+        attempts=len(outcome.get("attempts", [])),
+        fail_under=fail_under,
+        flags=_flags(draft, task, outcome),
+        findings=outcome["findings"],
+        has_loaded=outcome.get("hasLoaded", True),
+        largest_error=dig(outcome, "correctness", "maximumAbsoluteError"),
+        card=card_of(outcome["environment"]["hardware"]),
+        printed=outcome["printed"],
+    )
+
+
+def _flags(draft: Draft, task: Json, outcome: Json) -> list[Flag]:
     """Those that its record would have."""
     if not (attempts := outcome.get("attempts")):
         return list(flags.of_checking([outcome.get("findings", {})]))
     trials, conditions = ([one[part] for one in attempts] for part in ("latencyNs", "conditions"))
     workload = json.loads(draft.manifests[task["workload"]])["spec"]
     samples = Samples(digest="", job="", attempts=trials, conditions=conditions)
-    return flags.flags(timing_fields(trials, "mean"), workload, environment, samples)
+    return flags.flags(timing_fields(trials, "mean"), workload, outcome["environment"], samples)
 
 
 def _sources(draft: Draft, task: Json, status: str | None) -> dict[str, SourceFile]:

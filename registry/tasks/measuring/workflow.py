@@ -5,6 +5,7 @@
 
 import shlex
 import time
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -25,8 +26,8 @@ from registry.tasks.measuring.runner_process import (
     Running,
     Work,
     detect_card,
-    observe_inputs,
 )
+from registry.tasks.measuring.warm_runner import WarmRunner
 from registry.tasks.place import Place
 from registry.tasks.reading.lists import overview
 from registry.tasks.reading.view import View, ask
@@ -58,7 +59,7 @@ def write_job(
         )
     nonce = new_nonce()
     if isinstance(request, OwnCode):
-        draft = plan_own_code(place, request, running, may_run_code=False)
+        draft = _plan_own_code(place, request, running, None)
     elif request.wanted and not request.card:
         raise CannotRun("Name the card that the job is for, as in --wanted --card 'H100 PCIe'.")
     else:
@@ -88,7 +89,8 @@ def measure(
     if isinstance(request, OwnCode):
         if only_passed and request.study is not None:
             raise CannotRun("A study counts its failures. Leave out --only-passed, or --study.")
-        draft = plan_own_code(place, request, running)
+        with closing(WarmRunner(confined_for(request, running))) as runner:
+            draft = _plan_own_code(place, request, running, runner)
     else:
         draft = _plan_reruns(place, request, running, nonce := new_nonce())
         if request.sample:
@@ -118,16 +120,18 @@ def measure(
     return Measured(exit_code, attested)
 
 
-def plan_own_code(
-    place: Place | None, request: OwnCode, running: Running, *, may_run_code: bool = True
+def confined_for(request: OwnCode, running: Running) -> Running:
+    """Samples never run unconfined unless the user says so."""
+    if request.has_samples and running.options.confine is None:
+        return replace(running, options=replace(running.options, confine=True))
+    return running
+
+
+def _plan_own_code(
+    place: Place, request: OwnCode, running: Running, runner: WarmRunner | None
 ) -> Draft:
-    """With no `place` it is for a try, of which nothing is stored."""
-    if request.samples and running.options.confine is None:
-        running = replace(running, options=replace(running.options, confine=True))
-    how = Gathering(running.python, is_stored=place is not None, warn=running.warn)
-    observe = partial(observe_inputs, running) if may_run_code else None
-    if place is None:
-        return own_code.plan(None, Reader(request, how, None, observe))
+    how = Gathering(running.python, warn=running.warn)
+    observe = runner.observe if runner else None
     draft = ask(place, lambda view: own_code.plan(view, Reader(request, how, view, observe)))
     _announce_what_is_stored(draft, request.licence, running)
     return draft

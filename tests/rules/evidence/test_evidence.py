@@ -21,6 +21,7 @@ from registry.rules.records.ranking import Entrant, dense_ranks
 from registry.rules.records.samples import Samples
 from registry.rules.records.values import Value
 from registry.runner.contract import cards, profiles, statistics
+from registry.runner.contract.rules import DEFAULT_RULES
 from registry.tasks.place import Place
 from registry.tasks.reading.record import signatures
 from registry.tasks.reading.view import ask
@@ -302,6 +303,7 @@ def test_the_protocol_of_a_timing_profile_never_changes():
     found = {
         name: naming.named(Kind.PROTOCOL, profiles.protocol_spec(p)).digest[7:19]
         for name, p in profiles.PROFILES.items()
+        if p.rules == DEFAULT_RULES
     }
     assert found == {
         "kernelbench_warm_l2_v1": "86269fc24177",

@@ -9,6 +9,7 @@ from registry.format.errors import BadInput
 from registry.rules.records.modes import EAGER
 from registry.rules.sources.flashinfer import definitions, solutions, workloads
 from registry.rules.sources.flashinfer.documents import Document
+from registry.runner.contract.rules import DEFAULT_RULES
 from registry.tasks.conventions import convention_of
 from registry.tasks.conventions.flashinfer import FlashInferConvention
 from tests.support import traces
@@ -94,10 +95,10 @@ def test_only_what_the_runner_can_build_is_called_rerunnable():
 )
 def test_a_workload_that_the_definition_does_not_make_is_refused(lie):
     spec = copy.deepcopy(workload(traces.workload()).spec)
-    CONVENTION.require_workload(CODE, spec)
+    CONVENTION.require_workload(CODE, spec, DEFAULT_RULES)
     lie(spec)
     with pytest.raises(BadInput, match="not one that the definition affine_w8 makes"):
-        CONVENTION.require_workload(CODE, spec)
+        CONVENTION.require_workload(CODE, spec, DEFAULT_RULES)
 
 
 @pytest.mark.parametrize(

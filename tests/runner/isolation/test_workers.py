@@ -4,7 +4,7 @@ import json
 import signal
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -97,11 +97,19 @@ DAEMON = with_forward(
 )
 
 
+def has_a_sleeper(top):
+    with suppress(psutil.NoSuchProcess):  # a worker ended while it was asked for its name
+        return any(child.name() == "sleep" for child in top.children(recursive=True))
+    return False
+
+
 def stop_and_find_survivors(command, stop, **how):
     with psutil.Popen(command, stderr=subprocess.DEVNULL, **how) as top:
-        until(lambda: any(child.name() == "sleep" for child in top.children(recursive=True)))
-        family = top.children(recursive=True)
-        top.send_signal(stop)
+        try:
+            until(lambda: has_a_sleeper(top))
+            family = top.children(recursive=True)
+        finally:
+            top.send_signal(stop)
     assert len(family) >= 3
     if stop == signal.SIGKILL:  # nobody is left to wait for them
         psutil.wait_procs(family, timeout=30)

@@ -15,9 +15,9 @@ from registry.runner.contract.failures import HostFault
 from registry.runner.contract.options import Options
 from registry.runner.conventions import CONVENTIONS
 from registry.runner.host import needs as host_needs
+from registry.runner.host.devices import Device
 from registry.runner.host.needs import Need
-from registry.runner.running import preflight, station
-from registry.runner.running.assignments import Assignment
+from registry.runner.running import preflight
 from tests.support import needs, recorded_smi
 from tests.support.builder import PROBLEM, edited
 from tests.support.measuring import key_in, results_in, run_job, source, with_forward
@@ -73,15 +73,6 @@ def test_a_broken_package_is_no_verdict(reg, tmp_path):
     assert "skipped: a shared library is missing" in run_job(tmp_path, "--device", "cpu").stderr
 
 
-def test_a_card_that_is_lost_during_the_job_is_no_verdict(reg, tmp_path):
-    assert reg.cli("job", reg.run().digest, "--out", tmp_path).ok
-    job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json", CONVENTIONS)
-    with station.opened(job.tasks, Options("cpu"), tmp_path / "log") as opened:
-        opened.workers.device = "cuda:99"
-        (outcome,) = opened.measure_each([Assignment(job.tasks[0], 1, "")])
-    assert "the device has stopped working" in str(outcome.stopped)
-
-
 def test_a_model_that_is_built_with_other_numbers_than_its_workloads_is_not_timed(reg, tmp_path):
     shadowed = PROBLEM.replace("    return [features]", "    hidden = 16\n    return [hidden]")
     assert reg.cli("job", reg.run(source=f"hidden = 4096\n{shadowed}").digest, "--out", tmp_path).ok
@@ -102,10 +93,10 @@ def on_a_card(reg, tmp_path, monkeypatch):
         card |= dict.fromkeys(("cuda", "cudnn", "triton"))
         facts = {"torch": "2.11.0+cu130", "card": card, "memoryBytes": 80 << 30, "missing": []}
         job = jobs.parse(json.loads((tmp_path / "job.json").read_text()), "job.json", CONVENTIONS)
-        workers = SimpleNamespace(call=lambda *arguments, **request: facts)
-        return preflight.Preflight(
-            job.tasks, workers, tmp_path, shared_card=shared_card
-        ), job.tasks[0]
+        facts["versions"] = {}
+        workers = SimpleNamespace(call=lambda *_, **request: facts, scratch=tmp_path, forked=True)
+        device, options = Device("cuda:0", recorded_smi.CARD), Options(shared_card=shared_card)
+        return preflight.Preflight(device, workers, preflight.Software(), options), job.tasks[0]
 
     return make
 

@@ -16,6 +16,7 @@ from tests.support.measuring import (
     SLOW_SUM,
     candidate,
     conditions_of,
+    judged,
     key_in,
     measure,
     status_of,
@@ -147,11 +148,28 @@ REFUSED = {
 }
 
 
-@pytest.mark.parametrize(("problem", "kernel", "status"), REFUSED.values(), ids=REFUSED)
-def test_a_bad_kernel_gets_its_status_and_no_rank(reg, problem, kernel, status):
-    run = measure(reg, problem, kernel)
-    assert (status_of(run), run["rank"], run["value"], run["speedUp"]) == (status, None, None, None)
+@pytest.fixture(scope="module")
+def refused(tmp_path_factory, _empty):
+    """Each of those kernels' signed run, by its name, from one job."""
+    folder = tmp_path_factory.mktemp("refused")
+    reg = _empty.copy(folder / "registry")
+    for side in ("problems", "kernels"):
+        (folder / side).mkdir()
+    for number, (problem, kernel, _) in enumerate(REFUSED.values(), 1):
+        (folder / f"problems/{number}_case.py").write_text(f"{problem}# {number}")
+        (folder / f"kernels/{number}_case.py").write_text(kernel)
+    given = ["--candidates", folder / "kernels", "--device", "cpu", "--key", key_in(folder)]
+    runs = reg.cli("measure", folder / "problems", *given, "--no-confine", "--json").ok.json["runs"]
     assert reg.codes() == []
+    return dict(zip(REFUSED, runs, strict=True))
+
+
+def test_a_bad_kernel_gets_its_status_and_no_rank(refused):
+    got = {
+        name: (status_of(run), run["rank"], run["value"], run["speedUp"])
+        for name, run in refused.items()
+    }
+    assert got == {name: (status, None, None, None) for name, (*_, status) in REFUSED.items()}
 
 
 REORDERED = {
@@ -164,8 +182,8 @@ REORDERED = {
 
 
 @pytest.mark.parametrize("forward", REORDERED.values(), ids=REORDERED)
-def test_a_kernel_that_only_reorders_floating_point_work_passes(reg, forward):
-    assert status_of(measure(reg, SLOW_SUM, candidate(forward))) == "passed"
+def test_a_kernel_that_only_reorders_floating_point_work_passes(warm, forward):
+    assert judged(warm, SLOW_SUM, candidate(forward))["status"] == "passed"
 
 
 def test_integer_labels_keep_their_dtype(reg):
@@ -232,9 +250,9 @@ def test_looser_tf32_flags_or_unreadable_ones_are_a_policy_violation(tf32):
         cheats.check_process({"tf32": tf32})
 
 
-def test_a_problem_that_needs_positive_inputs_is_not_judged_on_signed_ones(reg):
+def test_a_problem_that_needs_positive_inputs_is_not_judged_on_signed_ones(warm):
     problem = PROBLEM.replace("torch.relu(self.linear(x))", "x.log()")
-    assert status_of(measure(reg, problem, candidate("return x.abs().log()"))) == "passed"
+    assert judged(warm, problem, candidate("return x.abs().log()"))["status"] == "passed"
 
 
 def test_a_candidate_may_not_loosen_what_its_problem_made_strict():
@@ -288,7 +306,7 @@ return torch.relu(self.linear(x))"""
 
 
 def test_an_accusation_that_does_not_repeat_is_not_signed(reg):
-    first_round = candidate(STALL.replace("WHEN", "WORKER <= 5"), STALLING)
+    first_round = candidate(STALL.replace("WHEN", "WORKER <= 4"), STALLING)
     run = measure(reg, PROBLEM, first_round)
     assert status_of(run) == "passed"
     assert [conditions["retimed"] for conditions in conditions_of(reg, run)] == [True] * 3

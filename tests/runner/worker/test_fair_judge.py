@@ -8,7 +8,7 @@ import torch
 from registry.runner.contract import profiles
 from registry.runner.worker import outputs, tensors
 from registry.runner.worker.timing import Stopwatch
-from tests.support.measuring import conditions_of, measure, source, status_of, tried
+from tests.support.measuring import conditions_of, judged, measure, source, status_of
 
 
 def problem(*body, **more):
@@ -110,15 +110,15 @@ CASES = {
 
 
 @pytest.mark.parametrize(("reference", "mine", "status"), CASES.values(), ids=CASES)
-def test_a_kernel_gets_the_status_that_it_deserves(reg, reference, mine, status):
-    run = measure(reg, reference, mine)
-    assert status_of(run) == status
-    assert "constant_reference" not in [flag["code"] for flag in run["flags"]]
+def test_a_kernel_gets_the_status_that_it_deserves(warm, reference, mine, status):
+    entry = judged(warm, reference, mine)
+    assert entry["status"] == status
+    assert "constant_reference" not in [flag["code"] for flag in entry["flags"]]
 
 
-def test_weights_that_could_not_be_handed_over_are_named(tmp_path):
+def test_weights_that_could_not_be_handed_over_are_named(warm):
     mine = kernel("return x @ self.packed", "self.packed = nn.Parameter(torch.ones(64, 8))")
-    _, entry = tried(tmp_path, PLAIN, mine)
+    entry = judged(warm, PLAIN, mine)
     assert entry["status"] == "incorrect_numerical"
     assert "name and shape of packed" in entry["reason"]
 
@@ -143,12 +143,12 @@ def test_more_precision_is_no_violation_and_cudnn_benchmark_is_recorded(reg, str
     assert [found["cudnnBenchmark"] for found in conditions_of(reg, run)] == [True] * 3
 
 
-def test_one_wrong_value_in_an_output_too_large_to_keep_each_time_is_caught(reg):
+def test_one_wrong_value_in_an_output_too_large_to_keep_each_time_is_caught(warm):
     assert outputs.SAMPLE < 2100 * 2048
     large = problem("return x + 1", inputs="torch.rand(2100, 2048)")
     mine = kernel("y = x + 1\ny[-1, -1] = 0\nreturn y")
-    assert status_of(measure(reg, large, mine)) == "incorrect_numerical"
-    assert status_of(measure(reg, large, kernel("return 1 + x"))) == "passed"
+    assert judged(warm, large, mine)["status"] == "incorrect_numerical"
+    assert judged(warm, large, kernel("return 1 + x"))["status"] == "passed"
 
 
 def test_fresh_values_go_into_the_same_nested_tensors():

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import needs
-from tests.support.measuring import source, tried
+from tests.support.measuring import judged, source, tried
 
 WRONG, PASSED = "incorrect_numerical", "passed"
 IN_ORDER = """
@@ -250,8 +250,8 @@ CASES = {
 
 
 @pytest.mark.parametrize(("problem", "kernel", "status", "says"), CASES.values(), ids=CASES)
-def test_a_kernel_gets_its_status_and_a_reason_that_helps(tmp_path, problem, kernel, status, says):
-    _, entry = tried(tmp_path, problem, kernel)
+def test_a_kernel_gets_its_status_and_a_reason_that_helps(warm, problem, kernel, status, says):
+    entry = judged(warm, problem, kernel)
     assert entry["status"] == status, entry["reason"]
     assert says in (entry["reason"] or "")
 
@@ -298,15 +298,15 @@ ON_A_CARD_ONLY = "if x.device.type != 'cuda':\n    raise ValueError('no')\nretur
         ("float32", "v + v", "return launch(x.cuda())", "needs a card"),
     ],
 )
-def test_what_a_cpu_cannot_check_is_exit_2(tmp_path, dtype, formula, forward, says):
-    code, entry = tried(tmp_path, doubling(dtype), in_triton(formula, forward))
-    assert (code, entry["status"], says in entry["reason"]) == (2, None, True)
+def test_what_a_cpu_cannot_check_gets_no_status(warm, dtype, formula, forward, says):
+    entry = judged(warm, doubling(dtype), in_triton(formula, forward))
+    assert (entry["passed"], entry["status"], says in entry["reason"]) == (False, None, True)
 
 
 @pytest.mark.parametrize("formula", ["v + w", "v + tl.arange(0, 3)"])
-def test_a_slip_in_a_triton_kernel_is_still_its_own(tmp_path, formula):
-    code, entry = tried(tmp_path, doubling(), in_triton(formula))
-    assert (code, entry["status"]) == (1, "runtime_error")
+def test_a_slip_in_a_triton_kernel_is_still_its_own(warm, formula):
+    entry = judged(warm, doubling(), in_triton(formula))
+    assert (entry["passed"], entry["status"]) == (False, "runtime_error")
 
 
 def test_a_float64_run_that_fits_nowhere_blames_no_kernel(tmp_path):
@@ -319,14 +319,15 @@ def test_a_float64_run_that_fits_nowhere_blames_no_kernel(tmp_path):
     ("forward", "flagged"),
     [("return launch(x)", False), ("return launch(x) if x.is_cuda else x + x", True)],
 )
-def test_a_kernel_that_was_never_launched_is_flagged(tmp_path, forward, flagged):
-    code, entry = tried(tmp_path, doubling(), in_triton("v + v", forward))
-    assert (code, [flag["code"] for flag in entry["flags"]]) == (0, ["no_kernel_ran"] * flagged)
+def test_a_kernel_that_was_never_launched_is_flagged(warm, forward, flagged):
+    entry = judged(warm, doubling(), in_triton("v + v", forward))
+    assert entry["passed"]
+    assert [flag["code"] for flag in entry["flags"]] == ["no_kernel_ran"] * flagged
 
 
-def test_a_try_names_the_checks_that_it_waived(tmp_path):
-    _, entry = tried(
-        tmp_path,
+def test_a_try_names_the_checks_that_it_waived(warm):
+    entry = judged(
+        warm,
         source("Model", "return x.log()"),
         source("ModelNew", "assert x.min() >= 0\nreturn x.log()"),
     )

@@ -17,12 +17,12 @@ from pathlib import Path
 H100 = "NVIDIA H100 80GB HBM3"
 
 
-def install(folder, monkeypatch, *, name=H100, memory=80 << 30, rocm=False):
+def install(folder, monkeypatch, *, name=H100, memory=80 << 30, rocm=False, cards=1):
     """Every Python that starts from now on has the card, once it imports torch."""
     here = Path(__file__).parent
     shutil.copytree(here, folder / here.name, dirs_exist_ok=True)
     shutil.copy(here / "startup.py", folder / "sitecustomize.py")
-    card = {"name": name, "memory": memory, "rocm": rocm}
+    card = {"name": name, "memory": memory, "rocm": rocm, "cards": cards}
     (folder / here.name / "card.json").write_text(json.dumps(card))
     for program in ("nvidia-smi", "nvcc"):
         command = f'"{sys.executable}" -S "{folder / here.name / "programs.py"}" {program}'
@@ -32,3 +32,9 @@ def install(folder, monkeypatch, *, name=H100, memory=80 << 30, rocm=False):
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     for variable in ("CUDA_HOME", "CUDA_PATH"):
         monkeypatch.delenv(variable, raising=False)
+    return folder / here.name
+
+
+def unplug(installed, index):
+    """That card answers no process from now on. `installed` is what `install` gave."""
+    (installed / f"lost-{index}").touch()

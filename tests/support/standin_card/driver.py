@@ -19,6 +19,7 @@ CARD = json.loads(Path(__file__).with_name("card.json").read_text())
 class Driver:
     process = None  # the one that started it
     has_context = False
+    index = 0  # of the card that was selected
     queued = []  # noqa: RUF012
 
     @classmethod
@@ -42,9 +43,18 @@ class Driver:
     @classmethod
     def open_context(cls, *_):
         cls.start()
+        if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+            raise RuntimeError("No CUDA GPUs are available")
+        if not cls.has_context and Path(__file__).with_name(f"lost-{cls.index}").exists():
+            raise RuntimeError("CUDA error: the GPU has fallen off the bus")
         cls.has_context = True
         while cls.queued:
             cls.queued.pop(0)()
+
+    @classmethod
+    def select(cls, device):
+        cls.index = torch.device(device).index
+        cls.open_context()
 
     @classmethod
     def when_opened(cls, call, **_):
@@ -117,9 +127,10 @@ def capture(graph):
 
 
 def properties(device=None):
-    Driver.open_context()
+    Driver.start()
+    uuid = programs.UUID[:-1] + str(device if isinstance(device, int) else device.index)
     return SimpleNamespace(
-        name=CARD["name"], major=9, minor=0, total_memory=CARD["memory"], uuid=programs.UUID
+        name=CARD["name"], major=9, minor=0, total_memory=CARD["memory"], uuid=uuid
     )
 
 
@@ -133,9 +144,9 @@ def adapt_torch(_):
         is_available=Driver.is_available,
         is_initialized=lambda: Driver.has_context and not tensors.CARD.is_hidden,
         _lazy_call=Driver.when_opened,
-        device_count=lambda: int(not tensors.CARD.is_hidden),  # torch asks NVML, not the driver
-        set_device=Driver.open_context,
-        current_device=lambda: 0,
+        device_count=lambda: 0 if tensors.CARD.is_hidden else CARD["cards"],  # NVML is asked
+        set_device=Driver.select,
+        current_device=lambda: Driver.index,
         get_device_properties=properties,
         get_device_capability=lambda device=None: (9, 0),
         get_rng_state=lambda device=None: torch.get_rng_state(),

@@ -69,9 +69,9 @@ def test_the_shards_of_a_job_give_a_study_of_the_best_samples(reg, tmp_path):
     ).ok
     for unpaired in ("level2", "problem_9", "4_P.py has no kernel"):
         assert unpaired in said.err
-    assert "--array=1-2" in (job / "job.sbatch").read_text()
+    assert "--array=1-3" in (job / "job.sbatch").read_text()
     signing = ["--job", job / "job.json", "--key", key_in(tmp_path), "--json"]
-    for shard in (1, 2):
+    for shard in (1, 2, 3):
         variables = {
             "SLURM_SUBMIT_DIR": str(job),
             "SLURM_ARRAY_TASK_ID": str(shard),
@@ -83,7 +83,7 @@ def test_the_shards_of_a_job_give_a_study_of_the_best_samples(reg, tmp_path):
             check=True,
         )
         signed = reg.cli("attest", *job.glob("result-*.json"), *signing).ok.json
-        assert (signed["pending"], bool(signed["study"])) == (2 - shard, shard == 2)
+        assert (signed["pending"], bool(signed["study"])) == (3 - shard, shard == 3)
     found = reg.cli("report", signed["study"], "--json").ok.json
     assert [entry["status"] for entry in found["results"]] == [
         "passed",

@@ -17,6 +17,7 @@ from registry.rules.records.values import impossible_statistics
 from registry.rules.sources.kernelbench import problems
 from registry.rules.sources.kernelbench.names import CANDIDATE, PUBLISHED_FAMILY, REPOSITORY
 from registry.runner.contract import cards, statistics
+from registry.runner.contract.rules import Rules
 from registry.runner.contract.status import RunStatus
 from registry.runner.conventions.kernelbench import OBSERVED, is_observed
 
@@ -98,7 +99,7 @@ def workload(operation: str, problem: problems.Arguments) -> Manifest:
     return named(Kind.WORKLOAD_CASE, spec)
 
 
-def require_workload_of(code: SourceFile, claimed: Json) -> None:
+def require_workload_of(code: SourceFile, claimed: Json, rules: Rules) -> None:
     """A signature vouches for a run's workload, so that must be the one that the code makes.
 
     One that was observed can state only shapes and dtypes, and the runner holds the code to those.
@@ -108,7 +109,7 @@ def require_workload_of(code: SourceFile, claimed: Json) -> None:
         arguments = problems.Arguments.as_observed([tensor for _, tensor in listed])
     else:
         arguments = problems.read(code.entry, code.name)
-    made = workload(claimed["operationSpecDigest"], arguments).spec
+    made = rules.cast(workload(claimed["operationSpecDigest"], arguments).spec)
     for section in ("axes", "tensors", "scalars"):
         stated, real = claimed.get(section, {}), made.get(section, {})
         for name in sorted(stated.keys() | real.keys()):

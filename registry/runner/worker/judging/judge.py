@@ -29,22 +29,29 @@ _RANDOM = (
 def judge(request: dict[str, Any]) -> dict[str, Any]:
     """A crash of the reference raises. Any other fault is the reply's `failure`."""
     verdict: dict[str, Any] = {"failure": None, "waived": []}
-    # Whether the reference's first outputs would pass for each later seed's.
+    # `constant`: whether the reference's first outputs would pass for each later seed's.
     worst, constant, first = Worst(), request["seekConstant"], list[Any]()
     with torch.no_grad():
         reference = Reference(request)
         for number, check in enumerate(Check(**given) for given in request["checks"]):
             try:
-                call = Call(reference, check, sampled=constant)
+                call = Call(reference, check, sampled=constant and not check.is_varied)
                 first = first or call.fixed_sample
-                constant = constant and _passes_for(first, call.fixed_sample, reference.device)
-                if not _counts(call, Path(request["candidateHome"]), number, worst):
+                if constant and not check.is_varied:
+                    constant = _passes_for(first, call.fixed_sample, reference.device)
+                # A record states the tolerance and the error on the problem's own inputs.
+                noted = Worst() if check.is_varied and request["seekConstant"] else worst
+                if not _counts(call, Path(request["candidateHome"]), number, noted):
                     verdict["waived"].append(number)
                 del call
             except Failure as failure:
                 verdict |= {"failure": [failure.status, str(failure)], "failedCheck": number}
                 break
-    return verdict | {"constant": constant and not verdict["failure"]} | worst.to_json()
+    return (
+        verdict
+        | {"constant": constant and not verdict["failure"]}
+        | worst.to_json(reference.problem.rules)
+    )
 
 
 def _counts(call: Call, home: Path, number: int, worst: Worst) -> bool:
@@ -103,7 +110,13 @@ class _Comparison:
     def _is_plainly_right(self, place: int, worst: Worst) -> bool:
         leaf, tried = self._call.leaves[place], replace(worst)
         try:
-            expected = Expected(leaf.values, None, self._device, rms=leaf.rms)
+            expected = Expected(
+                leaf.values,
+                None,
+                self._device,
+                rms=leaf.rms,
+                least_relative=self._call.least_tolerance,
+            )
             expected.compare(self._got[place].values, tried)
         except Failure:
             return False
@@ -139,7 +152,7 @@ class _Comparison:
             rms=self._scale_of(place),
             floor_only=call.is_random,  # in float64 it may draw other random numbers
             movement=call.movement[place] if needs_movement else None,
-            least_relative=SCALED_RELATIVE if check.scale != 1 else 0,
+            least_relative=max(call.least_tolerance, SCALED_RELATIVE if check.scale != 1 else 0),
         )
         try:
             if check.is_varied:

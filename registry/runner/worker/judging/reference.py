@@ -25,6 +25,7 @@ _HOST = torch.device("cpu")
 _MOVEMENT_DRAWS = 3
 _ROUNDING_DRAWS = 32
 _TIE_ROUNDINGS, _STEP_ROUNDINGS = 2, 8
+_ROUNDINGS_IN_A_TOLERANCE = 4  # of fp16 and of bf16
 _MOST_JITTER = 2**-6  # two roundings of bf16
 _LEAST_SEEN = 0.05  # of a candidate's tied indices; where hundreds tie, most are never drawn
 
@@ -51,7 +52,9 @@ class Call:
         inputs = reference.problem.inputs_for(check)
         before = tensors.fingerprints(inputs)
         floats = (one.dtype for one in tensors.inside(inputs) if one.is_floating_point())
-        self._rounding = max((torch.finfo(dtype).eps for dtype in floats), default=0)
+        self.least_tolerance = reference.problem.rules.least_tolerance
+        roundings = [torch.finfo(dtype).eps for dtype in floats]
+        self._rounding = max([*roundings, self.least_tolerance / _ROUNDINGS_IN_A_TOLERANCE])
         seed(check.seed)
         state = devices.random_state(self.device)
         returned = self._returned(reference.model, inputs)

@@ -32,6 +32,7 @@ from typing import Any
 import torch
 
 from registry.runner.contract.failures import Failure
+from registry.runner.contract.rules import Rules
 from registry.runner.contract.status import RunStatus
 from registry.runner.worker.tensors import piece_size, pieces
 
@@ -69,14 +70,14 @@ class Worst:
     error: float = 0.0
     scaled_error: float = 0.0
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, rules: Rules) -> dict[str, Any]:
         absolute, error, scaled = (
             float(f"{min(value, 1e300):.3g}")
             for value in (self.absolute, self.error, self.scaled_error)
         )
         errors = {"maximumAbsoluteError": error, "maximumRelativeError": scaled}
         allowed = {"relative": self.relative, "absolute": absolute}
-        named = {"comparator": COMPARATOR}
+        named = {"comparator": COMPARATOR + Rules(allowed=rules.allowed).suffix}
         return {"tolerance": named | allowed, "correctness": named | errors}
 
 

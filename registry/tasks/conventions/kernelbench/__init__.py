@@ -18,8 +18,9 @@ from registry.rules.records.source_files import SourceFile
 from registry.rules.sources.kernelbench import manifests, problems
 from registry.rules.sources.kernelbench.names import CANDIDATE
 from registry.rules.sources.kernelbench.problems import Arguments, ShapesUnknown
+from registry.runner.contract.rules import Rules
 from registry.runner.conventions.kernelbench import CONVENTION, is_observed
-from registry.tasks.conventions.interface import Case, Known, Listing, Reader
+from registry.tasks.conventions.interface import Case, Known, Listing, Pair, Reader
 from registry.tasks.conventions.kernelbench import folders
 
 
@@ -37,14 +38,16 @@ class KernelBenchConvention:
             raise CannotRun(
                 f"Workloads and solutions go with a definition.json, not with {request.problem}."
             )
-        if request.samples:
+        if request.pairs:
+            paired = list(request.pairs)
+        elif request.samples:
             paired = folders.pair(request.problem, request.samples, reader.how.warn)
         elif request.study is not None or request.problem.is_dir():
             raise CannotRun(
                 "A folder of problems, or --study, needs the kernels. Give --candidates DIR."
             )
         else:
-            paired = [folders.ProblemFile(request.problem, None, list(request.kernels))]
+            paired = [Pair(request.problem, list(request.kernels))]
         rival = reader.kernel(request.rival) if request.rival else None
         return Listing(list(_cases(paired, reader)), rival)
 
@@ -57,25 +60,25 @@ class KernelBenchConvention:
         runs_the_reference = interface in BASELINES and own == reference
         return bool(own and reference and (runs_the_reference or interface == CANDIDATE))
 
-    def require_workload(self, problem: SourceFile, claimed: Json) -> None:
-        manifests.require_workload_of(problem, claimed)
+    def require_workload(self, problem: SourceFile, claimed: Json, rules: Rules) -> None:
+        manifests.require_workload_of(problem, claimed, rules)
 
     def require_candidate(self, code: SourceFile) -> None:
         """Each is Python, and builds whatever else it needs."""
 
 
-def _cases(paired: list[folders.ProblemFile], reader: Reader) -> Iterator[Case]:
+def _cases(paired: list[Pair], reader: Reader) -> Iterator[Case]:
     """A problem of a folder that has no kernel counts only in a study."""
     request, first_with = reader.request, dict[str, Path]()
-    stems = Counter(file.path.stem for file in paired)
+    stems = Counter(file.problem.stem for file in paired)
     for file in paired:
-        if request.samples and not file.kernels and request.study is None:
+        if request.has_samples and not file.kernels and request.study is None:
             continue
-        code, operation, workload = _described(reader.problem(file.path), reader)
-        if (twin := first_with.setdefault(workload.digest, file.path)) != file.path:
-            raise BadInput(f"{file.path} and {twin} are the same problem. Remove one of them.")
-        stem, kernels = file.path.stem, list(map(reader.kernel, file.kernels))
-        label = stem if stems[stem] == 1 else f"{file.group}/{stem}"
+        code, operation, workload = _described(reader.problem(file.problem), reader)
+        if (twin := first_with.setdefault(workload.digest, file.problem)) != file.problem:
+            raise BadInput(f"{file.problem} and {twin} are the same problem. Remove one of them.")
+        stem, kernels = file.problem.stem, list(map(reader.kernel, file.kernels))
+        label = file.label or (stem if stems[stem] == 1 else f"{file.group}/{stem}")
         yield Case(label, code, operation, workload, kernels, file.group)
 
 
@@ -95,9 +98,10 @@ def _described(problem: SourceFile, reader: Reader) -> tuple[SourceFile, Manifes
 def _workload_of(known: Known, problem: SourceFile, operation: Manifest) -> Manifest:
     """Shapes are read from the code where the operation's were."""
     stored = known.referring_to(Kind.WORKLOAD_CASE, operation.digest)
-    shapes = {one["name"]: one.get("tensor", {}).get("shape") for one in operation.spec["inputs"]}
+    inputs = {one["name"]: one.get("tensor") for one in operation.spec["inputs"]}
     for workload in (one for one in stored if is_observed(one.spec)):
-        if shapes == {name: tensor["shape"] for name, tensor in workload.spec["tensors"].items()}:
+        tensors = workload.spec["tensors"].items()
+        if inputs == {name: {"shape": t["shape"], "dtype": t["dtype"]} for name, t in tensors}:
             return workload
     return manifests.workload(operation.digest, problems.read(problem.entry, problem.name))
 

@@ -2,30 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from registry.format.errors import BadInput
 from registry.format.text import count
 from registry.rules.kinds.studies import MAX_ENTRIES
 from registry.rules.sources.kernelbench.names import SampleName, level_of, number_of
+from registry.tasks.conventions.interface import Pair
 from registry.tasks.conventions.whole_source import imported_by
 
 
-@dataclass(frozen=True)
-class ProblemFile:
-    path: Path
-    group: str | None  # its folder among the problems, or its level
-    kernels: list[Path] = field(default_factory=list)
-
-    @property
-    def level(self) -> int | None:
-        return level_of(self.group or "")
-
-
-def pair(
-    problems_folder: Path, kernels_folder: Path, warn: Callable[[str], None]
-) -> list[ProblemFile]:
+def pair(problems_folder: Path, kernels_folder: Path, warn: Callable[[str], None]) -> list[Pair]:
     """Pairs by KernelBench's name for a sample, or else by equal names.
 
     `warn` hears of each left out.
@@ -39,20 +26,20 @@ def pair(
     samples = {path: SampleName.of(path.name) for path in kernels}
     levels = {name.level for name in samples.values() if name}
     problems, unpaired = _problems(problems_folder), []
-    if any(problem.level in levels for problem in problems) and None not in samples.values():
+    if any(_level(one) in levels for one in problems) and None not in samples.values():
         unpaired += [
             f"No kernel is for {group}, so that level is left out."
             for group in dict.fromkeys(
-                p.group for p in problems if p.level and p.level not in levels
+                p.group for p in problems if _level(p) and _level(p) not in levels
             )
         ]
-        problems = [problem for problem in problems if problem.level in (None, *levels)]
-    known: dict[object, list[ProblemFile]] = defaultdict(list)
-    for problem in problems:
-        level = problem.level or (min(levels) if len(levels) == 1 else None)
-        name = problem.path.name
-        for key in ((level, number_of(name)), (problem.group, name), name):
-            known[key].append(problem)
+        problems = [one for one in problems if _level(one) in (None, *levels)]
+    known: dict[object, list[Pair]] = defaultdict(list)
+    for one in problems:
+        level = _level(one) or (min(levels) if len(levels) == 1 else None)
+        name = one.problem.name
+        for key in ((level, number_of(name)), (one.group, name), name):
+            known[key].append(one)
     for path, sample in sorted(samples.items(), key=lambda item: item[1].sample if item[1] else 0):
         by_name = known.get((path.parent.name, path.name)) or known.get(path.name, [])
         paired = known.get((sample.level, sample.problem), []) if sample else by_name
@@ -62,12 +49,12 @@ def pair(
             )
         else:
             paired[0].kernels.append(path)
-    if not any(problem.kernels for problem in problems):
+    if not any(one.kernels for one in problems):
         raise BadInput(
             f"No kernel in {kernels_folder} pairs with a problem in {problems_folder}. Name each "
             f"like its problem, or like {SampleName(level=1, problem=19, sample=0)}."
         )
-    unpaired += [f"{problem.path} has no kernel." for problem in problems if not problem.kernels]
+    unpaired += [f"{one.problem} has no kernel." for one in problems if not one.kernels]
     for line in unpaired:
         warn(line)
     return problems
@@ -75,22 +62,26 @@ def pair(
 
 def _all_for_one(
     problem: Path, folder: Path, paths: list[Path], warn: Callable[[str], None]
-) -> ProblemFile:
+) -> Pair:
     """Each file but the problem is a sample. One that is empty or is prose fails, and counts."""
     others = [path for path in paths if not path.samefile(problem)]
     if not (kernels := [path for path in others if path.parent == folder]):
         raise BadInput(f"{folder} holds no kernel. Give the folder of the kernels.")
     for path in (path for path in others if path.parent != folder):
         warn(f"{path} is not measured: it is in a folder of its own.")
-    return ProblemFile(problem, None, kernels)
+    return Pair(problem, kernels)
 
 
-def _problems(folder: Path) -> list[ProblemFile]:
+def _level(one: Pair) -> int | None:
+    return level_of(one.group or "")
+
+
+def _problems(folder: Path) -> list[Pair]:
     own = folder.resolve().name if level_of(folder.resolve().name) else None
     paths = _python_files(folder, "problems")
     if len(paths) > MAX_ENTRIES:
         raise BadInput(f"{folder} has over {MAX_ENTRIES:,} problems. Measure a part at a time.")
-    return [ProblemFile(path, own if path.parent == folder else path.parent.name) for path in paths]
+    return [Pair(path, [], own if path.parent == folder else path.parent.name) for path in paths]
 
 
 def _python_files(folder: Path, what: str) -> list[Path]:

@@ -20,6 +20,7 @@ from registry.rules.evidence.verdict import Verdict
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import authors_of, operation_of
 from registry.runner.contract.profiles import is_backward
+from registry.runner.contract.rules import DEFAULT_RULES, Rules
 from registry.tasks.conventions import MODES
 from registry.tasks.reading.lists import filters, listing, overview
 from registry.tasks.reading.lists.listing import Page, Result
@@ -34,23 +35,29 @@ CAVEAT = (
 _MODE_OF = {interface: mode for mode, interface in MODES.items() if interface in BASELINES}
 
 
-@reply("workload title card baseline=mode backward path")
+@reply("workload title card baseline=mode backward rules=rules_text path")
 @dataclass(frozen=True)
 class BoardName:
     workload: str
     card: str
     mode: str
     backward: bool
+    rules: Rules
     title: str
 
     @property
     def timed(self) -> str:
         """The last part of its address."""
-        return f"{self.mode}-backward" if self.backward else self.mode
+        return f"{self.mode}{'-backward' * self.backward}{self.rules.suffix.replace('_', '-')}"
+
+    @property
+    def rules_text(self) -> str | None:
+        return None if self.rules == DEFAULT_RULES else str(self.rules)
 
     @property
     def baseline(self) -> str:
-        return BASELINES[MODES[self.mode]] + ", with the backward pass" * self.backward
+        backward = "with the backward pass" if self.backward else None
+        return ", ".join(filter(None, [BASELINES[MODES[self.mode]], backward, self.rules_text]))
 
     @property
     def cursor(self) -> str:
@@ -179,9 +186,14 @@ def _claims(view: View, where: Where) -> dict[BoardName, list[Claim]]:
         card = by_slug[slug(usual[spelled])]
         for claim in _claims_about(view, digest):
             if (interface := signatures.interface_of(view, claim.speed_up.baseline)) in _MODE_OF:
-                backward = is_backward(signatures.observation(view, _run_of(claim)).profile)
+                seen = signatures.observation(view, _run_of(claim))
                 name = BoardName(
-                    workload, card, _MODE_OF[interface], backward, _title(view, workload)
+                    workload,
+                    card,
+                    _MODE_OF[interface],
+                    is_backward(seen.profile),
+                    seen.rules,
+                    _title(view, workload),
                 )
                 boards[name].append(claim)
     return boards

@@ -81,7 +81,7 @@ def flags(view: View, run: Manifest, assessed: Assessment) -> list[Flag]:
     seen = signatures.observation(view, run)
     workload = view.records.spec(run.spec["workloadDigest"], *WORKLOADS)
     own = flagging.flags(run.spec, workload, seen.environment, seen.samples)
-    by_code = {flag.code: flag for flag in own}
+    by_code = {flag.code: flag for flag in (*flagging.of_rules(seen.rules), *own)}
     row = view.queries.run(run.digest)
     for signed in _operators_runs_of(view, row, passed=True) if row else ():
         where = f"Controlled operator {signed.operator} saw that, in {short(signed.run.digest)}."

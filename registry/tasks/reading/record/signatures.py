@@ -109,7 +109,11 @@ def judged(view: View, original: Manifest, rerun: Signed, claimed: SpeedUp | Non
     of_speed_up = None
     if rerun.speed_up and claimed:
         other_mode = baseline_mismatch(view, claimed.baseline, rerun.speed_up.baseline)
-        mismatch = verdict.card_mismatch(before, after) or other_mode
+        mismatch = (
+            verdict.card_mismatch(before, after)
+            or other_mode
+            or verdict.rules_mismatch(before, after)
+        )
         observed = observed_speed_up(rerun)
         of_speed_up = speed_up_verdict.judge(claimed.exact, observed, mismatch=mismatch)
     is_independent = assessment.is_independent(
