@@ -21,16 +21,21 @@ if TYPE_CHECKING:
         show,
         verify,
     )
+    from registry.tasks.measuring.judge import Judge, evaluate
+    from registry.tasks.measuring.tries import Evaluation
 
 __all__ = [
     "BadInput",
     "CannotRun",
+    "Evaluation",
+    "Judge",
     "RegistryError",
     "add",
     "best",
     "cite",
     "create_app",
     "digest",
+    "evaluate",
     "report",
     "search",
     "show",
@@ -42,4 +47,6 @@ def __getattr__(name: str) -> Any:
     """Imports a public name on first use, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'registry' has no attribute {name!r}")
-    return getattr(import_module("registry.api"), name)
+    is_the_judges = name in ("Evaluation", "Judge", "evaluate")
+    module = "registry.tasks.measuring.judge" if is_the_judges else "registry.api"
+    return getattr(import_module(module), name)

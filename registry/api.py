@@ -3,13 +3,12 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from registry.format.errors import BadInput as BadInput
 from registry.format.errors import CannotRun as CannotRun
 from registry.format.errors import RegistryError as RegistryError
-from registry.format.git_url import is_url
 from registry.format.replies import to_json
 from registry.format.saved.authoring import from_author
 from registry.format.saved.documents import manifests_in
@@ -99,9 +98,4 @@ def create_app(*, at: Folder = ".") -> "Flask":
 
 
 def _place(at: Folder) -> Place:
-    if not is_url(at):
-        return Place.find(Path(at))
-    place = copies.named(str(at))
-    for caution in place.cautions:
-        warnings.warn(caution.message, stacklevel=3)
-    return place
+    return copies.place_at(at, partial(warnings.warn, stacklevel=4))

@@ -10,6 +10,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -23,7 +24,7 @@ from registry.adapters.git.repository import MAIN, Repository
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.findings import Code, Finding
-from registry.format.git_url import GitUrl
+from registry.format.git_url import GitUrl, is_url
 from registry.format.settings import GITHUB
 from registry.format.text import slug
 from registry.rules.records import copies as cautions
@@ -43,6 +44,14 @@ def token_for(url: GitUrl, forge: str | None) -> str | None:
         return None
     on_github = os.environ.get("GITHUB_TOKEN") if url.text.startswith(GITHUB) else None
     return (os.environ.get("REGISTRY_TOKEN") or on_github or "").strip() or None
+
+
+def place_at(at: str | os.PathLike[str], warn: Callable[[str], None]) -> Place:
+    """A registry as Python names it: a folder, or a Git URL."""
+    place = named(str(at)) if is_url(at) else Place.find(Path(at))
+    for caution in place.cautions:
+        warn(caution.message)
+    return place
 
 
 def named(text: str, jobs: int = 1, *, accept: str | None = None) -> Place:
