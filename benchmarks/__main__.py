@@ -5,7 +5,17 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import checking, groups, questions, registries, remote, running, serving, submitting
+from benchmarks import (
+    checking,
+    groups,
+    judging,
+    questions,
+    registries,
+    remote,
+    running,
+    serving,
+    submitting,
+)
 
 SIZES = (20_000, 200_000, 1_000_000)
 
@@ -16,6 +26,9 @@ def main() -> None:
     parser.add_argument("--seed", type=Path, default=Path(), help="the registry to vary")
     parser.add_argument("--divide", type=int, default=1, help="make every size this much smaller")
     parser.add_argument("--only", nargs="+", metavar="PART", help="such as verify, index or soak")
+    parser.add_argument(
+        "--kernelbench", type=Path, metavar="CLONE", help="for the part of that name"
+    )
     options = parser.parse_args()
     folder, seed = options.folder.absolute(), options.seed
     os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
@@ -43,10 +56,14 @@ def main() -> None:
         "submissions": lambda: submitting.costliest(folder / "submissions"),
         "runner": lambda: running.overhead(folder / "runner"),
         "try": lambda: running.tries(folder / "runner", 20),
+        "judge": judging.warm,
+        "judge-soak": lambda: judging.soak(folder / "judge", 1000 // options.divide),
         "forking": lambda: running.forking(folder / "runner"),
         "footprint": lambda: running.footprint(folder / "runner"),
         "soak": lambda: serving.soak(seed, sized(1)),
     }
+    if options.kernelbench:
+        parts["kernelbench"] = lambda: judging.beside_kernelbench(options.kernelbench)
     if unknown := set(options.only or ()) - parts.keys():
         parser.error(f"there is no part {min(unknown)}; choose from {', '.join(parts)}")
     print("| Work | Measured | Baseline | Measured | Ratio |\n|---|--:|---|--:|--:|")
