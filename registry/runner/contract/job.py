@@ -45,6 +45,10 @@ class PinnedCode:
         return next(filter(None, map(source_encoding.misleading, texts)), None)
 
     @cached_property
+    def entry_statements(self) -> list[ast.stmt]:
+        return _statements(self.tree.files[self.tree.entry].encode() if self.tree else self.source)
+
+    @cached_property
     def syntax(self) -> ast.Module:
         """One syntax tree of all its Python files together."""
         files = self.tree.files if self.tree else {}
@@ -112,7 +116,7 @@ class Task:
 
     @property
     def packages(self) -> dict[str, str]:
-        """The versions that its code pins, by distribution."""
+        """Its code's pins of installed packages, by distribution."""
         return {
             name: v for code in self.codes if code.tree for name, v in code.tree.packages.items()
         }

@@ -1,7 +1,7 @@
 """Code of several files as one artifact, so that one digest pins all of it.
 
 It is JSON: the entry file's path, each file's text by its path, the installed packages that it
-imports with their versions, and any settings of its convention. Code of one Python file that needs
+imports with their pins, and any settings of its convention. Code of one Python file that needs
 none of that is stored as the file itself.
 """
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FORMAT = "kernel-registry/sources/v1"
-MAX_FILES = 200
+MAX_FILES = 1000
 _START = f'{{\n "format": "{FORMAT}"'.encode()
 _PATH = re.compile(r"\w[\w.+ -]{0,99}(/\w[\w.+ -]{0,99}){0,9}")
 
@@ -64,10 +64,9 @@ class SourceTree:
         """Raises ValueError if the files could not all be written inside one folder."""
         if self.entry not in self.files or len(self.files) > MAX_FILES:
             raise ValueError(f"it needs its entry file, and at most {MAX_FILES} files")
+        folders = {path[: slash.start()] for path in self.files for slash in re.finditer("/", path)}
         for path in self.files:
-            if not _PATH.fullmatch(path) or any(
-                other.startswith(f"{path}/") for other in self.files
-            ):
+            if not _PATH.fullmatch(path) or path in folders:
                 raise ValueError(f"{path[:100]!r} is not a plain path inside its folder")
         parts = {
             "entry": self.entry,

@@ -44,9 +44,9 @@ class Need(Enum):
 
 
 def imports_of(task: Task) -> set[str]:
-    """Unconditional imports only: one inside `try` or a function may never be needed."""
+    """Those of its entry files that are unconditional. Any other may never be needed."""
     own = {name for code in task.codes if code.tree for name in code.tree.top_level_names}
-    return _imported(statement for module in _modules(task) for statement in module.body) - own
+    return _imported(statement for code in task.codes for statement in code.entry_statements) - own
 
 
 def owed_by_host(task: Task, missing: set[str]) -> set[str]:

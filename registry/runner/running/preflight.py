@@ -34,6 +34,7 @@ from registry.runner.host import machine, needs, nvidia_smi, software
 from registry.runner.host.devices import Device
 from registry.runner.host.machine import Host
 from registry.runner.host.needs import Need
+from registry.runner.host.packages import version_in
 from registry.runner.isolation import sandbox
 from registry.runner.isolation.confinement import Confinement
 from registry.runner.isolation.workers import Workers
@@ -49,7 +50,7 @@ class Software:
     """What has been found out about this host's software. All the lanes of a pool share it."""
 
     is_missing: dict[str, bool] = field(default_factory=dict)  # by module
-    versions: dict[str, str | None] = field(default_factory=dict)  # by distribution
+    versions: dict[str, str | None] = field(default_factory=dict)  # pins, by distribution
     # Why a tool cannot be used, by the need and whether the worker was confined.
     problems: dict[tuple[Need, bool], str | None] = field(default_factory=dict)
 
@@ -143,11 +144,7 @@ class Preflight:
         if imports - known.is_missing.keys() or task.packages.keys() - known.versions.keys():
             self.look([task])
         for name, pinned in task.packages.items():
-            if (here := known.versions[name]) != pinned:
-                raise HostFault(
-                    f"it pins {name} {pinned}, and this Python has {here or 'none'}. Install that "
-                    f"version: pip install {shlex.quote(f'{name}=={pinned}')}"
-                )
+            _require_package(name, pinned, known.versions[name])
         self._require_modules(task, {name for name in imports if known.is_missing[name]})
         for need in needs.ahead(task, on_cpu=self.host.on_cpu):
             self._require(need)
@@ -275,6 +272,20 @@ def matches_card(task: Task, host: Host) -> bool:
         return True
     environment = task.specs[task.specs[task.original]["environmentDigest"]]
     return cards.same_card(environment["hardware"], host.environment["hardware"])
+
+
+def _require_package(name: str, pinned: str, here: str | None) -> None:
+    version = version_in(pinned)
+    if here is None or version_in(here) != version:
+        raise HostFault(
+            f"it pins {name} {version}, and this Python has {version_in(here or 'none')}. Install "
+            f"that version: pip install {shlex.quote(f'{name}=={version}')}"
+        )
+    if pinned not in (here, version):
+        raise HostFault(
+            f"it pins {name} {version} by its files, and this Python's {version} has other files. "
+            "Install the very build that was measured"
+        )
 
 
 def _owed_imports(task: Task) -> set[str]:

@@ -13,6 +13,7 @@ from registry.runner.contract.failures import Crash, Failure
 from registry.runner.contract.profiles import TF32
 from registry.runner.contract.status import RunStatus
 from registry.runner.host import nvidia_smi
+from registry.runner.host.packages import installed_pin
 
 _FULL_PRECISION = ("ieee", "none")
 
@@ -97,7 +98,7 @@ def describe(request: dict[str, Any]) -> dict[str, Any]:
     facts = {
         "torch": str(torch.__version__),
         "missing": [name for name in request["modules"] if find_spec(name) is None],
-        "versions": {name: _version(name) for name in request["packages"]},
+        "versions": {name: installed_pin(name) for name in request["packages"]},
     }
     if device.type == "cpu":
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -14,6 +14,7 @@ from registry.adapters import files
 from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.format.text import count
 from registry.rules.gate.secrets import refuse_secrets
+from registry.runner.host.packages import version_in
 from registry.tasks.conventions.interface import OwnCode, Reader
 from registry.tasks.conventions.whole_source import Gathering
 from registry.tasks.measuring import own_code, reruns, slurm
@@ -158,7 +159,7 @@ def _announce_what_is_stored(draft: Draft, licence: str | None, running: Running
         refuse_secrets(source)
     for source in stored:
         pinned = source.tree.packages if source.tree else {}
-        packages = "".join(f", with {name} {version}" for name, version in pinned.items())
+        packages = "".join(f", with {name} {version_in(pin)}" for name, pin in pinned.items())
         running.say(f"To be stored: {', '.join(source.files)}{packages}")
     if tensors := set(draft.store) - draft.given.keys():
         running.say(f"To be stored: {count(len(tensors), 'input tensor')}")

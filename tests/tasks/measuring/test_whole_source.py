@@ -97,16 +97,15 @@ def test_an_installed_package_is_pinned_and_a_host_with_another_version_says_so(
 
 
 @pytest.mark.parametrize(
-    "slip", ["private key", "symbolic link", "outside the kernel's folder", "cannot be pinned"]
+    "slip", ["private key", "symbolic link", "outside the kernel's folder", "is compiled"]
 )
 def test_what_must_not_be_stored_or_cannot_be_pinned_is_refused(
     reg, desk, tmp_path, slip, monkeypatch
 ):
     (tmp_path / "library.py").write_text("SCALE = 0\n")
     (desk / "link.txt").symlink_to(tmp_path / "library.py")
-    (desk / "uses.py").write_text(
-        candidate("return x", "import library" * (slip == "cannot be pinned"))
-    )
+    (desk / "uses.py").write_text(candidate("return x", "import built" * (slip == "is compiled")))
+    (tmp_path / "built.abi3.so").write_bytes(b"\x7fELF")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     included = {
         "private key": key_in(desk),
@@ -126,3 +125,30 @@ def test_a_stored_list_of_files_cannot_reach_outside_its_folder(path):
     )
     with pytest.raises(ValueError, match="plain path"):
         SourceTree.of(stored)
+
+
+def test_a_library_outside_the_kernels_folder_is_stored_with_it(reg, desk, tmp_path, monkeypatch):
+    (library := tmp_path / "src/lib").mkdir(parents=True)
+    texts = {"__init__": "", "used": "from lib import deep", "deep": "", "unused": ""}
+    for name, text in texts.items():
+        (library / f"{name}.py").write_text(text)
+    monkeypatch.setenv("PYTHONPATH", str(library.parent))
+    (desk / "uses.py").write_text(candidate("return x", "import lib.used"))
+    said = job_for(reg, desk, "uses.py").ok.err
+    assert "To be stored: uses.py, lib/__init__.py, lib/deep.py, lib/used.py\n" in said
+
+
+def test_two_builds_of_one_version_of_a_package_are_two_programs(reg, desk, monkeypatch):
+    (info := desk / "site/fast-1.0.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: fast\nVersion: 1.0\n")
+    (info / "RECORD").write_text("fast.py,,\n")
+    monkeypatch.setenv("PYTHONPATH", str(info.parent))
+    (desk / "uses.py").write_text(candidate("return x", "import fast"))
+    digests = set()
+    for build in ("first", "second"):
+        (info.parent / "fast.py").write_text(f"# {build}")
+        assert "with fast 1.0\n" in job_for(reg, desk, "uses.py").ok.err
+        digests.add(task_of(desk)["run"]["implementation"])
+    (info.parent / "fast.py").write_text("# third")
+    ran = run_job(desk / "job", "--device", "cpu")
+    assert len(digests) == 2 and ran.returncode == 2 and "has other files" in ran.stderr

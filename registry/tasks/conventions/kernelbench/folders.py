@@ -8,8 +8,8 @@ from registry.format.errors import BadInput
 from registry.format.text import count
 from registry.rules.kinds.studies import MAX_ENTRIES
 from registry.rules.sources.kernelbench.names import SampleName, level_of, number_of
+from registry.tasks.conventions.imports import imported_by
 from registry.tasks.conventions.interface import Pair
-from registry.tasks.conventions.whole_source import imported_by
 
 
 def pair(problems_folder: Path, kernels_folder: Path, warn: Callable[[str], None]) -> list[Pair]:
