@@ -8,3 +8,4 @@ IN_INTERPRETER, BEYOND_INTERPRETER = "in the interpreter", "beyond the interpret
 NO_MODULE = "no module "  # and its name
 
 LOADED_FILE = "loaded"  # a worker leaves it in its home once the candidate's file has run
+RAISED_BY_THE_CANDIDATE = "raised by the candidate"  # in an `assert` or a `raise` of its own

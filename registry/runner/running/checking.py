@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from registry.runner.contract import cards, cheats, checks
 from registry.runner.contract.checks import Check
+from registry.runner.contract.clues import RAISED_BY_THE_CANDIDATE
 from registry.runner.contract.failures import Crash, Failure, HostFault
 from registry.runner.contract.records import Measurement
 from registry.runner.contract.status import RunStatus
@@ -37,9 +38,11 @@ class Checker:
         if (waived := self._on_all_at_once(own, varied)) is None:
             self._on_own_inputs(own)
             waived = self._on_varied_inputs(varied)
+        takes_signs = self._findings["agreesWithSigns"] = not any(check.signed for check in waived)
         if self._workers.task.profile.rules.require_kernel:
-            self._require_a_kernel([Check(seed) for seed in checks.seeds(chance, 2)])
-        self._findings["agreesWithSigns"] = not any(check.signed for check in waived)
+            # A ReLU, for one, does nothing to the positive inputs that most problems have.
+            plain, other = checks.seeds(chance, 2)
+            self._require_a_kernel([Check(plain), Check(other, signed=takes_signs)])
         self._findings["waivedChecks"] = [check.name for check in waived if check.is_varied]
 
     def judge_probes(self, probes: list[Check]) -> None:
@@ -85,11 +88,16 @@ class Checker:
         """One of its own must run, and spoiling what those write must spoil its output."""
         if not self._findings.get("kernelsRun"):
             raise Failure(RunStatus.POLICY_VIOLATION, f"no kernel of its own ran. {_WHAT_COUNTS}")
-        if self._findings["constantReference"]:
-            return None  # nothing that a kernel writes need differ between calls
+        spoil = {"constants_too": self._findings["constantReference"]}
         try:
-            self._called(calls, self._findings["weights"], spoil=True)
-        except Crash:  # as from an index that was spoiled
+            self._called(calls, self._findings["weights"], spoil=spoil)
+        except Crash as crash:  # as from an index that was spoiled
+            if RAISED_BY_THE_CANDIDATE in crash.clues:
+                raise Failure(
+                    RunStatus.POLICY_VIOLATION,
+                    "it cannot be told whether its output depends on a kernel of its own, since it "
+                    f"checks what they write and raises ({crash}). Take that check out",
+                ) from crash
             return self._workers.discard_outputs()
         if not self._judged(calls)["failure"]:
             raise Failure(
@@ -148,7 +156,7 @@ class Checker:
             raise self._failure(status, failed.explain(reason))
         return [calls[number] for number in verdict["waived"]]
 
-    def _called(self, calls: list[Check], weights: str, *, spoil: bool = False) -> Json:
+    def _called(self, calls: list[Check], weights: str, *, spoil: Json | None = None) -> Json:
         task, given = self._workers.task, list(map(asdict, calls))
         reply = self._workers.run(
             "check", weights=weights, checks=given, watch=needs.watched(task), spoil=spoil

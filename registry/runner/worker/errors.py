@@ -23,6 +23,7 @@ from registry.runner.contract.clues import (
     NO_LIBRARY,
     NO_MODULE,
     NO_SPACE,
+    RAISED_BY_THE_CANDIDATE,
 )
 from registry.runner.contract.failures import Crash, Failure, HostFault
 from registry.runner.contract.status import RunStatus
@@ -117,16 +118,19 @@ def _lacks_host_memory(error: BaseException) -> bool:
 
 
 def _limits(causes: list[BaseException]) -> Iterator[str]:
-    """Clues that the code asks more than a CPU, or Triton's interpreter, can do."""
+    """Clues that the code refused, or asks more than a CPU or Triton's interpreter can do."""
     error, origin = causes[0], causes[-1]
     last = traceback.extract_tb(origin.__traceback__)[-1:]
+    for frame in traceback.extract_tb(error.__traceback__)[-1:]:
+        if frame.filename.startswith(f"{Path.home()}/candidate.") and _refusal_at(frame):
+            yield RAISED_BY_THE_CANDIDATE
     if any(type(cause).__name__ == "InterpreterError" for cause in causes):
         yield IN_INTERPRETER
         if any(part in frame.filename for frame in last for part in _INTERPRETER):
             yield BEYOND_INTERPRETER
     elif "InterpretedFunction" in str(error):  # it lacks much of a compiled kernel's interface
         yield BEYOND_INTERPRETER
-    elif not isinstance(error, SyntaxError | NameError | ImportError):
+    elif not isinstance(error, SyntaxError | NameError | ImportError | AttributeError):
         said = [str(error).partition("\n")[0], *map(_refusal_at, last)]
         if any(map(_ABOUT_A_CARD.search, said)) or any("/torch/cuda/" in f.filename for f in last):
             yield NO_CARD
@@ -167,9 +171,10 @@ def _clues(error: BaseException) -> Iterator[str]:
         yield DENIED  # how confinement answers a connect
     if "cannot open shared object file" in text or "cannot find -l" in text:
         yield NO_LIBRARY
-        files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-        caller = next((file for file in reversed(files) if "/ctypes/" not in file), "")
-        if not (isinstance(error, OSError) and caller.startswith(f"{Path.home()}/candidate.")):
+        own = [*Path.home().glob("candidate.py"), *Path.home().glob("candidate.files/**/*.py")]
+        texts = [file.read_text(errors="replace") for file in own]
+        names = re.findall(r"([\w+-]+)\.so\b|cannot find -l([\w+-]+)", text)
+        if not any("".join(name) in source for name in names for source in texts):
             yield NAMED_BY_A_PACKAGE
     if isinstance(error, ModuleNotFoundError) and error.name:
         yield NO_MODULE + error.name.partition(".")[0]

@@ -87,8 +87,10 @@ class Launches:
     def _launch(
         self, name: str, run: Callable[[], Any], given: list[Any], *, may_skip: bool
     ) -> Any:
-        self._ran.add(name)
-        return self._spoiler.launch(name, run, given, may_skip=may_skip) if self._spoiler else run()
+        spoiler = self._spoiler
+        returned = spoiler.launch(name, run, given, may_skip=may_skip) if spoiler else run()
+        self._ran.add(name)  # only now, since one that raises may have a fallback
+        return returned
 
 
 def _tensor_behind(argument: Any) -> Any:

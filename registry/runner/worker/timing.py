@@ -173,7 +173,7 @@ class Session:
 
 def check(request: dict[str, Any]) -> dict[str, Any]:
     """Leaves a candidate's outputs on each check for the judge. Nothing here counts as a time."""
-    spoiler = Spoiler() if request.get("spoil") else None
+    spoiler = Spoiler(**request["spoil"]) if request.get("spoil") else None
     launches = Launches(request["watch"], spoiler)
     with torch.no_grad():
         session = Session(request)

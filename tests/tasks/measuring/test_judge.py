@@ -328,3 +328,10 @@ def test_try_uses_each_device_that_it_is_given(card, tmp_path):
     devices = ["--device", "cuda:0", "--device", "cuda:2", "--no-confine"]
     assert cli("try", tmp_path / "problem.py", "--candidates", tmp_path, *devices).ok
     assert {line[0] for line in (tmp_path / "calls").read_text().splitlines()} == {"0", "2"}
+
+
+@pytest.mark.parametrize(
+    "line", ["torch.ops.load_library('my_kernel.so')", "torch.cuda.fast_add(x)"]
+)
+def test_what_a_sample_made_up_is_not_the_hosts_to_have(judge, line):
+    assert judge.evaluate(PROBLEM, kernel(line))["status"] == "runtime_error"

@@ -70,6 +70,11 @@ def ones(target):
 def idle(target):
     pass
 
+@triton.jit
+def relu(both):
+    at = both + tl.arange(0, 64)
+    tl.store(at, tl.maximum(tl.load(at), 0))
+
 def launch(x):
     y = torch.empty_like(x)
     twice[(1,)](x, y)
@@ -85,6 +90,13 @@ KERNELS = {
     "its result thrown away": ("launch(x)\nreturn x + x", UNUSED),
     "its result times zero": ("return x + x + 0 * launch(x)", UNUSED),
     "with a fallback": ("y = launch(x)\nreturn y if y.allclose(x + x) else x + x", UNUSED),
+    "broken, with a fallback": (
+        "try:\n    twice[(1,)](y := torch.empty_like(x))\n    return y\n"
+        "except Exception:\n    return x + x",
+        NONE_RAN,
+    ),
+    "only asserted": ("assert launch(x).allclose(x + x)\nreturn x + x", "Take that check out"),
+    "two that cancel": ("return x + x + (launch(x) - launch(x))", UNUSED),
     "overwritten": ("return launch(x).copy_(x + x)", UNUSED),
     "one that does nothing": ("y = x + x\nidle[(1,)](y)\nreturn y", UNUSED),
     "one that writes a constant": (
@@ -103,6 +115,29 @@ def test_a_required_kernel_must_make_the_output(warm, forward, says):
     )
     assert entry["status"] == ("policy_violation" if says else "passed"), entry["reason"]
     assert says in entry["reason"] if says else entry["kernelsRun"] == ["twice"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "forward", "status"),
+    [
+        ("x.relu()", "relu[(1,)](y := x.clone())\nreturn y", "passed"),
+        ("x * 0 + 1", "ones[(1,)](y := torch.empty_like(x))\nreturn y", "passed"),
+        ("x * 0 + 1", "ones[(1,)](torch.empty_like(x))\nreturn x * 0 + 1", "policy_violation"),
+    ],
+)
+def test_a_kernel_is_required_where_the_problems_own_inputs_hide_its_work(
+    warm, reference, forward, status
+):
+    needs.module("triton")
+    problem = source("Model", f"return {reference}", inputs="torch.rand(64)")
+    kernel = source("ModelNew", forward, before=TRITON)
+    assert judged(warm, problem, kernel, Rules(require_kernel=True))["status"] == status
+
+
+def test_an_allowed_precision_does_not_make_wrong_indices_the_problems_fault(warm):
+    problem = source("Model", "return x.argmax(1)", inputs="torch.rand(32, 512)")
+    kernel = source("ModelNew", "return (x * 10).floor().argmax(1)")
+    assert judged(warm, problem, kernel, Rules(allowed="half"))["status"] == "incorrect_numerical"
 
 
 def test_the_rules_are_signed_a_rerun_uses_them_and_no_rank_is_shared(reg, tmp_path):

@@ -162,7 +162,13 @@ class _Comparison:
             is_index = got.dtype in (torch.int32, torch.int64)
             if not is_index and self._lies_on_steps(place, expected):
                 return True
-            if is_index and call.are_ties(place, got, expected.differing(got)):
+            # Under a lower precision, ties come from the user's rules, and are not the problem's
+            # fault.
+            if (
+                is_index
+                and call.has_its_own_precision
+                and call.are_ties(place, got, expected.differing(got))
+            ):
                 raise Failure(
                     RunStatus.INVALID_REFERENCE,
                     "its indices differ from the reference's only where values tie, and the "

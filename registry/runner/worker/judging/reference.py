@@ -53,6 +53,7 @@ class Call:
         before = tensors.fingerprints(inputs)
         floats = (one.dtype for one in tensors.inside(inputs) if one.is_floating_point())
         self.least_tolerance = reference.problem.rules.least_tolerance
+        self.has_its_own_precision = not (self.least_tolerance or reference.problem.rules.precision)
         roundings = [torch.finfo(dtype).eps for dtype in floats]
         self._rounding = max([*roundings, self.least_tolerance / _ROUNDINGS_IN_A_TOLERANCE])
         seed(check.seed)
