@@ -147,6 +147,7 @@ def _answer_lines(answer: Answer, options: Namespace) -> Iterator[tuple[str, obj
     yield "rank", f"{answer.winner.rank}, of {count(answer.ranked, 'ranked run')}"
     second = answer.runner_up
     yield "runner-up", f"{_placed(second)} ({second.label})" if second else "none"
+    yield "speed of light", answer.rates
     yield "evidence", answer.winner.label
     if faster := answer.faster:
         yield "faster, with weaker evidence", f"{_placed(faster)} ({faster.label})"

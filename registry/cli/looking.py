@@ -14,7 +14,7 @@ from registry.rules.evidence.levels import Reproduction, Signed
 from registry.rules.evidence.verdict import POLICY
 from registry.rules.records.attestations import CAVEAT
 from registry.rules.records.references import authors_of, dig
-from registry.rules.records.values import decimals
+from registry.rules.records.values import decimals, memory
 from registry.tasks.reading import questions
 from registry.tasks.reading.dossier import Dossier, RunFacts
 from registry.tasks.reading.record.lookalikes import sizes_of
@@ -99,6 +99,10 @@ def _run_lines(spec: Json, facts: RunFacts, options: Namespace) -> Iterator[Line
         if signed.speed_up and not signed.revoked:
             label = "speed-up" if signed is evidence.paired else "other claim"
             yield label, f"{signed.speed_up}, claimed by {signed.attestation.signer}"
+    yield "work", facts.work
+    yield "speed of light", facts.rates
+    peak = facts.samples and facts.samples.peak_bytes
+    yield "peak memory", isinstance(peak, int) and f"{memory(peak)} beyond its inputs"
     yield "evidence", assessed.label
     yield "speed-up's evidence", facts.claim and facts.claim.assessed.label
     yield "observed", f"{spec['observedAt'][:10]}{', not re-observed recently' * (not facts.fresh)}"

@@ -24,6 +24,7 @@ class Kind(StrEnum):
     SERVING_CONFIGURATION = "ServingConfiguration"
     SERVING_WORKLOAD = "ServingWorkload"
     SERVING_RUN = "ServingRun"
+    COUNT = "WorkCount"
     STUDY = "Study"
     PUBLICATION = "Publication"
     NOTE = "Note"
@@ -39,7 +40,7 @@ class Kind(StrEnum):
 
 
 COMMENTS = (Kind.PUBLICATION, Kind.NOTE, Kind.CORRECTION)  # an excerpt may lack what these name
-OWN_KINDS = (Kind.STUDY, *COMMENTS)
+OWN_KINDS = (Kind.COUNT, Kind.STUDY, *COMMENTS)
 WORKLOADS = (Kind.WORKLOAD_CASE, Kind.WORKLOAD_SUITE)
 RUNS = (Kind.RUN, Kind.SERVING_RUN)
 BY_NAME = {kind.value: kind for kind in Kind}

@@ -71,7 +71,24 @@ STUDY = closed(
     useNamedBaselines=_NAMED,
 )
 
+COUNT = closed(
+    {
+        "workloadDigest": v.reference("a WorkloadCase"),
+        "method": about(
+            "How it was counted, so that anyone can count again.", choice("meta_count_v1")
+        ),
+        "bytes": about("Inputs, weights and outputs, each once.", v.INT0),
+        "dtype": about("The floating dtype that holds most of the inputs and weights.", v.TOKEN),
+    },
+    flops=about("Of products, convolutions and attention. Absent means unknown.", v.POSITIVE_INT),
+    cudnnFlops=about("The part of those that cuDNN may compute in TF32.", v.POSITIVE_INT),
+    precision=about(
+        "What inputs and weights were cast to, by a user's rules.", choice("fp16", "bf16")
+    ),
+)
+
 KINDS = {
+    "WorkCount": about("The work of one forward pass of a workload's reference.", COUNT),
     "Study": about("A table of results. Its metrics are derived, and never stored.", STUDY),
     "Publication": about("Who published which runs, and under what terms.", PUBLICATION),
     "Note": about("A statement about records. It changes nothing.", NOTE),
@@ -117,6 +134,7 @@ _TASK = closed(
     candidate=_CODE,
     baseline=_SIDE,
     unreviewed=about("Nobody has read its code, so that must be confined.", choice(True)),
+    count=about("Its workload's FLOPs and bytes are to be counted too.", choice(True)),
     convention=about("Its problem convention. With none, it is kernelbench.", v.TOKEN),
     expectedNs=about("With no original: a call's time on another card, for a budget.", v.DURATION),
     wanted=about("Why it was picked from the wanted list. Its code must be confined.", text(500)),
@@ -125,6 +143,7 @@ _MEASURED = closed(
     {name: {"type": "object"} for name in ("run", "protocol", "environment")}
     | {"samples": _SAMPLES}
 )
+_COUNTED = closed({"bytes": v.INT0, "flops": v.INT0, "cudnnFlops": v.INT0, "dtype": v.TOKEN})
 _PLANNED_ENTRY = closed(
     {"label": text(200, 1), "workload": DIGEST, "tasks": array(v.INT0)}, group=text(100, 1)
 )
@@ -198,7 +217,9 @@ FILES = {
             {
                 "format": choice("kernel-registry/result/v1"),
                 "job": DIGEST,
-                "results": array(closed({"task": v.INT0, "run": _MEASURED}, baseline=_MEASURED)),
+                "results": array(
+                    closed({"task": v.INT0, "run": _MEASURED}, baseline=_MEASURED, count=_COUNTED)
+                ),
             }
         ),
     ),

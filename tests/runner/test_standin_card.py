@@ -99,7 +99,9 @@ def test_a_rerun_that_runs_out_of_the_cards_memory_is_recorded_so(card, reg):
 
 def test_inductor_is_preloaded_though_importing_it_asks_for_a_card(card, tmp_path):
     card()
-    with closing(Workers("cuda", tmp_path, tmp_path / "log", fork=True, compiles=True)) as workers:
+    with closing(
+        Workers("cuda", tmp_path, tmp_path / "log", fork=True, preloaded="compiler")
+    ) as workers:
         facts = workers.call(tmp_path / "own", "describe", time_limit=300, modules=[], packages=[])
     assert facts["card"]["name"] == H100
     assert "cannot be forked" not in (tmp_path / "log").read_text()

@@ -142,5 +142,7 @@ def judged(runner, problem, kernel, rules=DEFAULT_RULES):
     """The entry that `try --json` gives, from a runner that is warm, and with no files."""
     texts = {Path("problem.py"): problem, Path("mine.py"): kernel}
     read = {path: SourceFile(path.name, text.encode()) for path, text in texts.items()}
-    request = OwnCode(Path("problem.py"), (Path("mine.py"),), in_memory=read, rules=rules)
+    request = OwnCode(
+        Path("problem.py"), (Path("mine.py"),), in_memory=read, rules=rules, counts=False
+    )
     return try_kernels(request, runner)[0].to_json()

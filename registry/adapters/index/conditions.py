@@ -161,6 +161,7 @@ NOISY = Condition("r.noisy")
 SIGNED_AS_A_RERUN = Condition(
     "r.id IN (SELECT subject FROM attestations WHERE original IS NOT NULL)"
 )
+COUNTED = Condition("r.workload IN (SELECT workload FROM counts)")
 OF_ITS_OWN_OPERATION = Condition("likely(r.is_of_its_operation)")
 
 
@@ -178,6 +179,16 @@ def attested_by(signer_ids: Iterable[str], role: str) -> Condition:
 
 def with_code(pins: Iterable[str]) -> Condition:
     return _given(pins, f"r.implementation IN (SELECT id FROM implementations WHERE code IN {IDS})")
+
+
+def at_commit(prefix: str) -> Condition:
+    """Its implementation names a Git commit that starts with these hex digits."""
+    named = "SELECT id FROM implementations WHERE git_commit >= ? AND git_commit < ? || 'g'"
+    return _given(prefix, f"r.implementation IN ({named})")
+
+
+def of_function(name: str) -> Condition:
+    return _given(name, "r.implementation IN (SELECT id FROM implementations WHERE function = ?)")
 
 
 def resting_on(digests: Iterable[str]) -> Condition:

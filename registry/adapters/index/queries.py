@@ -74,6 +74,7 @@ class Choices(Enum):
     CARD_LABELS = "environments", "label"
     LANGUAGES = "implementations", "language"
     LICENCES = "implementations", "licence"
+    FUNCTIONS = "implementations", "function"
     FAMILIES = "operations", "family"
     DTYPES = "workloads", "dtypes"
     STATUSES = "runs", "status"
@@ -310,6 +311,12 @@ class Queries:
         query = f"SELECT {spelled('n.id')}, says FROM notes n WHERE id IN ({about}) ORDER BY 1"
         return [
             Abridged(note, json.loads(says)) for note, says in self.db.execute(query, (digest,))
+        ]
+
+    def counts_of(self, workload: str) -> list[Abridged]:
+        query = f"SELECT {spelled('c.id')}, says FROM counts c WHERE workload = {ID} ORDER BY 1"
+        return [
+            Abridged(one, json.loads(says)) for one, says in self.db.execute(query, (workload,))
         ]
 
     def studies_including(self, digest: str) -> list[IndexedRecord]:

@@ -26,6 +26,7 @@ from registry.rules.questions.query import shape_text
 from registry.rules.questions.vocabulary import name_key, other_names
 from registry.rules.records import code_terms
 from registry.rules.records.audits import topic_of
+from registry.rules.records.functions import LibraryFunction
 from registry.rules.records.ranking import correctness_digest
 from registry.rules.records.references import code_pin, dig, samples_pin
 from registry.rules.records.values import Value, direction_of, is_noisy, primary_value
@@ -164,6 +165,8 @@ def _implementation(manifest: Manifest) -> Iterator[TableRow]:
         language=call["language"],
         licence=code_terms.licence_of(manifest.spec),
         address=offered_address(manifest),
+        git_commit=manifest.spec["projectRevision"].get("commit"),
+        function=named.name if (named := LibraryFunction.of(manifest.spec)) else None,
     )
 
 
@@ -238,6 +241,11 @@ def _serving_run(manifest: Manifest) -> Iterator[TableRow]:
     )
 
 
+def _count(manifest: Manifest) -> Iterator[TableRow]:
+    yield from _linked(manifest)
+    yield tables.Counts(manifest.digest, manifest.spec["workloadDigest"], json.dumps(manifest.spec))
+
+
 def _publication(manifest: Manifest) -> Iterator[TableRow]:
     digest, source = manifest.digest, manifest.spec["source"]
     yield _record(manifest)
@@ -277,6 +285,7 @@ ROWS: dict[Kind, Callable[[Manifest], Iterator[TableRow]]] = {
     Kind.SERVING_CONFIGURATION: _serving_part,
     Kind.SERVING_WORKLOAD: _serving_part,
     Kind.SERVING_RUN: _serving_run,
+    Kind.COUNT: _count,
     Kind.STUDY: _linked,
     Kind.PUBLICATION: _publication,
     Kind.NOTE: _note,

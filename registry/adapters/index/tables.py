@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, get_args
 
 from registry.format.kinds import WORKLOADS, Kind
 
-LAYOUT = 7  # of the tables and of what is put in them; raise it when either changes
+LAYOUT = 8  # of the tables and of what is put in them; raise it when either changes
 DigestColumn = Annotated[str, "digest"]  # such columns come first in their table
 
 
@@ -58,6 +58,8 @@ class Implementations(NamedTuple):
     language: str
     licence: str | None
     address: str | None  # of its code
+    git_commit: str | None
+    function: str | None  # of a library, as in mylib.ops:softmax
 
 
 class Environments(NamedTuple):
@@ -107,6 +109,12 @@ class ServingRuns(NamedTuple):
     configuration: DigestColumn
     source: str | None
     accelerator: str
+
+
+class Counts(NamedTuple):
+    id: DigestColumn
+    workload: DigestColumn
+    says: str  # its spec, as JSON
 
 
 class Publications(NamedTuple):
@@ -162,7 +170,7 @@ class Attestations(NamedTuple):
 TableClass = type[Any]
 ONE_ROW: list[TableClass] = [
     *(Operations, Workloads, Implementations, Environments),
-    *(Runs, ServingRuns, Publications, Notes, Attestations),
+    *(Runs, ServingRuns, Counts, Publications, Notes, Attestations),
 ]
 MANY_ROWS: list[TableClass] = [Listings, Aliases, Links]
 TABLES: list[TableClass] = [Titles, *ONE_ROW, *MANY_ROWS]
@@ -200,6 +208,9 @@ CREATE INDEX implementations_by_operation ON implementations (operation);
 CREATE INDEX implementations_by_code ON implementations (code);
 CREATE INDEX implementations_by_language ON implementations (language);
 CREATE INDEX implementations_by_licence ON implementations (licence) WHERE licence IS NOT NULL;
+CREATE INDEX implementations_by_commit ON implementations (git_commit) WHERE git_commit NOT NULL;
+CREATE INDEX implementations_by_function ON implementations (function) WHERE function NOT NULL;
+CREATE INDEX counts_by_workload ON counts (workload);
 CREATE INDEX environments_by_card ON environments (card);
 CREATE INDEX runs_by_title ON runs (title, environment, implementation, interface, status, noisy);
 CREATE INDEX runs_by_value ON runs (scale, amount);

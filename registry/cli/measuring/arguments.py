@@ -59,8 +59,11 @@ def kernel_options(parser: ArgumentParser) -> None:
     kernels.add_argument(
         "--candidate",
         type=Path,
-        metavar="FILE",
-        help="your kernel: a ModelNew; for a definition, a solution.json or a function `run`",
+        action="append",
+        default=[],
+        metavar="KERNEL",
+        help="a file with a ModelNew; for a bench file, MODULE:FUNCTION; for a definition, a "
+        "solution.json or a file with `run`. Give it again for another",
     )
     kernels.add_argument(
         "--candidates", type=Path, metavar="DIR", help="kernels, for one problem or a folder"
@@ -143,7 +146,7 @@ def kernels(options: Namespace, problem: Path) -> OwnCode:
     """The request that the options of `kernel_options` make."""
     return OwnCode(
         problem=problem,
-        kernels=(options.candidate,) if options.candidate else (),
+        kernels=tuple(options.candidate),
         samples=options.candidates,
         workloads=options.workloads,
         includes=tuple(options.include),

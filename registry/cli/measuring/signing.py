@@ -54,7 +54,7 @@ def measure_options(parser: ArgumentParser) -> None:
         "problem",
         type=Path,
         metavar="PROBLEM",
-        help="in KernelBench's convention, or a folder of those; or a definition.json",
+        help="in KernelBench's convention, or a folder of those; a bench file; a definition.json",
     )
     arguments.mode_option(parser, arguments.RUNS_THE_REFERENCE)
     arguments.own_code_options(parser)

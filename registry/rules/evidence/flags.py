@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from registry.format.replies import reply
 from registry.format.strict_json import Json
+from registry.rules.evidence.work import Rates
 from registry.rules.records.samples import Samples
 from registry.rules.records.values import is_noisy, primary_value, quantity, standard_deviation
 from registry.runner.contract import cards
@@ -34,7 +35,13 @@ def puts_in_doubt(code: str) -> bool:
     return code not in _LEAVE_THE_RESULT_ALONE
 
 
-def flags(run: Json, workload: Json, environment: Json, samples: Samples | None) -> list[Flag]:
+def flags(
+    run: Json,
+    workload: Json,
+    environment: Json,
+    samples: Samples | None,
+    rates: Rates | None = None,
+) -> list[Flag]:
     if "timing" not in run:
         return []
     return [
@@ -43,6 +50,7 @@ def flags(run: Json, workload: Json, environment: Json, samples: Samples | None)
         *(_drift(run, samples) if samples and samples.complete else _rounding(run)),
         *_equal_quantiles(run),
         *_bandwidth(run, workload, environment),
+        *_arithmetic(rates),
         *of_checking(samples.conditions if samples else []),
     ]
 
@@ -139,7 +147,7 @@ def _drift(run: Json, samples: Samples) -> Iterator[Flag]:
 def _bandwidth(run: Json, workload: Json, environment: Json) -> Iterator[Flag]:
     card = cards.card_of(environment["hardware"]) if environment else ""
     value = primary_value(run)
-    if not value or not (sheet := cards.data_sheets().get(card)):
+    if not value or not (sheet := cards.data_sheets().get(card)) or sheet.l2_mib is None:
         return
     gigabytes_a_second = sheet.bandwidth_gb_s
     # A cache's worth of the inputs may be there already. One GB/s is one byte a nanosecond.
@@ -150,4 +158,14 @@ def _bandwidth(run: Json, workload: Json, environment: Json) -> Iterator[Flag]:
             "below_memory_floor",
             f"At this card's {gigabytes_a_second:,} GB/s, reading the inputs once takes {floor}, "
             "so either some input is not read or the timer missed some work.",
+        )
+
+
+def _arithmetic(rates: Rates | None) -> Iterator[Flag]:
+    if rates and rates.floor_ns > rates.nanoseconds:
+        yield Flag(
+            "below_compute_floor",
+            f"On this card's fastest unit for {rates.precision}, the reference's FLOPs take "
+            f"{quantity(round(rates.floor_ns))}. So it uses a better algorithm or another unit, or "
+            "the time is not of this work.",
         )

@@ -58,6 +58,7 @@ KINDS = {
             workloadDigest=(Kind.SERVING_WORKLOAD,),
         ),
     ),
+    Kind.COUNT: KindRules(titles.of_count, in_fields(workloadDigest=(Kind.WORKLOAD_CASE,))),
     Kind.STUDY: KindRules(
         titles.of_study, studies.references, studies.faults, studies.repeated_workloads
     ),

@@ -3,6 +3,7 @@
 from urllib.parse import unquote
 
 from registry.format.strict_json import Json
+from registry.rules.records.functions import LibraryFunction
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import dig
 from registry.rules.sources.kernelbench.names import baseline_id, problem_title
@@ -38,6 +39,7 @@ def of_implementation(spec: Json) -> str:
     return str(
         BASELINES.get(spec["callable"].get("interface"))
         or provider_of(spec)
+        or LibraryFunction.of(spec)
         or dig(spec, "source", "fileName")
         or spec["projectRevision"].get("version")
         or f"{spec['callable']['language']} implementation"
@@ -77,6 +79,10 @@ def of_serving_workload(spec: Json) -> str:
 
 def of_serving_run(spec: Json) -> str:
     return f"{spec['harness']['name']} on {spec['topology']['acceleratorModel']}"
+
+
+def of_count(spec: Json) -> str:
+    return f"Work of workload {spec['workloadDigest'][7:19]}"
 
 
 def of_study(spec: Json) -> str:

@@ -52,6 +52,10 @@ class Samples:
         stated = [conditions.get("baselineTotalNs") for conditions in self.conditions]
         return stated if any(stated) else None
 
+    @property
+    def peak_bytes(self) -> int | None:
+        return peak_bytes(self.conditions)
+
     def values(self, run: Json) -> list[int]:
         """Each attempt's primary statistic."""
         if (statistic := statistic_of(run)) not in self._values:
@@ -67,6 +71,12 @@ class Samples:
     def reported(self, run: Json) -> list[int]:
         """The attempt that the run's timing describes."""
         return self.attempts[statistics.median_position(self.values(run))]
+
+
+def peak_bytes(conditions: list[Json]) -> int | None:
+    """The most memory that one call held beyond its inputs, in any attempt that measured it."""
+    stated = (one.get("peakBytes") for one in conditions)
+    return max((one for one in stated if type(one) is int and one >= 0), default=None)
 
 
 def statistic_of(run: Json) -> str:

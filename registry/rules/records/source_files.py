@@ -7,6 +7,7 @@ from pathlib import Path
 from registry.format.canonical import digest_of
 from registry.format.errors import BadInput
 from registry.format.text import decode
+from registry.rules.records.functions import LibraryFunction
 from registry.runner.contract import source_encoding
 from registry.runner.contract.source_tree import SourceTree
 
@@ -20,6 +21,7 @@ class SourceFile:
     licence: str | None = None
     as_saved: bytes | None = None  # before its encoding and line endings were made plain
     folder: Path | None = None  # where the user has it
+    function: LibraryFunction | None = None  # if it was named so, and not as a file
 
     @property
     def digest(self) -> str:

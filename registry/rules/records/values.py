@@ -185,3 +185,10 @@ def _digits(number: Decimal) -> str:
         return str(round(number))
     text = f"{rounded:.{max(3 - rounded.adjusted(), 0)}f}"
     return text.removesuffix("0").removesuffix(".") if "." in text else text
+
+
+def memory(size: int) -> str:
+    power = min(max(size.bit_length() - 1, 0) // 10, 3)
+    return (
+        f"{significant(size / 1024**power) if power else size} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+    )

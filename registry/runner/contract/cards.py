@@ -27,32 +27,45 @@ _BITS = re.compile(r"(?:u?int|b?fp?|float|complex)([0-9]+)")
 
 @dataclass(frozen=True)
 class DataSheet:
-    """A card's figures, as NVIDIA publishes them."""
+    """A card's published figures. One that is unconfirmed is None, or is absent."""
 
     memory_gb: int
     bandwidth_gb_s: int
-    l2_mib: int
+    l2_mib: int | None
+    tflops: dict[str, float]  # dense, by the precision of the arithmetic
+    sources: str  # their numbers in docs/speed-of-light.md
     other_names: tuple[str, ...] = ()
 
 
-# By the name that the driver reports. A card with a figure that is unconfirmed is left out.
+_HOPPER = {"fp32": 67, "tf32": 494.5, "half": 989, "fp8": 1979}
+_A100 = {"fp32": 19.5, "tf32": 156, "half": 312}
+_SXM = ("H100 HBM3", "H100 SXM", "H100 SXM5", "H100 SXM HBM3", "H100 SXM5 HBM3")
+
+
+def _peaks(*figures: float | None) -> dict[str, float]:
+    return {name: one for name, one in zip(_HOPPER, figures, strict=False) if one}
+
+
+# By the name that the driver reports. Where sources disagree, the larger figure accuses least.
+# A GeForce card's peaks are with fp32 accumulation. With fp16, those for half and fp8 double.
 _DATA_SHEETS = {
-    "NVIDIA H100 80GB HBM3": DataSheet(
-        80, 3350, 50, ("H100 HBM3", "H100 SXM", "H100 SXM5", "H100 SXM HBM3", "H100 SXM5 HBM3")
-    ),
-    "NVIDIA H100 PCIe": DataSheet(80, 2000, 50),
-    "NVIDIA H100 NVL": DataSheet(94, 3900, 60),  # its L2 is 50 or 60; the larger accuses least
-    "NVIDIA H200": DataSheet(141, 4800, 60, ("H200 SXM", "H200 SXM5")),
-    "NVIDIA A100-SXM4-40GB": DataSheet(40, 1555, 40, ("A100 SXM 40GB",)),
-    "NVIDIA A100-SXM4-80GB": DataSheet(80, 2039, 40, ("A100 SXM 80GB",)),
-    "NVIDIA A100 80GB PCIe": DataSheet(80, 1935, 40),
-    "NVIDIA L40": DataSheet(48, 864, 96),
-    "NVIDIA L4": DataSheet(24, 300, 48),
-    "NVIDIA A10": DataSheet(24, 600, 6),
-    "NVIDIA A10G": DataSheet(24, 600, 6),
-    "NVIDIA GeForce RTX 3090": DataSheet(24, 936, 6),
-    "NVIDIA GeForce RTX 4090": DataSheet(24, 1008, 72),
-    "NVIDIA GeForce RTX 5090": DataSheet(32, 1792, 96),
+    "NVIDIA H100 80GB HBM3": DataSheet(80, 3350, 50, _HOPPER, "1 2 3 4", _SXM),
+    "NVIDIA H100 PCIe": DataSheet(80, 2000, 50, _peaks(51, 378, 756, 1513), "1 2 3 7"),
+    "NVIDIA H100 NVL": DataSheet(94, 3900, 60, {"half": 835}, "1 2"),
+    "NVIDIA H200": DataSheet(141, 4800, 60, _HOPPER, "1 2", ("H200 SXM", "H200 SXM5")),
+    "NVIDIA GH200 480GB": DataSheet(96, 4000, None, _HOPPER, "1"),
+    "NVIDIA B200": DataSheet(180, 8000, 126, _peaks(80, 1125, 2250, 4500), "1 2"),
+    "NVIDIA A100-SXM4-40GB": DataSheet(40, 1555, 40, _A100, "1 4 7", ("A100 SXM 40GB",)),
+    "NVIDIA A100-SXM4-80GB": DataSheet(80, 2039, 40, _A100, "1 7", ("A100 SXM 80GB",)),
+    "NVIDIA A100 80GB PCIe": DataSheet(80, 1935, 40, _A100, "1 4 7"),
+    "NVIDIA L40S": DataSheet(48, 864, None, _peaks(91.6, 183, 362, 733), "1 2 4"),
+    "NVIDIA L40": DataSheet(48, 864, 96, _peaks(90.5, 90.5, 181, 362), "3"),
+    "NVIDIA L4": DataSheet(24, 300, 48, _peaks(30.3, 60, 121, 242.5), "3 4"),
+    "NVIDIA A10": DataSheet(24, 600, 6, _peaks(31.2, 62.5, 125), "7"),
+    "NVIDIA A10G": DataSheet(24, 600, 6, {}, "6"),
+    "NVIDIA GeForce RTX 3090": DataSheet(24, 936, 6, _peaks(35.6, 35.6, 71), "3 5"),
+    "NVIDIA GeForce RTX 4090": DataSheet(24, 1008, 72, _peaks(82.6, 82.6, 165.2, 330.3), "3 5 7"),
+    "NVIDIA GeForce RTX 5090": DataSheet(32, 1792, 96, _peaks(104.8, None, 209.5, 419), "8"),
 }
 
 

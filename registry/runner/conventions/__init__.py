@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from registry.runner.conventions import flashinfer, kernelbench
+from registry.runner.conventions import bench, flashinfer, kernelbench
 
 
 class Calls(Protocol):
@@ -11,6 +11,8 @@ class Calls(Protocol):
 
     A dict of inputs is keyword arguments. The generators are seeded before either is asked for.
     """
+
+    measures_memory: bool  # in one more call, after each attempt's trials
 
     def load(self, role: str, source: bytes) -> Any:
         """`role` is "problem" or "candidate". What it gives is passed to the methods below."""
@@ -24,5 +26,6 @@ class Calls(Protocol):
 # Each is made with the spec of the task's workload.
 CONVENTIONS: dict[str, Callable[[dict[str, Any]], Calls]] = {
     kernelbench.CONVENTION: kernelbench.KernelBenchCalls,
+    bench.CONVENTION: bench.BenchCalls,
     flashinfer.CONVENTION: flashinfer.FlashInferCalls,
 }

@@ -32,6 +32,7 @@ class _Loaded:
 
 
 class FlashInferCalls:
+    measures_memory = False
     _definition: Definition  # these two are known once the problem is loaded, which is first
     _sizes: dict[str, int]
 
@@ -75,12 +76,12 @@ class FlashInferCalls:
                 is_checked = True
             return outputs
 
-        return _module_class(forward)
+        return loading.module_class(forward)
 
     def candidate(self, candidate: _Loaded) -> Callable[..., Any]:
         run = self._entry_point(candidate)
         if not candidate.build.destination_passing:
-            return _module_class(lambda *inputs: self._in_order(run(*inputs)))
+            return loading.module_class(lambda *inputs: self._in_order(run(*inputs)))
         import torch
 
         declared = [
@@ -95,7 +96,7 @@ class FlashInferCalls:
             run(*inputs, *outputs)
             return outputs
 
-        return _module_class(forward)
+        return loading.module_class(forward)
 
     def _way_to_make(self, argument: Argument) -> str | None:
         """None for a number that the workload gives."""
@@ -198,19 +199,6 @@ def _random(dtype_name: str, shape: list[int]) -> Any:
     if dtype.is_floating_point:
         return torch.randn(shape, dtype=dtype)
     return torch.randint(*_INTEGERS.get(dtype_name, _OTHER_INTEGERS), shape, dtype=dtype)
-
-
-def _module_class(call: Callable[..., Any]) -> Callable[..., Any]:
-    import torch
-
-    class Model(torch.nn.Module):
-        def __init__(self, *settings: Any) -> None:
-            super().__init__()
-
-        def forward(self, *inputs: Any) -> Any:
-            return call(*inputs)
-
-    return Model
 
 
 def _extension(role: str, tree: SourceTree, build: Build) -> Any:

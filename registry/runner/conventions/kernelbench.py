@@ -28,6 +28,8 @@ HOSTS = {
 
 
 class KernelBenchCalls:
+    measures_memory = False
+
     def __init__(self, workload: dict[str, Any]) -> None:
         """Its problems fix their own shapes."""
 

@@ -6,12 +6,13 @@ and the candidate may each have a `utils`, so one role's imports are in force at
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module, invalidate_caches, util
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from registry.runner.contract.source_tree import SourceTree
 
@@ -99,6 +100,20 @@ def imports_of(role: str) -> Iterator[None]:
         yield
     finally:
         _switch(before, _scopes[before])
+
+
+def module_class(call: Callable[..., Any]) -> Callable[..., Any]:
+    """A torch module around a function. torch is imported late: the verifier imports this file."""
+    import torch
+
+    class Model(torch.nn.Module):
+        def __init__(self, *settings: Any) -> None:
+            super().__init__()
+
+        def forward(self, *inputs: Any, **named: Any) -> Any:
+            return call(*inputs, **named)
+
+    return Model
 
 
 def all_modules() -> list[tuple[str, ModuleType]]:

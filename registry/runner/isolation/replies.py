@@ -5,6 +5,7 @@ writes it fails that run alone, and does not spoil the job's result.
 from collections.abc import Callable
 from typing import Any
 
+from registry.runner.contract.dtypes import IN_TORCH
 from registry.runner.contract.failures import Failure
 from registry.runner.contract.profiles import TF32, Profile
 from registry.runner.contract.status import RunStatus
@@ -37,7 +38,7 @@ def _exactly(test: _Test, *names: str) -> _Test:
 
 _CONDITIONS: dict[str, _Test] = {
     **dict.fromkeys(("smClockMhz", "memoryClockMhz", "temperatureCelsius"), _count),
-    **dict.fromkeys(("otherProcesses", "threads"), _count),
+    **dict.fromkeys(("otherProcesses", "threads", "peakBytes"), _count),
     **dict.fromkeys(("throttleReasons", "patched"), _list_of(_name)),
     "tf32": _exactly(_flag, *TF32),
     "cudnnBenchmark": _flag,
@@ -67,6 +68,25 @@ def inputs(reply: Json) -> Json:
     _require(_flag(reply.get("saved")) and _list_of(tensor)(reply.get("tensors")))
     _require(_list_of(lambda value: type(value) in (int, float))(reply.get("numbers")))
     return reply
+
+
+def count(reply: Json) -> Json:
+    def is_a_total(value: Any) -> bool:
+        return type(value) is int and 0 <= value < 1 << 53
+
+    _require(reply.keys() == {"bytes", "flops", "cudnnFlops", "dtype"})
+    _require(all(is_a_total(reply[name]) for name in ("bytes", "flops", "cudnnFlops")))
+    _require(reply["dtype"] in IN_TORCH and reply["cudnnFlops"] <= reply["flops"])
+    return reply
+
+
+def sizes(reply: Json) -> list[Json]:
+    """Each size of a bench file, with its `axes` and its `tensors`."""
+    _require(_list_of(lambda size: isinstance(size, dict))(reply.get("sizes")))
+    for size in reply["sizes"]:
+        inputs(size)
+        _require(isinstance(size.get("axes"), dict) and all(map(_count, size["axes"].values())))
+    return list(reply["sizes"])
 
 
 def _conditions(reply: Json) -> Json:

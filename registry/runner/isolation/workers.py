@@ -55,7 +55,7 @@ class Workers:
     """Close it when done. `deadline` is on the monotonic clock."""
 
     def __init__(
-        self, device: str, scratch: Path, log: Path, *, fork: bool, compiles: bool
+        self, device: str, scratch: Path, log: Path, *, fork: bool, preloaded: str
     ) -> None:
         self.device, self.log, self.scratch = device, log, scratch
         self.confinement: Confinement | None = None
@@ -66,7 +66,7 @@ class Workers:
         # torch notes some of its folders when it is imported, so every worker's home has one path.
         self._home = scratch / "home"
         self.environment = _environment(self._home, device)
-        self._preloaded = launcher.COMPILER if compiles else launcher.WORKER
+        self._preloaded = preloaded  # one of launcher.LEVELS
         self._launcher: subprocess.Popen[bytes] | None = None
         self._control: socket.socket | None = None
         self._is_interrupted = False

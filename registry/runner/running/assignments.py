@@ -46,4 +46,5 @@ class Outcome:
     seconds: float = 0
     failure: Failure | None = None
     stopped: HostFault | DoesNotFit | OutOfBudget | None = None
+    count: Json | None = None  # of its workload's work, if that was asked for and could be made
     printed: str = ""  # the end of it, if the pool keeps no log

@@ -70,7 +70,7 @@ class _OfAJob(Assignment):
         entry = {"task": self.number, "run": assemble(task.run, progress.run)}
         if task.baseline and not outcome.failure:
             entry["baseline"] = assemble(task.baseline, progress.baseline)
-        self.results.finish(entry)
+        self.results.finish(entry | ({"count": outcome.count} if outcome.count else {}))
 
 
 def run(

@@ -26,10 +26,8 @@ class Lanes:
     With no `log` each lane has its own, which holds only its latest task's.
     """
 
-    def __init__(
-        self, options: Options, scratch: Path, log: Path | None, *, compiles: bool
-    ) -> None:
-        self.scratch, self._log, self._compiles = scratch, log, compiles
+    def __init__(self, options: Options, scratch: Path, log: Path | None, preloaded: str) -> None:
+        self.scratch, self._log, self._preloaded = scratch, log, preloaded
         self.confinement: Confinement | None = None
         self.is_interrupted = False
         self._device, self._fork = "cpu" if "cpu" in options.devices else "cuda", options.fork
@@ -99,7 +97,7 @@ class Lanes:
     def _new(self) -> Workers:
         (folder := self.scratch / f"lane-{len(self._all)}").mkdir()
         log = self._log or folder / "log"
-        lane = Workers(self._device, folder, log, fork=self._fork, compiles=self._compiles)
+        lane = Workers(self._device, folder, log, fork=self._fork, preloaded=self._preloaded)
         lane.deadline, lane.requires_pins = self._deadline, bool(self._log)
         self._all.append(lane)
         return lane

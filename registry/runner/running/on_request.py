@@ -59,6 +59,7 @@ class _Try(Assignment):
             "environment": outcome.host.environment,
             "correctness": progress.run.correctness,
             "printed": outcome.printed,
+            "count": outcome.count,
         }
         if failure := outcome.failure:
             return reply | {
@@ -71,7 +72,7 @@ class _Try(Assignment):
         made, beside = progress.run.attempts, progress.baseline.attempts
         time_of = _at_best if self.fail_under else _typical
         times = {"timeNs": time_of(made), "baselineNs": time_of(beside) if beside else None}
-        return reply | times | {"attempts": made}
+        return reply | times | {"attempts": made, "baselineAttempts": beside}
 
 
 def serve(options: Options, hidden: list[Path], folder: Path) -> None:
@@ -95,7 +96,9 @@ def serve(options: Options, hidden: list[Path], folder: Path) -> None:
                 jobs.parse(request["job"], "The job", CONVENTIONS).tasks if "job" in request else []
             )
             opened = opened or stack.enter_context(
-                pool.opened(tasks, options, hidden, None, folder)
+                pool.opened(
+                    tasks, options, hidden, None, folder, counts=request.get("inspect") == "count"
+                )
             )
             threading.Thread(target=answer, args=(opened, request, tasks), daemon=True).start()
 

@@ -31,6 +31,7 @@ from registry.runner.contract.status import RunStatus
 from registry.runner.host import needs
 from registry.runner.host.devices import Device, Devices, devices_named
 from registry.runner.host.machine import Host
+from registry.runner.isolation import launcher
 from registry.runner.isolation.workers import Workers
 from registry.runner.running.assignments import Assignment, Outcome
 from registry.runner.running.attempts import Progress
@@ -55,15 +56,22 @@ def opened(
     hidden: list[Path],
     log: Path | None,
     parent: Path | None = None,
+    *,
+    counts: bool = False,
 ) -> Iterator["Pool"]:
     """When the block ends, however it ends, no worker and no scratch file is left.
 
     `tasks` are the first that it will get. With no `log`, it is for tries: more tasks may follow,
-    each outcome has what its code printed, and none will be signed.
+    each outcome has what its code printed, and none will be signed. `counts` says that it will be
+    asked for counts of work.
     """
     with tempfile.TemporaryDirectory("", "rerun-", parent, ignore_cleanup_errors=True) as folder:
-        scratch, compiles = Path(folder).resolve(), any(map(needs.compiles, tasks))
-        with closing(Lanes(options, scratch, log, compiles=compiles)) as lanes:
+        preloaded = launcher.WORKER
+        if any(map(needs.compiles, tasks)):
+            preloaded = launcher.COMPILER
+        elif counts or sum(task.counts for task in tasks) > 1:
+            preloaded = launcher.TRACER
+        with closing(Lanes(options, Path(folder).resolve(), log, preloaded)) as lanes:
             pool = Pool(options, lanes, may_build=not log or any(map(needs.builds_ahead, tasks)))
             with closing(pool):
                 pool.prepare(tasks, hidden)

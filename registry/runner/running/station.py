@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -21,17 +21,21 @@ from registry.runner.contract.failures import (
     DoesNotFit,
     Failure,
     HostFault,
+    OutOfBudget,
     UnclearFault,
 )
 from registry.runner.contract.job import Task
 from registry.runner.contract.status import RunStatus
 from registry.runner.host.machine import Host
+from registry.runner.isolation import replies
 from registry.runner.isolation.workers import Workers
 from registry.runner.running.assignments import Assignment, Outcome
 from registry.runner.running.attempts import Attempts
 from registry.runner.running.inputs import Inputs
 from registry.runner.running.preflight import Preflight
-from registry.runner.running.task_workers import ReferenceFailure, TaskWorkers
+from registry.runner.running.task_workers import ReferenceFailure, TaskWorkers, code_for_a_worker
+
+_COUNT_LIMIT = 120.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,22 @@ class Station:
             failure.has_loaded = (folder / "run" / LOADED_FILE).exists()
             progress.run.status = failure.status
             progress.run.attempts.append({"latencyNs": [], "conditions": self.constants})
-        return Outcome(self.host, progress, time.monotonic() - began, failure)
+        outcome = Outcome(self.host, progress, time.monotonic() - began, failure)
+        has_run = not failure or (task.baseline and failure.status != RunStatus.INVALID_REFERENCE)
+        if task.counts and has_run:
+            return replace(outcome, count=self._count(task, folder, say))
+        return outcome
+
+    def _count(self, task: Task, folder: Path, say: Callable[[str], None]) -> dict[str, Any] | None:
+        """The result stands without it."""
+        try:
+            code = code_for_a_worker(task, None)
+            return replies.count(
+                self.workers.call(folder / "count", "count", time_limit=_COUNT_LIMIT, **code)
+            )
+        except (Failure, HostFault, OutOfBudget) as error:
+            say(f"its FLOPs and bytes are not counted: {str(error) or 'the budget is spent'}")
+            return None
 
     def _failure_of(
         self, task: Task, folder: Path, attempt: Callable[[TaskWorkers], None]

@@ -24,7 +24,7 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
             f"{sys.executable} has no torch. Install torch 2.5 or newer, or use a Python that has "
             "it (`registry rerun` and `registry measure` take --python).",
         )
-    from registry.runner.worker import building, device, problem, proofs, timing
+    from registry.runner.worker import building, counting, device, problem, proofs, timing
     from registry.runner.worker.judging import judge
 
     actions = {
@@ -34,6 +34,8 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
         "prove": proofs.prove,
         "inputs": problem.make_inputs,
         "describe inputs": problem.describe_inputs,
+        "describe sizes": problem.describe_sizes,
+        "count": counting.count,
         "check": timing.check,
         "time": timing.attempt,
         "judge": judge.judge,

@@ -9,9 +9,9 @@ import torch
 
 _WORKER = [
     f"{__package__}.{name}"
-    for name in ("__main__", "building", "judging.judge", "proofs", "timing")
+    for name in ("__main__", "building", "counting", "judging.judge", "proofs", "timing")
 ]
-_TRACER = ["torch._dynamo"]
+_TRACER = ["torch._dynamo"]  # which counting imports too
 _INDUCTOR = ["torch._inductor.compile_fx", "torch._inductor.async_compile"]
 # Functions with no arguments whose result torch keeps. They hash torch's and Triton's files for
 # the compilers' caches, or find a CPU's vector instructions, and take seconds in each process.

@@ -5,9 +5,11 @@ import math
 import pickle
 import random
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -15,11 +17,12 @@ from registry.runner.contract.checks import Check
 from registry.runner.contract.clues import LOADED_FILE
 from registry.runner.contract.dtypes import DTYPES, IN_TORCH
 from registry.runner.contract.profiles import SEED, rules_of
-from registry.runner.conventions import CONVENTIONS, loading
+from registry.runner.conventions import CONVENTIONS, bench, loading
 from registry.runner.worker import calling, draws, tensors, varying, weights
 from registry.runner.worker import device as devices
 
 Json = dict[str, Any]
+Made = TypeVar("Made")
 
 
 class Problem:
@@ -27,13 +30,14 @@ class Problem:
         self._request, self._device = request, device
         self._calls = CONVENTIONS[request["convention"]](request["workload"])
         self.rules = rules_of(request.get("profile"))
-        self._module = self._load("problem")
+        self.measures_memory = self._calls.measures_memory
+        self.loaded = self._load("problem")
         self._by_keyword = False  # known once there are inputs
 
     def made_on_host(self, value: int) -> Any:
         seed(value)
         with loading.imports_of("problem"):
-            made = self._calls.inputs(self._module)
+            made = self._calls.inputs(self.loaded)
         return tensors.each(self._in_its_precision, made) if self.rules.precision else made
 
     def timed_inputs(self) -> list[Any]:
@@ -73,17 +77,24 @@ class Problem:
     def numbers(self) -> list[int | float]:
         """Those that the model is built with."""
         seed(SEED)
-        given = self._calls.settings(self._module)
+        given = self._calls.settings(self.loaded)
         return [value for value in given if type(value) in (int, float) and math.isfinite(value)]
+
+    def own_module(self, inputs: list[Any]) -> Any:
+        return self._build(self._calls.reference(self.loaded), inputs).to(self._device)
+
+    def by_its_arguments(self, module: Any) -> Any:
+        """What takes the inputs as this class lays them out."""
+        return calling.ByKeyword(module) if self._by_keyword else module
 
     def model(self, inputs: list[Any]) -> Any:
         """The problem's own. `inputs` size its lazy modules."""
-        built = self._build(self._calls.reference(self._module), inputs).to(self._device)
+        built = self.own_module(inputs)
         compiled = torch.compile(built) if self._request["mode"] == "compile" else built
         return self._as_timed(compiled, list(built.parameters()), is_reference=True)
 
     def candidate(self, inputs: list[Any]) -> tuple[Any, weights.Handover]:
-        reference = self._build(self._calls.reference(self._module), inputs)
+        reference = self._build(self._calls.reference(self.loaded), inputs)
         built = self._build(self._calls.candidate(self._load("candidate")), inputs)
         handover = weights.hand_over(reference.state_dict(), built, self._request["weights"])
         built = built.to(self._device)
@@ -92,7 +103,7 @@ class Problem:
 
     def build_candidate(self) -> None:
         """Runs its file and its __init__, either of which may compile something."""
-        self._calls.candidate(self._load("candidate"))(*self._calls.settings(self._module))
+        self._calls.candidate(self._load("candidate"))(*self._calls.settings(self.loaded))
 
     def _in_its_precision(self, value: Any) -> Any:
         """Casts a tensor or a module.
@@ -106,7 +117,7 @@ class Problem:
         return getattr(value, str(DTYPES[IN_TORCH[precision]].cast))()
 
     def _as_timed(self, model: Any, parameters: list[Any], *, is_reference: bool) -> Any:
-        call = calling.ByKeyword(model) if self._by_keyword else model
+        call = self.by_its_arguments(model)
         if not self._request["backward"]:
             return call
         return calling.WithBackward(call, parameters, is_reference=is_reference)
@@ -122,9 +133,9 @@ class Problem:
     def keep_draws(self) -> None:
         """Builds the problem's own model on the host, for the sake of what it draws."""
         seed(SEED)
-        settings = self._calls.settings(self._module)
+        settings = self._calls.settings(self.loaded)
         with draws.KeptDraws(Path(draws.FOLDER).absolute(), keeps=True):
-            self._calls.reference(self._module)(*settings)
+            self._calls.reference(self.loaded)(*settings)
 
     def _kept_draws(self) -> AbstractContextManager[Any]:
         folder = self._request["inputs"] and Path(self._request["inputs"]).with_name(draws.FOLDER)
@@ -133,12 +144,12 @@ class Problem:
     def _build(self, model_class: Any, inputs: list[Any]) -> Any:
         seed(SEED)
         with loading.imports_of("problem"):
-            settings = self._calls.settings(self._module)
+            settings = self._calls.settings(self.loaded)
         with self._kept_draws():
             built = self._in_its_precision(model_class(*settings))
         if any(map(torch.nn.parameter.is_lazy, built.state_dict().values())):
             built.to(self._device)
-            first_call(calling.ByKeyword(built) if self._by_keyword else built, inputs)
+            first_call(self.by_its_arguments(built), inputs)
         return built
 
 
@@ -175,12 +186,28 @@ def make_inputs(request: Json) -> Json:
     return reply | {"saved": True}
 
 
-def describe_inputs(request: Json) -> Json:
-    """Only their shapes and dtypes, so with no memory if the problem allows that."""
-    problem = Problem(request, torch.device("cpu"))
+def with_no_memory(make: Callable[[], Made]) -> Made:
+    """On the meta device; or on the host, if the code looks at values."""
     try:
         with torch.device("meta"):
-            made = problem.made_on_host(SEED)
-    except Exception:  # it looks at values
-        made = problem.made_on_host(SEED)
+            return make()
+    except Exception:
+        return make()
+
+
+def describe_inputs(request: Json) -> Json:
+    """Only their shapes and dtypes."""
+    problem = Problem(request, torch.device("cpu"))
+    made = with_no_memory(partial(problem.made_on_host, SEED))
     return {"tensors": tensors.described(made), "numbers": problem.numbers(), "saved": False}
+
+
+def describe_sizes(request: Json) -> Json:
+    """The inputs of a bench file, at each of its sizes."""
+    every = map(bench.axes_of, bench.sizes_of(Problem(request, torch.device("cpu")).loaded))
+    return {
+        "sizes": [
+            describe_inputs(request | {"workload": {"axes": axes}}) | {"axes": axes}
+            for axes in every
+        ]
+    }

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -12,7 +13,7 @@ from registry.runner.contract.checks import Check
 from registry.runner.contract.profiles import PROFILES, SEED
 from registry.runner.contract.statistics import median
 from registry.runner.host import nvidia_smi
-from registry.runner.worker import calling, errors, outputs, tensors
+from registry.runner.worker import calling, errors, memory, outputs, tensors
 from registry.runner.worker import device as devices
 from registry.runner.worker.launches import Launches
 from registry.runner.worker.problem import Problem, first_call, seed
@@ -215,4 +216,8 @@ def attempt(request: dict[str, Any]) -> dict[str, Any]:
         conditions |= session.conditions()
         for given in request.get("afterwards", ()):
             session.check(Check(**given))
+        if session.problem.measures_memory:
+            stopwatch.output = None
+            call = partial(session.model, *session.inputs)
+            conditions["peakBytes"] = memory.peak_bytes(call, session.device)
         return {"latencyNs": samples, "conditions": conditions}

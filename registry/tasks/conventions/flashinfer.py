@@ -30,6 +30,7 @@ class FlashInferConvention:
     name = CONVENTION
     candidate_interface = solutions.INTERFACE
     has_many_workloads = True
+    takes_functions = False
 
     def recognises(self, problem: Path) -> bool:
         return problem.suffix == ".json"
@@ -54,8 +55,8 @@ class FlashInferConvention:
             Case(label, code, operation, workload.manifest, kernels, tensors=workload.tensors)
             for label, workload in sizes.items()
         ]
-        rival = _kernel(request.rival, definition, reader) if request.rival else None
-        return Listing(cases, rival, is_a_sweep=True)
+        rivals = reader.rivals_of(kernels, lambda path, _: _kernel(path, definition, reader))
+        return Listing(cases, rivals, is_a_sweep=True, always_makes_a_study=True)
 
     def implementation(self, operation: str, interface: str, code: SourceFile) -> Manifest:
         return solutions.implementation(operation, interface, code)

@@ -28,7 +28,7 @@ class OwnCode:
     """A request to time the user's own files. With no kernel, the problem's own code is timed."""
 
     problem: Path
-    kernels: tuple[Path, ...] = ()
+    kernels: tuple[Path, ...] = ()  # each may be a library's function, as in mylib.ops:softmax
     samples: Path | None = None  # a folder of kernels, which nobody may have read
     pairs: tuple[Pair, ...] = ()  # in place of those two: problems with samples, paired already
     # Code that has been read already, or that is in no file, by the path that stands for it.
@@ -36,6 +36,8 @@ class OwnCode:
     workloads: Path | None = None  # the sizes of a problem that has none of its own
     includes: tuple[Path, ...] = ()  # files that a kernel reads and does not import
     rival: Path | None = None  # in a try, another kernel in the baseline's place
+    against: str | None = None  # ... or each kernel itself, at this Git revision
+    counts: bool = True  # each workload's FLOPs and bytes
     mode: str = "eager"  # of the problem's own code
     warm_cache: bool = False
     backward: bool = False
@@ -60,6 +62,16 @@ class Known(Protocol):
     def referring_to(self, kind: Kind, digest: str) -> list[Manifest]: ...
 
 
+class Inspector(Protocol):
+    """Runs a problem, to learn what its source does not tell."""
+
+    def observe(self, convention: str, problem: SourceFile) -> Json:
+        """The `tensors` and `numbers` that it makes."""
+
+    def sizes(self, bench: SourceFile) -> list[Json]:
+        """The same for each size of a bench file, with its `axes`."""
+
+
 @dataclass(frozen=True)
 class Reader:
     """Reads the code of one request, with all that it imports."""
@@ -67,8 +79,8 @@ class Reader:
     request: OwnCode
     how: Gathering
     known: Known | None  # a try has no registry
-    # Runs a problem of the named convention, and describes its inputs. A job runs nothing.
-    observe: Callable[[str, SourceFile], Json] | None
+    inspector: Inspector
+    runs_what_can_be_read: bool = True  # to confirm it; a job is often written where torch is not
 
     def problem(self, path: Path) -> SourceFile:
         """With a kernel, the licence and the included files are its own, and not the problem's."""
@@ -76,15 +88,21 @@ class Reader:
             return self.request.in_memory[path]
         if self.request.has_kernels:
             return whole_source(path, None, self.how, pins_packages=False)
-        return whole_source(path, self.request.licence, self._with_includes, pins_packages=False)
+        return whole_source(path, self.request.licence, self.with_includes, pins_packages=False)
 
     def kernel(self, path: Path) -> SourceFile:
         if path in self.request.in_memory:
             return self.request.in_memory[path]
-        return whole_source(path, self.request.licence, self._with_includes, pins_packages=True)
+        return whole_source(path, self.request.licence, self.with_includes, pins_packages=True)
+
+    def rivals_of(
+        self, kernels: list[SourceFile], read: Callable[[Path, "Reader"], SourceFile]
+    ) -> dict[str, SourceFile]:
+        rival = self.request.rival and read(self.request.rival, self)
+        return {kernel.digest: rival for kernel in kernels} if rival else {}
 
     @property
-    def _with_includes(self) -> Gathering:
+    def with_includes(self) -> Gathering:
         request = self.request
         return replace(self.how, includes=request.includes, is_a_sample=request.has_samples)
 
@@ -105,8 +123,9 @@ class Case:
 @dataclass(frozen=True)
 class Listing:
     cases: list[Case]
-    rival: SourceFile | None = None
-    is_a_sweep: bool = False  # of one problem at several sizes, which always makes a study
+    rivals: dict[str, SourceFile]  # in the baseline's place, by the digest of each kernel
+    is_a_sweep: bool = False  # of one problem at several sizes
+    always_makes_a_study: bool = False
 
 
 class Convention(Protocol):
@@ -115,6 +134,7 @@ class Convention(Protocol):
     name: str  # runner/conventions/ has the same names, for how a worker calls a problem
     candidate_interface: str  # of an implementation that is someone's own kernel
     has_many_workloads: bool  # for one operation, so a kernel may be wrong on only some
+    takes_functions: bool  # of a library, as kernels
 
     def recognises(self, problem: Path) -> bool:
         """Whether the user's file or folder is in this convention."""

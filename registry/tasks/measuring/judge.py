@@ -65,7 +65,7 @@ class Judge:
         )
         self._running = Running(options, _log, os.fspath(python))
         rules = rules_named(precision, allow, require_kernel=require_kernel)
-        self._request = OwnCode(Path(), mode=baseline, backward=backward, rules=rules)
+        self._request = OwnCode(Path(), mode=baseline, backward=backward, rules=rules, counts=False)
         self._attempts = attempts
         self._pools: dict[int, _Pool] = {}  # by process
         weakref.finalize(self, _close, self._pools, wait=False)
@@ -103,7 +103,11 @@ class Judge:
                 "No sample was chosen. Give at least one, as {label: (problem, sample)}."
             )
         request = replace(
-            reading.request(self._request, pairs), licence=license, author=author, study=study
+            reading.request(self._request, pairs),
+            counts=True,
+            licence=license,
+            author=author,
+            study=study,
         )
         said: deque[str] = deque(maxlen=1000)
 

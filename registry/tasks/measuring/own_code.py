@@ -9,6 +9,7 @@ from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
 from registry.rules.kinds.naming import named
+from registry.rules.records.functions import LibraryFunction
 from registry.rules.records.references import dig, operation_of
 from registry.rules.records.source_files import SourceFile
 from registry.runner.contract import profiles
@@ -31,10 +32,16 @@ def plan(view: View | None, reader: Reader) -> Draft:
             "--allow and --require-kernel are rules for a kernel. Give one, or leave them out."
         )
     convention = convention_for(request.problem)
+    names_a_function = any(LibraryFunction.named(str(path)) for path in request.kernels)
+    if (names_a_function or request.against) and not convention.takes_functions:
+        raise CannotRun(
+            f"MODULE:FUNCTION and --against go with a bench file, and {request.problem} is none. "
+            "Give one with SIZES, get_inputs and reference."
+        )
     listing = convention.read(reader)
     planner = _Planner(view, request, convention, listing)
     entries = list(map(planner.add, listing.cases))
-    if request.study is not None or listing.is_a_sweep:
+    if request.study is not None or listing.always_makes_a_study:
         title = _sweep_title(listing.cases[0]) if request.study is None else request.study
         planner.draft.plan_study(title, entries, request.author)
     return planner.draft
@@ -61,6 +68,8 @@ class _Planner:
         draft.store += map(draft.tensor, case.tensors)
         for kernel in case.kernels if self.request.has_kernels else [None]:
             draft.add_task(self._task(case, kernel), self.convention)
+        if self.request.counts and draft.tasks[first:]:
+            draft.tasks[first]["count"] = True
         entry = {"label": shorten(case.label, 200), "workload": case.workload.digest}
         group = {"group": shorten(case.group, 100)} if case.group else {}
         return entry | group | {"tasks": list(range(first, len(draft.tasks)))}
@@ -80,7 +89,7 @@ class _Planner:
             "profile": profile.name,
         }
         if kernel:
-            measured, rival = self._candidate(case, kernel), self.listing.rival
+            measured, rival = self._candidate(case, kernel), self.listing.rivals.get(kernel.digest)
             baseline = self._candidate(case, rival) if rival else own
             task |= {"candidate": draft.code(kernel), "baseline": draft.side(baseline)}
             task |= {"rival": draft.code(rival)} if rival else {}

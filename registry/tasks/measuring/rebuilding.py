@@ -16,6 +16,7 @@ from registry.format.kinds import Kind
 from registry.format.manifest import Manifest
 from registry.format.paths import Blob
 from registry.format.strict_json import Json
+from registry.rules.evidence import work
 from registry.rules.kinds.naming import named
 from registry.rules.kinds.studies import Sample, Tried, spec_of
 from registry.rules.records.attestations import Attestation
@@ -71,6 +72,9 @@ class Rebuilder:
         if ("baseline" in entry) != (bool(task.baseline) and passed):
             raise BadInput(f"in task {number}, a baseline must come with a passed candidate.")
         claim = replace(run.claim, original=task.original)
+        if task.counts and "count" in entry:
+            counted = work.record(task.workload, entry["count"], task.profile.rules)
+            run = replace(run, files=run.files | {counted.path: counted.stored_bytes()})
         if not (task.baseline and passed):
             return [replace(run, claim=claim)]
         baseline = self._run(task, task.baseline, entry["baseline"])

@@ -169,9 +169,7 @@ def _add_rerun(
     implementation, workload, operation, environment = _parts(view, run)
     if (convention := convention_of(implementation, operation)) is None:
         raise _not_rerunnable(run)
-    reference = operation.spec["reference"]["artifact"]
-    name = unquote(reference["uri"].rpartition("/")[2]) or "problem.py"
-    problem = _source(view, reference["digest"], reference["uri"], name, source)
+    problem = problem_code(view, operation, source)
     candidate = None
     if implementation.spec["callable"]["interface"] == convention.candidate_interface:
         pinned = implementation.spec["source"]
@@ -181,7 +179,7 @@ def _add_rerun(
     rules = profiles.rules_of(profile)
     try:
         convention.require_workload(problem, workload.spec, rules)
-        tensors = [_tensor(view, pin) for pin in stored_tensors(workload.spec)]
+        tensors = [stored_tensor(view, pin) for pin in stored_tensors(workload.spec)]
         if candidate:
             convention.require_candidate(candidate)
     except BadInput as error:
@@ -227,9 +225,16 @@ def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Man
 def _not_rerunnable(run: Manifest) -> BadInput:
     return BadInput(
         f"The runner cannot rerun {run.digest}: it needs a problem in KernelBench's convention, "
-        "or a definition and a solution that a sweep takes, with pinned source. You can still "
+        "a bench file, or a definition and a solution that a sweep takes, with pinned source. "
+        "You can still "
         "report a result with `registry note`."
     )
+
+
+def problem_code(view: View, operation: Manifest, folder: Path | None) -> SourceFile:
+    reference = operation.spec["reference"]["artifact"]
+    name = unquote(reference["uri"].rpartition("/")[2]) or "problem.py"
+    return _source(view, reference["digest"], reference["uri"], name, folder)
 
 
 def _source(view: View, digest: str, uri: str, name: str, folder: Path | None) -> SourceFile:
@@ -238,7 +243,7 @@ def _source(view: View, digest: str, uri: str, name: str, folder: Path | None) -
     return SourceFile(name, view.records.artifact(digest) or sources.find(digest, uri, folder))
 
 
-def _tensor(view: View, digest: str) -> bytes:
+def stored_tensor(view: View, digest: str) -> bytes:
     if (data := view.records.artifact(digest)) is None:
         raise BadInput(
             f"Its input {digest} is not stored here. Report a result with `registry note`."

@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import TypedDict
 
 from registry.format.errors import CannotRun
+from registry.format.manifest import Manifest
+from registry.format.replies import to_json
 from registry.format.strict_json import Json
-from registry.rules.evidence import flags
+from registry.rules.evidence import flags, work
 from registry.rules.evidence.flags import Flag
+from registry.rules.evidence.work import Rates, Work
 from registry.rules.records.references import dig
-from registry.rules.records.samples import Samples
+from registry.rules.records.samples import Samples, peak_bytes
 from registry.rules.records.source_files import SourceFile
 from registry.runner.contract.cards import card_of
+from registry.runner.contract.profiles import rules_of
 from registry.runner.contract.records import timing_fields
 from registry.runner.contract.status import RunStatus
 from registry.tasks.conventions.interface import OwnCode, Reader
@@ -45,6 +49,10 @@ class Evaluation(TypedDict):
     largestError: float | None
     kernelsRun: list[str]
     card: str | None
+    peakBytes: int | None
+    baselinePeakBytes: int | None
+    work: dict[str, int | None] | None
+    speedOfLight: dict[str, float | str | None] | None
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,10 @@ class Tried:
     has_loaded: bool = False
     largest_error: float | None = None  # on the problem's own inputs
     card: str | None = None
+    peak_bytes: int | None = None
+    baseline_peak_bytes: int | None = None
+    work: Work | None = None
+    rates: Rates | None = None
     printed: str = ""  # the end of what the code printed
 
     @property
@@ -121,6 +133,10 @@ class Tried:
             "largestError": self.largest_error,
             "kernelsRun": self.findings.get("kernelsRun", []),
             "card": self.card,
+            "peakBytes": self.peak_bytes,
+            "baselinePeakBytes": self.baseline_peak_bytes,
+            "work": to_json(self.work),
+            "speedOfLight": to_json(self.rates) | {"count": None} if self.rates else None,
         }
 
 
@@ -132,46 +148,68 @@ def try_kernels(
         raise CannotRun(
             "Give your kernel with --candidate FILE, or a folder with --candidates DIR."
         )
-    if request.rival and (request.mode != "eager" or request.problem.is_dir()):
-        raise CannotRun("--baseline is one kernel for one problem, and takes the place of --mode.")
+    if (request.rival or request.against) and (request.mode != "eager" or request.problem.is_dir()):
+        raise CannotRun("--baseline and --against are for one problem, in the place of --mode.")
     how = Gathering(runner.running.python, is_stored=False, warn=runner.running.warn)
-    draft = own_code.plan(None, Reader(request, how, None, runner.observe))
+    draft = own_code.plan(None, Reader(request, how, None, runner))
     outcomes = runner.try_out(draft, attempts, fail_under)
+    results = list(zip(draft.tasks, outcomes, strict=True))
+    counted = {
+        task["workload"]: work.record(task["workload"], outcome["count"], request.rules)
+        for task, outcome in results
+        if outcome.get("count") and not request.backward
+    }
     return [
-        _tried(draft, task, outcome, fail_under)
-        for task, outcome in zip(draft.tasks, outcomes, strict=True)
+        _tried(draft, task, outcome, fail_under, counted.get(task["workload"]))
+        for task, outcome in results
     ]
 
 
-def _tried(draft: Draft, task: Json, outcome: Json, fail_under: float | None) -> Tried:
+def _tried(
+    draft: Draft, task: Json, outcome: Json, fail_under: float | None, count: Manifest | None
+) -> Tried:
     if outcome["status"] is None:
         return Tried(task["title"], None, outcome["reason"], fail_under=fail_under)
+    counted = Work.of(count.digest, count.spec) if count else None
+    time, card = outcome.get("timeNs"), card_of(outcome["environment"]["hardware"])
+    rules = rules_of(task["profile"])
+    rates = Rates.of(counted, time, card, rules) if counted and time else None
+    own, beside = (
+        peak_bytes([one["conditions"] for one in outcome.get(side, [])])
+        for side in ("attempts", "baselineAttempts")
+    )
     return Tried(
         title=task["title"],
         status=outcome["status"],
         reason=outcome.get("reason"),
         traceback=_traceback(outcome, _sources(draft, task, outcome["status"])),
-        time=outcome.get("timeNs"),
+        time=time,
         baseline=outcome.get("baselineNs"),
         attempts=len(outcome.get("attempts", [])),
         fail_under=fail_under,
-        flags=_flags(draft, task, outcome),
+        flags=_flags(draft, task, outcome, rates),
         findings=outcome["findings"],
         has_loaded=outcome.get("hasLoaded", True),
         largest_error=dig(outcome, "correctness", "maximumAbsoluteError"),
-        card=card_of(outcome["environment"]["hardware"]),
+        card=card,
+        peak_bytes=own,
+        baseline_peak_bytes=beside,
+        work=counted,
+        rates=rates,
         printed=outcome["printed"],
     )
 
 
-def _flags(draft: Draft, task: Json, outcome: Json) -> list[Flag]:
+def _flags(draft: Draft, task: Json, outcome: Json, rates: Rates | None) -> list[Flag]:
     """Those that its record would have."""
     if not (attempts := outcome.get("attempts")):
         return list(flags.of_checking([outcome.get("findings", {})]))
     trials, conditions = ([one[part] for one in attempts] for part in ("latencyNs", "conditions"))
     workload = json.loads(draft.manifests[task["workload"]])["spec"]
     samples = Samples(digest="", job="", attempts=trials, conditions=conditions)
-    return flags.flags(timing_fields(trials, "mean"), workload, outcome["environment"], samples)
+    return flags.flags(
+        timing_fields(trials, "mean"), workload, outcome["environment"], samples, rates
+    )
 
 
 def _sources(draft: Draft, task: Json, status: str | None) -> dict[str, SourceFile]:

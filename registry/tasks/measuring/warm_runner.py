@@ -17,6 +17,7 @@ from registry.format.strict_json import Json
 from registry.rules.records.source_files import SourceFile
 from registry.runner.contract.failures import Failure
 from registry.runner.contract.status import RunStatus
+from registry.runner.conventions.bench import CONVENTION as BENCH
 from registry.runner.isolation import replies
 from registry.tasks.measuring.drafts import Draft
 from registry.tasks.measuring.runner_process import Child, Running
@@ -52,6 +53,12 @@ class WarmRunner:
                 self._observed.clear()
             self._observed[key] = seen
         return seen
+
+    def sizes(self, bench: SourceFile) -> list[Json]:
+        try:
+            return replies.sizes(self.inspect("describe sizes", BENCH, bench))
+        except Failure as failure:
+            raise BadInput(f"The inputs of {bench.name} could not be made: {failure}.") from failure
 
     def inspect(self, action: str, convention: str, problem: SourceFile, **more: object) -> Json:
         """A worker's reply to that action. Raises Failure if the problem's code fails."""

@@ -14,6 +14,7 @@ from registry.adapters import files
 from registry.format.errors import BadInput, CannotRun, RegistryError
 from registry.format.text import count
 from registry.rules.gate.secrets import refuse_secrets
+from registry.runner.contract.options import Options
 from registry.runner.host.packages import version_in
 from registry.tasks.conventions.interface import OwnCode, Reader
 from registry.tasks.conventions.whole_source import Gathering
@@ -52,7 +53,7 @@ class WrittenJob:
 def write_job(
     place: Place, request: Request, running: Running, out: Path, shards: int | None
 ) -> WrittenJob:
-    """Writes a job for another machine. No code is run here."""
+    """Writes a job for another machine. Only a bench file is run here, to learn its shapes."""
     if any(any(out.glob(name)) for name in ("result.json", "result-*.json", "*.attempts")):
         raise BadInput(
             f"{out} holds a result, which can be signed only with its own job. Choose "
@@ -60,7 +61,8 @@ def write_job(
         )
     nonce = new_nonce()
     if isinstance(request, OwnCode):
-        draft = _plan_own_code(place, request, running, None)
+        here = replace(running, options=Options(("cpu",)))
+        draft = _plan_own_code(place, request, here, runs_what_can_be_read=False)
     elif request.wanted and not request.card:
         raise CannotRun("Name the card that the job is for, as in --wanted --card 'H100 PCIe'.")
     else:
@@ -90,8 +92,7 @@ def measure(
     if isinstance(request, OwnCode):
         if only_passed and request.study is not None:
             raise CannotRun("A study counts its failures. Leave out --only-passed, or --study.")
-        with closing(WarmRunner(confined_for(request, running))) as runner:
-            draft = _plan_own_code(place, request, running, runner)
+        draft = _plan_own_code(place, request, running, runs_what_can_be_read=True)
     else:
         draft = _plan_reruns(place, request, running, nonce := new_nonce())
         if request.sample:
@@ -129,11 +130,15 @@ def confined_for(request: OwnCode, running: Running) -> Running:
 
 
 def _plan_own_code(
-    place: Place, request: OwnCode, running: Running, runner: WarmRunner | None
+    place: Place, request: OwnCode, running: Running, *, runs_what_can_be_read: bool
 ) -> Draft:
     how = Gathering(running.python, warn=running.warn)
-    observe = runner.observe if runner else None
-    draft = ask(place, lambda view: own_code.plan(view, Reader(request, how, view, observe)))
+    with closing(WarmRunner(confined_for(request, running))) as runner:
+
+        def plan(view: View) -> Draft:
+            return own_code.plan(view, Reader(request, how, view, runner, runs_what_can_be_read))
+
+        draft = ask(place, plan)
     _announce_what_is_stored(draft, request.licence, running)
     return draft
 

@@ -14,6 +14,7 @@ from registry.format.text import count
 from registry.rules.evidence.assessment import Assessment, Claim, Grounds, is_strangers
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Reproduction
+from registry.rules.evidence.work import Rates, Work
 from registry.rules.records import completeness
 from registry.rules.records.attestations import CAVEAT, Attestation
 from registry.rules.records.completeness import Caution
@@ -24,6 +25,7 @@ from registry.rules.records.standing import FallenPart, Standing, State
 from registry.rules.records.values import Value, primary_value
 from registry.rules.sources.liger.by_hand import ByHand, by_hand
 from registry.runner.contract.cards import card_of
+from registry.runner.contract.profiles import rules_of
 from registry.runner.contract.status import RunStatus
 from registry.tasks.conventions import convention_of, rerun_command
 from registry.tasks.reading.lists.listing import Brief
@@ -31,6 +33,7 @@ from registry.tasks.reading.lists.serving import ServingResult, result_of
 from registry.tasks.reading.record import assessing, signatures
 from registry.tasks.reading.record.code import CodeOffer, code_of
 from registry.tasks.reading.record.ranks import ranking
+from registry.tasks.reading.record.rates import counts_for, rates_of, work_of
 from registry.tasks.reading.studies.report import MIXED_CARDS, Figures, StudyReport, report
 from registry.tasks.reading.view import View
 
@@ -46,7 +49,7 @@ _GRAVITY = {"audit": 0, "issue": 1, "could_not_reproduce": 2, "regression_observ
     "speedUp=assessed.evidence.paired.signed_speed_up speed_up_disputed "
     "speedUpEvidence=claim.assessed.level signatures=assessed.evidence.signatures "
     "reproductions=assessed.evidence.reproductions rerun_of flags rerun_command "
-    "rerunByHand=by_hand caveat"
+    "rerunByHand=by_hand work speedOfLight=rates peakBytes=samples.peak_bytes caveat"
 )
 @dataclass(frozen=True)
 class RunFacts:
@@ -70,6 +73,8 @@ class RunFacts:
     samples: Samples | None
     flags: list[Flag]
     rerun_of: list[Reproduction]
+    work: Work | None
+    rates: Rates | None
     caveat: str = CAVEAT
 
     @property
@@ -301,6 +306,14 @@ def _run_cautions(view: View, run: RunFacts) -> Iterator[Caution]:
         yield Caution(
             f"{side}_disputed", f"Its speed-up is in doubt: {run.claim.assessed.dispute}."
         )
+    precision = rules_of(run.profile).precision
+    if (counts := counts_for(view, run.run.spec["workloadDigest"], precision))[1:]:
+        names = " and ".join(paths.short(one.record) for one in counts[:5])
+        yield Caution(
+            "counts_disagree",
+            f"The counts {names} of its work disagree, so its rates are not known. "
+            "`registry count` on this run tells which is right.",
+        )
     code = code_pin(run.implementation) if run.implementation else None
     if code and view.records.is_withheld(code):
         yield Caution("source_withheld", "Its source code was withheld, so it cannot be rerun.")
@@ -349,4 +362,6 @@ def _run_facts(view: View, run: Manifest, indexed: IndexedRun) -> RunFacts:
         samples=seen.samples,
         flags=assessing.flags(view, run, assessed),
         rerun_of=list(filter(None, rerun_of)),
+        work=work_of(view, indexed),
+        rates=rates_of(view, indexed),
     )

@@ -142,6 +142,8 @@ class Consequences:
         named: set[str] = set()
         for manifest in self.added:
             named.update(digest.decode() for digest in _DIGEST.findall(manifest.identity_bytes()))
+            if manifest.kind is Kind.COUNT:  # which gives rates, and perhaps a flag, to each run
+                named.update(queries.digests(listing.runs_of(old, manifest.spec["workloadDigest"])))
             if pin := code_pin(manifest):  # whose licence all that pin it share
                 named.update(row.digest for row in queries.records(RECORDS.also(pinning(pin))))
         for attestation in self._attestations:
@@ -173,6 +175,8 @@ class Consequences:
             target: str = (undone or correction.spec)["target"]
             yield target
             yield from (row.digest for row in old.queries.runs(listing.runs_of(old, target)))
+            if counted := old.records.spec(target, Kind.COUNT):
+                yield from old.queries.digests(listing.runs_of(old, counted["workloadDigest"]))
             yield from _runs_with_samples(old, target)
             yield from _runs_in(old.queries.attestations("id", target))
 

@@ -42,7 +42,9 @@ def test_workers_start_anew_where_an_import_leaves_a_thread_running(tmp_path, mo
         "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()"
     )
     monkeypatch.setenv("PYTHONPATH", str(site))
-    with closing(Workers("cpu", tmp_path, tmp_path / "log", fork=True, compiles=False)) as workers:
+    with closing(
+        Workers("cpu", tmp_path, tmp_path / "log", fork=True, preloaded="worker")
+    ) as workers:
         assert workers.call(tmp_path / "own", "describe", time_limit=300, modules=[], packages=[])[
             "torch"
         ]
@@ -136,5 +138,5 @@ def test_the_variables_that_a_toolkit_needs_reach_a_worker(tmp_path, monkeypatch
     needed += ["NVCC_CCBIN", "PYTHONNOUSERSITE"]
     for name in (*needed, "REGISTRY_TOKEN"):
         monkeypatch.setenv(name, "1")
-    given = Workers("cuda", tmp_path, tmp_path / "log", fork=True, compiles=False).environment
+    given = Workers("cuda", tmp_path, tmp_path / "log", fork=True, preloaded="worker").environment
     assert (set(needed) <= given.keys(), "REGISTRY_TOKEN" in given) == (True, False)

@@ -24,7 +24,15 @@ class Card(TorchFunctionMode):
 
     def plug_in(self, memory, open_context):
         self._free, self._open_context, self._storages = memory, open_context, set()
+        self._memory, self.peak = memory, 0
         _push_mode(self)
+
+    @property
+    def allocated(self):
+        return self._memory - self._free
+
+    def reset_peak(self):
+        self.peak = self.allocated
 
     @contextmanager
     def hidden(self):
@@ -52,6 +60,7 @@ class Card(TorchFunctionMode):
                 if size > self._free:
                     raise torch.cuda.OutOfMemoryError(f"CUDA out of memory. Tried {size} bytes")
                 self._free -= size
+                self.peak = max(self.peak, self.allocated)
                 self._storages.add(storage._cdata)
                 weakref.finalize(storage, self._release, storage._cdata, size).atexit = False
         return result

@@ -1,7 +1,7 @@
 """KernelBench's problem convention: a Python file with Model, get_inputs and get_init_inputs."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from registry.rules.sources.kernelbench.names import CANDIDATE
 from registry.rules.sources.kernelbench.problems import Arguments, ShapesUnknown
 from registry.runner.contract.rules import Rules
 from registry.runner.conventions.kernelbench import CONVENTION, is_observed
-from registry.tasks.conventions.interface import Case, Known, Listing, Pair, Reader
+from registry.tasks.conventions.interface import Case, Inspector, Known, Listing, Pair, Reader
 from registry.tasks.conventions.kernelbench import folders
 
 
@@ -28,6 +28,7 @@ class KernelBenchConvention:
     name = CONVENTION
     candidate_interface = CANDIDATE
     has_many_workloads = False
+    takes_functions = False
 
     def recognises(self, problem: Path) -> bool:
         return True
@@ -48,8 +49,9 @@ class KernelBenchConvention:
             )
         else:
             paired = [Pair(request.problem, list(request.kernels))]
-        rival = reader.kernel(request.rival) if request.rival else None
-        return Listing(list(_cases(paired, reader)), rival)
+        cases = list(_cases(paired, reader))
+        kernels = [kernel for case in cases for kernel in case.kernels]
+        return Listing(cases, reader.rivals_of(kernels, lambda path, _: reader.kernel(path)))
 
     def implementation(self, operation: str, interface: str, code: SourceFile) -> Manifest:
         return manifests.implementation(operation, interface, code)
@@ -91,7 +93,7 @@ def _described(problem: SourceFile, reader: Reader) -> tuple[SourceFile, Manifes
                 with suppress(ShapesUnknown):
                     return pinned, operation, _workload_of(known, pinned, operation)
     uri = f"urn:{problem.digest}/{quote(problem.name)}"
-    arguments = _arguments(problem, reader.observe) if reader.observe else None
+    arguments = _arguments(problem, reader.inspector) if reader.runs_what_can_be_read else None
     return problem, *manifests.problem_manifests(problem, uri, None, arguments)
 
 
@@ -106,7 +108,7 @@ def _workload_of(known: Known, problem: SourceFile, operation: Manifest) -> Mani
     return manifests.workload(operation.digest, problems.read(problem.entry, problem.name))
 
 
-def _arguments(problem: SourceFile, observe: Callable[[str, SourceFile], Json]) -> Arguments:
+def _arguments(problem: SourceFile, inspector: Inspector) -> Arguments:
     """Those read from its source, if they are right, so that it keeps its digests."""
     try:
         read = problems.read(problem.entry, problem.name)
@@ -114,7 +116,7 @@ def _arguments(problem: SourceFile, observe: Callable[[str, SourceFile], Json]) 
             return read
     except ShapesUnknown:
         read = None
-    seen = observe(CONVENTION, problem)
+    seen = inspector.observe(CONVENTION, problem)
     if read and read.is_borne_out_by(seen["tensors"], seen["numbers"]):
         return read
     if not (observed := Arguments.as_observed(seen["tensors"])).inputs:

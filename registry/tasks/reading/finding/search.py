@@ -1,5 +1,6 @@
 """Finds runs by words, names, sizes and filters."""
 
+import re
 from dataclasses import dataclass
 
 from registry.adapters.index import conditions
@@ -62,14 +63,19 @@ def search(
     if sort and sort not in SORTS:
         raise BadInput(f"The sort must be one of {', '.join(SORTS)}.")
     named = exact(view, text)
-    query = Query() if named else understood(view, text)
-    where = matching_runs(view, query, filters)
+    of_a_commit = None if named else _of_a_commit(view, text)
+    query = Query() if named or of_a_commit else understood(view, text)
+    where = matching_runs(view, query, filters, of_a_commit or RUNS)
     where = where.also(among(named)) if named else where
     runs = listing.runs(view, where, after, limit, Sort(sort) if sort else None)
     is_filtered = filters.given or asks_for_verified(filtering.levels_allowed(query, filters))
     others = [] if after or is_filtered else _other_matches(view, query, named)
     asks_for_serving = text.strip() or filters.given
-    served = serving.matching(view, query, filters) if asks_for_serving and not named else []
+    served = (
+        serving.matching(view, query, filters)
+        if asks_for_serving and not (named or of_a_commit)
+        else []
+    )
     return Search(
         runs,
         others,
@@ -77,6 +83,14 @@ def search(
         Reading(query, filters),
         ServingRuns(serving.page(served, None, _SERVING_RUNS_SHOWN)),
     )
+
+
+def _of_a_commit(view: View, text: str) -> Where | None:
+    """The runs of a library at a Git commit, if the text is the start of one that has some."""
+    if not re.fullmatch("[0-9a-f]{7,40}", prefix := text.strip().lower()):
+        return None
+    where = RUNS.also(conditions.at_commit(prefix))
+    return where if view.queries.has_any(where) else None
 
 
 def serving_runs(

@@ -9,6 +9,7 @@ from registry.format.replies import reply
 from registry.rules.evidence.assessment import note_flags
 from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Level
+from registry.rules.evidence.work import Rates
 from registry.rules.questions.cohorts import how_it_meets
 from registry.rules.questions.query import Bound
 from registry.rules.records.ranking import Group
@@ -46,7 +47,7 @@ class Placed:
 
 @reply(
     "**winner ranked comparisonKey=key workload card method runner_up fasterClaim=faster flags "
-    "licence=code.licence code rerun_command"
+    "licence=code.licence code rerun_command speedOfLight=rates"
 )
 @dataclass(frozen=True)
 class Answer:
@@ -67,6 +68,7 @@ class Answer:
     faster: Placed | None = None  # the group's best, where its evidence is weaker
     code: CodeOffer | None = None
     rerun_command: str | None = None
+    rates: Rates | None = None
 
 
 def of_groups(
@@ -138,4 +140,5 @@ def _answer(view: View, key: str, first_two: list[Result], verified_only: bool) 
         flags=flags,
         code=record.code,
         rerun_command=facts.rerun_command,
+        rates=facts.rates,
     )

@@ -17,7 +17,7 @@ from registry.rules.evidence.flags import Flag
 from registry.rules.evidence.levels import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.runner.contract.status import RunStatus
 from registry.tasks import conventions
-from registry.tasks.reading.record import signatures
+from registry.tasks.reading.record import rates, signatures
 from registry.tasks.reading.view import View
 
 
@@ -80,9 +80,10 @@ def flags(view: View, run: Manifest, assessed: Assessment) -> list[Flag]:
     """Operators' failures, the run's own flags, and those that an operator's check of it raised."""
     seen = signatures.observation(view, run)
     workload = view.records.spec(run.spec["workloadDigest"], *WORKLOADS)
-    own = flagging.flags(run.spec, workload, seen.environment, seen.samples)
-    by_code = {flag.code: flag for flag in (*flagging.of_rules(seen.rules), *own)}
     row = view.queries.run(run.digest)
+    reached = rates.rates_of(view, row) if row else None
+    own = flagging.flags(run.spec, workload, seen.environment, seen.samples, reached)
+    by_code = {flag.code: flag for flag in (*flagging.of_rules(seen.rules), *own)}
     for signed in _operators_runs_of(view, row, passed=True) if row else ():
         where = f"Controlled operator {signed.operator} saw that, in {short(signed.run.digest)}."
         for flag in flagging.of_checking(signed.samples.conditions):
@@ -99,6 +100,7 @@ def licence_of(view: View, pin: str | None, own: str | None) -> str | None:
 def bearing_on(view: View, digest: str) -> Iterator[str]:
     """Records that change this one's assessment, though nothing refers from one to the other."""
     if run := view.queries.run(digest):
+        yield from (count.digest for count in view.queries.counts_of(run.workload))
         yield from (signed.run.digest for signed in _operators_runs_of(view, run, passed=False))
         reruns = assess(view, run).evidence.reproductions
         yield from (rerun.signed.run.digest for rerun in reruns if rerun.is_of_a_copy)

@@ -42,6 +42,7 @@ KINDS = {
     Kind.SERVING_CONFIGURATION: KindReading(),
     Kind.SERVING_WORKLOAD: KindReading(),
     Kind.SERVING_RUN: KindReading(searched=True, news=_value_or_status),
+    Kind.COUNT: KindReading(),
     Kind.STUDY: KindReading(
         searched=True, news=lambda spec: f"A study of {count(len(spec['entries']), 'workload')}."
     ),

@@ -12,6 +12,7 @@ from registry.rules.evidence.assessment import Assessment, Grounds, SpeedUpAsses
 from registry.rules.evidence.levels import Level, SpeedUp
 from registry.rules.evidence.metrics import Score, unpaired_score
 from registry.rules.evidence.verdict import Verdict
+from registry.rules.evidence.work import Rates
 from registry.rules.records.audits import topic_of
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import operation_of
@@ -21,6 +22,7 @@ from registry.runner.contract.profiles import is_backward
 from registry.runner.contract.status import RunStatus
 from registry.tasks.conventions import convention_of
 from registry.tasks.reading.record import assessing, signatures
+from registry.tasks.reading.record.rates import rates_of
 from registry.tasks.reading.studies.reruns import EntryRerun, reruns_of
 from registry.tasks.reading.view import View
 
@@ -39,7 +41,8 @@ class Setback:
 @reply(
     "label group workload run baseline status value baseline_value speedUp=published.speed_up "
     "whyNoSpeedUp=published.why_no_speed_up timed_together evidence runEvidence=assessed.level "
-    "baselineEvidence=baseline_assessed.level card issues flags standing setback=setback.reason"
+    "baselineEvidence=baseline_assessed.level card issues flags standing setback=setback.reason "
+    "speedOfLight=rates"
 )
 @dataclass(frozen=True)
 class StudyEntry:
@@ -65,6 +68,7 @@ class StudyEntry:
     speed_up_assessed: SpeedUpAssessment | None = None
     flags: list[str] = field(default_factory=list)  # its own and its baseline's
     audits: list[Abridged] = field(default_factory=list)
+    rates: Rates | None = None
     issues: int = 0  # that strangers reported
     setback: Setback | None = None
     reruns: list[EntryRerun] = field(default_factory=list)
@@ -143,6 +147,7 @@ def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry
         speed_up_assessed=speed_up,
         flags=_flags(view, members, audits),
         audits=audits,
+        rates=rates_of(view, indexed) if (indexed := view.queries.run(run.digest)) else None,
         issues=sum(note.spec["type"] == "issue" for note in notes),
         reruns=reruns,
     )

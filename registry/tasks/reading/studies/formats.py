@@ -15,7 +15,7 @@ from registry.tasks.reading.studies.tables import Cell, Figure, Grid
 _CSV_COLUMNS = (
     *("label", "group", "run", "baseline", "workload", "status", "standing", "value"),
     *("baseline_value", "unit", "speedup", "timed_together", "evidence", "flags", "study", "link"),
-    *("card", "study_standing"),
+    *("card", "study_standing", "tflops", "gb_per_s", "bound", "share_of_limit"),
 )
 _TABULAR = r"""\begin{tabular}{%(columns)s}
 \toprule
@@ -75,6 +75,10 @@ def _csv(writing: Writing) -> str:
                 "study": study.digest,
                 "card": entry.card,
                 "study_standing": study.standing.label,
+                "tflops": entry.rates and entry.rates.tflops,
+                "gb_per_s": entry.rates and entry.rates.gb_per_s,
+                "bound": entry.rates and entry.rates.bound,
+                "share_of_limit": entry.rates and entry.rates.share,
                 "link": writing.address(figure) if isinstance(figure, Figure) else None,
             }
             writer.writerow({name: inert_cell(cell) for name, cell in row.items()})
@@ -85,7 +89,7 @@ def _markdown(writing: Writing) -> str:
     def cell(content: Cell) -> str:
         if isinstance(content, Figure):
             return f"[{content.text}]({writing.address(content)})"
-        is_inert = re.fullmatch(r"[A-Za-z0-9 ,–×%]*|[0-9.]+[×%]", content)
+        is_inert = re.fullmatch(r"[A-Za-z0-9 ,–×%]*|[0-9.]+[×%]?", content)
         return content if is_inert else markdown_code(content).replace("|", r"\|")
 
     def table(grid: Grid) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from statistics import median_low
 
 from registry.format.text import count
 from registry.rules.citing.quantities import (
@@ -14,6 +15,7 @@ from registry.rules.citing.quantities import (
     VALUE,
     Quantity,
 )
+from registry.rules.evidence import work
 from registry.rules.evidence.agreement import Agreement
 from registry.rules.evidence.metrics import POLICY, THRESHOLDS, Metrics
 from registry.rules.records.values import Value, decimals
@@ -114,10 +116,12 @@ def entry_cells(study: StudyReport, entry: StudyEntry) -> tuple[Cell, Cell]:
 
 def entries_grid(study: StudyReport) -> Grid:
     rows: list[list[Cell]] = []
+    more = work.COLUMNS if any(entry.rates for entry in study.entries) else ()
     for entry in study.entries:
         texts = (entry.label, entry.group or "", status_of(entry), entry.evidence or NONE)
-        rows.append([*texts, *entry_cells(study, entry)])
-    return Grid(ENTRY_COLUMNS, rows, 4)
+        rates = entry.rates.cells if entry.rates else [NONE] * len(more)
+        rows.append([*texts, *entry_cells(study, entry), *rates])
+    return Grid([*ENTRY_COLUMNS, *more], rows, 4)
 
 
 def rerun_grids(reruns: SignersReruns) -> tuple[Grid, Grid]:
@@ -190,6 +194,14 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
         yield (
             "baselines",
             "; ".join(f"{number} over {name}" for name, number in study.baselines.items()),
+        )
+    if limited := [entry.rates for entry in study.entries if entry.rates and entry.rates.bound]:
+        middle = median_low(rates.share or 0 for rates in limited)
+        computing = sum(rates.bound == "compute" for rates in limited)
+        yield (
+            "speed of light",
+            f"the median of {count(len(limited), 'run')} is at {decimals(100 * middle, 0)}% of its "
+            f"limit; {computing} are bound by compute, and {len(limited) - computing} by memory",
         )
     if selection := study.manifest.spec.get("selection"):
         yield "selection", f"from up to {selection['samples']} samples: {selection['rule']}"
