@@ -32,6 +32,10 @@ COMMANDS = {
         "source": "get the code that was timed, checked against its pin",
     },
     "looking": {"show": "print what is known about a record", "compare": "put runs side by side"},
+    "trends": {
+        "history": "follow a library's function over its commits",
+        "room": "list the problems that are furthest from a card's limit",
+    },
     "agents": {"mcp": "serve the read commands to an agent, over stdio"},
     "citing": {"cite": "write a citation, or check those in a paper"},
     "studies": {
@@ -39,6 +43,7 @@ COMMANDS = {
         "report": "give a study's metrics, as text, a table or LaTeX macros",
     },
     "measuring.tries": {"try": "check and time a kernel, with no registry and no key"},
+    "measuring.counting": {"count": "count a problem's FLOPs and bytes, with no card"},
     "measuring.job": {"job": "write a job and the runner, to measure on another machine"},
     "measuring.signing": {
         "rerun": "time a run again here, sign the result and store it",

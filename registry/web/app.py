@@ -10,7 +10,7 @@ from registry.tasks.place import Place
 from registry.web import errors, guards, rendering
 from registry.web.caching import Replies
 from registry.web.config import Config
-from registry.web.routes import api, browsing, finding, permalinks, studies, submitting
+from registry.web.routes import api, browsing, charts, finding, permalinks, studies, submitting
 from registry.web.site import LiveSite, Site
 
 
@@ -41,6 +41,6 @@ def app_for(site: Site, replies: Replies) -> Flask:
     app.after_request(guards.add_headers)
     for kind in (RegistryError, HTTPException, OSError):
         app.register_error_handler(kind, errors.respond)
-    for module in (permalinks, browsing, finding, studies):
+    for module in (permalinks, browsing, charts, finding, studies):
         app.register_blueprint(module.routes)
     return app

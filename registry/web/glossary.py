@@ -21,6 +21,8 @@ TERMS = {
         "environment.",
         "study": "A table of results as one record. Each entry is a workload, with its run and "
         "baseline.",
+        "count": "The FLOPs and bytes of one forward pass of a workload's reference, by a named "
+        "method.",
         "publication": "Who published which runs, and on what terms.",
         "note": "A remark on records, which changes nothing. An audit is one that a maintainer "
         "reviewed.",
@@ -33,6 +35,8 @@ TERMS = {
         "attempt": "One fresh process that makes 100 trials.",
         "timing profile": "It fixes the timer, the warm-up and the cache state.",
         "job": "All that the runner needs. Its result is what was measured, and is not signed yet.",
+        "bench file": "A problem with sizes, inputs and a reference function. Its kernels are a "
+        "library's own functions.",
         "sweep": "One problem at many sizes. In FlashInfer-Trace, the problem is a definition and "
         "a kernel is a solution.",
     },
@@ -51,6 +55,8 @@ TERMS = {
         "in one job; a study may also divide two times that were measured apart.",
         "leaderboard": "The signed speed-ups for one problem, card and baseline. It ranks no "
         "times.",
+        "speed of light": "The least time that a card's peak bandwidth and arithmetic allow for a "
+        "workload's counted bytes and FLOPs. A run's share of it is that time over its own.",
         "flag": "A reason for care with a run.",
         "claim": "A number that links to a record.",
         "cohort": "The serving runs with one model, workload, harness, quality policy and set of "

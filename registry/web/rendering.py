@@ -20,8 +20,16 @@ from registry.rules.evidence.assessment import STRANGERS_TEXT, is_strangers
 from registry.rules.records.attestations import CAVEAT
 from registry.rules.records.completeness import excerpt
 from registry.rules.records.references import dig
-from registry.rules.records.values import decimals, measured, primary_value, quantity, significant
+from registry.rules.records.values import (
+    decimals,
+    measured,
+    memory,
+    primary_value,
+    quantity,
+    significant,
+)
 from registry.runner.contract.cards import card_of
+from registry.tasks.reading.charts import history
 from registry.tasks.reading.lists import listing
 from registry.tasks.reading.lists.filters import Filters
 from registry.tasks.reading.lists.folding import RERUNS_A_RUN
@@ -121,6 +129,7 @@ def install(app: Flask) -> None:
         "decimals": decimals,
         "significant": significant,
         "count": count,
+        "memory": memory,
         "card": card_of,
         "measured": measured,
         "value": primary_value,
@@ -134,6 +143,7 @@ def install(app: Flask) -> None:
         "is_static": lambda: site().static,
         "command": command,
         "href": href,
+        "history_path": history.path_of,
         "permalink": permalink,
         "dig": dig,
         "excerpt": excerpt,

@@ -2,6 +2,7 @@
 
 import html
 import re
+from itertools import product
 from types import SimpleNamespace
 
 from registry.format.paths import digest_at, hex_of
@@ -9,6 +10,7 @@ from registry.rules.records.modes import COMPILED
 from registry.tasks.place import Place
 from registry.web.app import create_app
 from registry.web.config import Config
+from tests.support import benches
 from tests.support.builder import MS, PROBLEM, new_key
 
 HOSTILE = '=1+1 <script>alert("x")</script> \\input{/etc/passwd} @octocat \x1b[31m & 100%'
@@ -62,6 +64,9 @@ def showcase(reg):
         {"label": "other", "run": superseded, "baseline": retracted},
     )
     paired, serving = reg.paired(lab), reg.serving_run()
+    for depth, n in product((1, 2, 3), benches.SIZES[:2]):
+        function = benches.at_a_commit(reg, lab, depth, (n * 1000 * (1 + (depth == 2)),) * 3, n=n)
+    count = benches.counted(reg, function.spec["workloadDigest"], 10**9, 10**8)
     reg.commit()
     reg.correct("retract", retracted, reason=HOSTILE)
     correction = reg.correct("supersede", superseded, run)
@@ -112,6 +117,14 @@ def pages_of(client, shown):
         "compare": f"/compare?run={shown.run.digest}&run={shown.hostile.digest}",
         "cards": "/cards",
         "card": "/cards/nvidia-h100-80gb-hbm3",
+        "roofline": "/cards/nvidia-h100-80gb-hbm3/roofline",
+        "history": "/history/mylib.ops/softmax",
+        "sizes": link(
+            client.get(link(shown.function, ".json")).json["workload"]["spec"][
+                "operationSpecDigest"
+            ]
+        ),
+        "count": link(shown.count),
         "source": "/sources/a-lab",
         "signers": "/signers",
         "signer": f"/signers/{hex_of(shown.lab.signer.id)}",

@@ -38,6 +38,8 @@ def test_real_replies_match_the_description_and_it_lists_every_route(shown):
         "/api/leaderboards/{workload}/{card}/{mode}": [
             "/api" + pages_of(site, shown)["leaderboard"]
         ],
+        "/api/history/{name}": ["/api/history/softmax"],
+        "/api/cards/{name}/room": [f"/api/cards/{card}/room"],
         "/api/wanted/{name}": [f"/api/wanted/{card}"],
     }
     for path, methods in description["paths"].items():

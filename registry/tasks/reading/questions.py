@@ -12,6 +12,9 @@ from registry.format.errors import BadInput
 from registry.rules.citing.formats import FORMATS
 from registry.tasks.place import Place
 from registry.tasks.reading import comparing
+from registry.tasks.reading.charts import history as histories
+from registry.tasks.reading.charts import roofline
+from registry.tasks.reading.charts.history import History
 from registry.tasks.reading.citing.cite import citations
 from registry.tasks.reading.dossier import Dossier, dossier
 from registry.tasks.reading.finding import best as answering
@@ -56,6 +59,14 @@ def compare(place: Place, names: list[str]) -> comparing.Comparison:
 
 def report(place: Place, name: str) -> StudyReport:
     return ask(place, lambda view: reports(view, [name])[0])
+
+
+def history(place: Place, name: str) -> History:
+    return ask(place, lambda view: histories.history(view, name))
+
+
+def room(place: Place, card: str) -> roofline.Roofline:
+    return ask(place, lambda view: roofline.asked_for(view, card))
 
 
 def cite(place: Place, name: str, form: str) -> str:

@@ -7,6 +7,7 @@ from flask import Blueprint, Response, current_app, request
 from registry.format.replies import reply
 from registry.format.text import slug
 from registry.tasks.reading import comparing
+from registry.tasks.reading.charts import history, roofline
 from registry.tasks.reading.finding import search
 from registry.tasks.reading.finding.best import ANSWERS_A_PAGE, best
 from registry.tasks.reading.finding.best_reply import Best
@@ -113,6 +114,20 @@ def boards(view: View) -> Page[leaderboards.BoardName]:
 def board(view: View, workload: str, card: str, mode: str) -> leaderboards.Board:
     name, (_, filters) = leaderboards.named(view, f"sha256:{workload}", card, mode), search_terms()
     return search.board(view, name, filters, cursor(), limit())
+
+
+@routes.get("/api/history/<name>")
+@reads
+@described("A library's function over its commits")
+def function_history(view: View, name: str) -> history.History:
+    return history.history(view, name)
+
+
+@routes.get("/api/cards/<name>/room")
+@reads
+@described("The problems that are furthest from a card's limit")
+def room(view: View, name: str) -> roofline.Roofline:
+    return roofline.asked_for(view, name)
 
 
 @routes.get("/api/kinds/<name>")

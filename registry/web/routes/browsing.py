@@ -9,6 +9,7 @@ from registry.format.kinds import Kind
 from registry.format.text import markdown_code
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 from registry.tasks.reading import comparing
+from registry.tasks.reading.charts import roofline
 from registry.tasks.reading.finding import search
 from registry.tasks.reading.lists import groups, listing, overview, recent, wanted
 from registry.tasks.reading.view import View
@@ -109,7 +110,10 @@ def card(view: View, name: str) -> str:
         overview.card_names(view, name)[0],
         listing.runs(view, overview.on_card(view, name), cursor()),
     )
-    return page("runs.html", view, title=title, runs=cut, card=name, query={"card": title})
+    roof = None if cursor() else roofline.of_card(view, name)
+    return page(
+        "runs.html", view, title=title, runs=cut, card=name, roofline=roof, query={"card": title}
+    )
 
 
 @routes.get("/cards/<name>/runs.csv")

@@ -35,7 +35,7 @@ _BOARD_COLUMNS = (
 def of_board(view: View, board: Board) -> Response:
     base = base_url(view)
     rows = (_cells(base, entry.run) | _board_cells(entry) for entry in board.entries.items)
-    return _as_csv(_BOARD_COLUMNS, rows, ["leaderboard", board.name.title, board.name.card])
+    return as_csv(_BOARD_COLUMNS, rows, ["leaderboard", board.name.title, board.name.card])
 
 
 def of_runs(view: View, runs: list[Result], *about: str) -> Response:
@@ -43,17 +43,17 @@ def of_runs(view: View, runs: list[Result], *about: str) -> Response:
     rows = (
         _cells(base, run) | {"observed_at": run.observed, "comparison_key": run.key} for run in runs
     )
-    return _as_csv(_RUN_COLUMNS, rows, ["runs", *about])
+    return as_csv(_RUN_COLUMNS, rows, ["runs", *about])
 
 
 def of_serving_runs(view: View, runs: Page[ServingResult], *about: str) -> Response:
     require_few_enough(runs.total)
     base = base_url(view)
     rows = (_cells(base, run) | _serving_cells(run) for run in runs.items)
-    return _as_csv(_SERVING_COLUMNS, rows, ["serving", *about])
+    return as_csv(_SERVING_COLUMNS, rows, ["serving", *about])
 
 
-def _as_csv(
+def as_csv(
     columns: Sequence[str], rows: Iterable[Mapping[str, object]], about: list[str]
 ) -> Response:
     text = io.StringIO()

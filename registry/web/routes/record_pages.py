@@ -7,7 +7,9 @@ from typing import Any
 from registry.format.kinds import Kind
 from registry.format.paths import Blob, Shelf
 from registry.rules.questions.query import parse
+from registry.rules.records.functions import LibraryFunction
 from registry.runner.contract.source_tree import SourceTree
+from registry.tasks.reading.charts.sizes import sweeps
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.finding import search
 from registry.tasks.reading.finding.interpretation import Reading
@@ -36,7 +38,14 @@ def _run(view: View, record: Dossier) -> RecordPage:
     )
     boards = leaderboards.with_run(view, record.digest) if record.run.claim else []
     sizes = sizes_of(record.run.workload)
-    return "run.html", {"peers": peers, "boards": boards, "sizes": sizes, "form": {}}
+    function = record.run.implementation and LibraryFunction.of(record.run.implementation.spec)
+    return "run.html", {
+        "peers": peers,
+        "boards": boards,
+        "sizes": sizes,
+        "function": function,
+        "form": {},
+    }
 
 
 def _serving_run(view: View, record: Dossier) -> RecordPage:
@@ -52,12 +61,12 @@ def _study(view: View, record: Dossier) -> RecordPage:
 
 def _with_groups(view: View, record: Dossier) -> RecordPage:
     query, filters = search_terms()
+    where = search.narrowed(view, record.digest, query, filters)
     return _plain(
         view,
         record,
-        tables=groups.tables_by_size(
-            view, search.narrowed(view, record.digest, query, filters), cursor()
-        ),
+        tables=groups.tables_by_size(view, where, cursor()),
+        sweeps=sweeps(view, where) if record.shelf is Kind.OPERATION and not cursor() else [],
         boards=leaderboards.names(view, listing.runs_of(view, record.digest)),
         query=query,
         filters=filters.given,
@@ -101,6 +110,7 @@ PAGES: dict[Shelf, Callable[[View, Dossier], RecordPage]] = {
     Kind.SERVING_CONFIGURATION: _plain,
     Kind.SERVING_WORKLOAD: _plain,
     Kind.SERVING_RUN: _serving_run,
+    Kind.COUNT: _plain,
     Kind.STUDY: _study,
     Kind.PUBLICATION: _with_subjects,
     Kind.NOTE: _with_subjects,

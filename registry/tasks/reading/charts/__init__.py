@@ -1,0 +1,1 @@
+"""Results as lines and points, whatever then draws them."""
