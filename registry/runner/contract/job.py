@@ -92,6 +92,7 @@ class Task:
     wanted: str | None = None  # why, if it was picked from the wanted list
     expected_ns: int = 0  # one call's time: its original's, or for a first measurement elsewhere
     unreviewed: bool = False  # it is one of a folder of kernels, which nobody may have read
+    is_against_a_revision: bool = False  # whose side must then load nothing from the work tree
     counts: bool = False  # its workload's FLOPs and bytes, too
     tensors: dict[str, bytes] = field(default_factory=dict)  # those that its workload pins
 
@@ -236,6 +237,7 @@ def _task(
         specs=specs,
         secret=secret,
         unreviewed=bool(task.get("unreviewed")),
+        is_against_a_revision=bool(task.get("against")),
         counts=bool(task.get("count")),
         tensors={pin: sources[pin] for pin in stored_tensors(specs[task["workload"]])},
     )

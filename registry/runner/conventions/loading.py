@@ -80,7 +80,7 @@ def unpack(role: str, tree: SourceTree) -> Path:
     near = (folder / tree.entry).parent
     scope = _Scope(
         folder,
-        names=tree.regular_names - _NEVER_REPLACED,
+        names=(tree.regular_names | _namespaces_among(tree.top_level_names)) - _NEVER_REPLACED,
         beside=[path for path in near.iterdir() if path.suffix != ".py"],
         search_path=list(dict.fromkeys([str(near), str(folder)])),
     )
@@ -129,6 +129,13 @@ def _switch(role: str, scope: _Scope) -> None:
     _scopes.pop(role, None)
     _scopes[role] = scope
     scope.enter()
+
+
+def _namespaces_among(names: set[str]) -> set[str]:
+    """Those that are loaded as packages with no __init__.py, which hold another role's modules."""
+    return {
+        name for name in names & sys.modules.keys() if not vars(sys.modules[name]).get("__file__")
+    }
 
 
 def _folder_of(role: str) -> Path:

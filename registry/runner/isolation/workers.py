@@ -106,7 +106,7 @@ class Workers:
             self._home, readable, with_cards=with_cards
         )
         request |= {"action": action, "device": self.device, "confinement": paths}
-        request["requiresPins"] = self.requires_pins
+        request["requiresPins"] = self.requires_pins or bool(request.get("requiresPins"))
         (self._mailbox / "request.json").write_text(json.dumps(request), encoding="utf-8")
         (self._mailbox / "reply.json").unlink(missing_ok=True)
         home.mkdir(parents=True, exist_ok=True)

@@ -100,5 +100,6 @@ def code_for_a_worker(task: Task, side: Side | None) -> dict[str, Any]:
         "workload": task.workload_for_workers,
         "profile": task.profile.name,
         "backward": task.profile.backward,
+        "requiresPins": task.is_against_a_revision,
         "mode": side.mode if side else "eager",
     }

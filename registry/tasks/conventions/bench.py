@@ -49,7 +49,9 @@ class BenchConvention:
         rivals = reader.rivals_of(kernels, _kernel)
         if request.against:
             rivals = {one.digest: _at_revision(one, request.against, reader) for one in kernels}
-        code = reader.problem(request.problem)
+        # The bench file finds the library as the functions do, and gets its own copy.
+        from_here = replace(reader, how=replace(reader.how, first_folder=Path.cwd()))
+        code = from_here.problem(request.problem)
         sizes = _sizes(code, reader)
         operation = bench.operation(code, list(sizes.values()))
         cases = [
@@ -86,6 +88,12 @@ def _kernel(path: Path, reader: Reader) -> SourceFile:
         if function.module.endswith(".py"):
             raise BadInput(f"{path} names a file. Name its module, without the .py.")
         return libraries.in_the_work_tree(function, reader.request.licence, reader.with_includes)
+    if (
+        not path.exists()
+        and LibraryFunction.named(meant := ":".join(str(path).rsplit(".", 1)))
+        and path.suffix != ".py"
+    ):
+        raise BadInput(f"{path} is no file. For a function, write {meant}.")
     return reader.kernel(path)
 
 

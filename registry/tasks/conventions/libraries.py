@@ -5,6 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from registry.adapters import files
 from registry.adapters.git.repository import Repository
 from registry.format.errors import BadInput, CannotRun
 from registry.rules.records.functions import LibraryFunction, Revision
@@ -46,7 +47,18 @@ def at_revision(function: LibraryFunction, revision: str, how: Gathering) -> Sou
             if entry.is_file and (copy.suffix == ".py" or copy in includes):
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(tree.load(entry, 8 * MAX_SOURCE))
-        there = replace(how, moved=moved, includes=list(filter(Path.exists, includes)))
+        # A file that Git ignores, such as a generated _version.py, is the same at every revision.
+        for path in _gathered(function, root, how).origins.values():
+            if moved(path) != path and repository.work_tree().ignores(
+                moved(path).relative_to(folder).as_posix()
+            ):
+                files.write(moved(path), files.read(path), durable=False)
+        there = replace(
+            how,
+            first_folder=moved(root.resolve()),
+            moved=moved,
+            includes=list(filter(Path.exists, includes)),
+        )
         try:
             code = _gathered(function, moved(root.resolve()), there)
         except BadInput as error:
@@ -95,13 +107,21 @@ def _repository_around(path: Path) -> Repository | None:
 
 
 def _revision(repository: Repository, code: Gathered) -> Revision | None:
-    """It is dirty if a tracked file has changed, or one that it loads is not in the commit."""
+    """It is dirty if a tracked file has changed, or one that it loads is not as committed."""
     if (commit := repository.head()) is None:
         return None
-    tree, top = repository.tree(commit), repository.path
-    loaded = (path.resolve() for path in code.origins.values())
-    is_dirty = any(map(tree.entry, repository.uncommitted())) or not all(
-        path.is_relative_to(top) and tree.entry(path.relative_to(top).as_posix()) for path in loaded
-    )
+    has_changes = any(map(repository.tree(commit).entry, repository.uncommitted()))
+    is_dirty = has_changes or not all(map(_is_as_committed, code.origins.values()))
     depth = None if repository.is_shallow else len(repository.history(commit))
     return Revision(commit, f"{repository.date_of(commit):%Y%m%d%H%M%S}", depth, is_dirty)
+
+
+def _is_as_committed(path: Path) -> bool:
+    """In its own repository, which may be a submodule. A generated version file is in none."""
+    repository = _repository_around(path := path.resolve())
+    if not repository or not (commit := repository.head()):
+        return False
+    name = path.relative_to(repository.path).as_posix()
+    if (committed := repository.tree(commit).read(name, MAX_SOURCE)) is None:
+        return repository.work_tree().ignores(name) and "version" in path.name
+    return committed.splitlines() == files.read(path).splitlines()

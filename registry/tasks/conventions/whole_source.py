@@ -160,7 +160,7 @@ def whole_source(
     )
     local = (file for one in imports_in(entry, text) for file in one.files_under(beside))
     code.add_files([*map(absolute, how.includes), *parents, *local], root, beside)
-    if how.is_stored:
+    if how.is_stored or how.first_folder:
         code.add_what_is_elsewhere(inside, path)
     if not pins_packages:
         code.packages.clear()

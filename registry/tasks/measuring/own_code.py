@@ -93,6 +93,7 @@ class _Planner:
             baseline = self._candidate(case, rival) if rival else own
             task |= {"candidate": draft.code(kernel), "baseline": draft.side(baseline)}
             task |= {"rival": draft.code(rival)} if rival else {}
+            task |= {"against": True} if request.against else {}
             draft.store.append(kernel.digest)
         if request.has_samples:
             task["unreviewed"] = True

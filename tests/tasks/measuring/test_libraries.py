@@ -219,3 +219,34 @@ def test_a_real_function_of_liger_is_checked_in_the_interpreter(tmp_path, monkey
     assert tried["kernelsRun"] == [
         f"_softmax_single_block_{way}_kernel" for way in ("backward", "forward")
     ]
+
+
+@pytest.mark.parametrize(
+    ("ops", "status"),
+    [
+        ("from spaced.inner import softmax", "passed"),
+        ("import importlib\nsoftmax = importlib.import_module('spaced.' + 'inner').softmax", None),
+    ],
+)
+def test_the_side_of_a_revision_never_runs_the_work_tree(library, monkeypatch, ops, status):
+    """`spaced` has no __init__.py, and the bench file imports it too."""
+    bench = FILES["bench.py"].replace(', {"n": 256}', "") + "import spaced.inner\n" * bool(status)
+    commit(library, {"bench.py": bench, "mylib/ops.py": ops, "spaced/inner.py": OPS})
+    write(library, {"spaced/inner.py": lasting(10_000)})
+    monkeypatch.setenv("PYTHONPATH", str(library))
+    given = ["bench.py", "--candidate", "mylib.ops:softmax", "--against", "main", *ON_THE_CPU]
+    (tried,) = cli("try", *given).json["tries"]
+    assert tried["status"] == status
+    assert tried["speedUp"] < 0.5 if status else "no digest pins it" in tried["reason"]
+
+
+def test_a_revision_has_its_own_helpers_and_the_work_trees_generated_files(library):
+    ops = "import helper\nfrom mylib import _version\n"
+    commit(library, {"mylib/ops.py": ops, "helper.py": "", ".gitignore": "_version.py\n"})
+    write(library, {"mylib/_version.py": "V = 1"})
+    assert not pinned().function.revision.is_dirty
+    git(library, "update-index", "--assume-unchanged", "mylib/ops.py")
+    write(library, {"mylib/ops.py": "from mylib import _version\n"})
+    assert pinned().function.revision.is_dirty
+    (library / "helper.py").unlink()
+    assert {"helper.py", "mylib/_version.py"} <= pinned(revision="main").files.keys()
