@@ -18,8 +18,8 @@ _HISTORY_COLUMNS = (
     *("peak_bytes", "step_from", "evidence", "permalink"),
 )
 _SIZE_COLUMNS = (
-    *("plot", "implementation", "axis", "size", "time_ns", "speedup", "baseline", "timed_together"),
-    *("evidence", "permalink"),
+    *("plot", "implementation", "axis", "size", "value", "unit", "speedup", "baseline"),
+    *("timed_together", "evidence", "permalink"),
 )
 _ROOFLINE_COLUMNS = (
     *("title", "time_ns", "flops", "bytes", "tflops", "gb_per_s", "precision", "bound"),
@@ -73,7 +73,8 @@ def sizes_csv(view: View, name: str) -> Response:
             "implementation": line,
             "axis": sweep.axis,
             "size": at.size,
-            "time_ns": at.timed.nanoseconds,
+            "value": at.timed.value.number,
+            "unit": at.timed.value.unit,
             "speedup": at.speed_up,
             "baseline": sweep.baseline,
             "timed_together": at.timed_together,

@@ -1,18 +1,22 @@
 """A library's function at each size, over the library's commits."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
+from registry.adapters.index.answers import IndexedRun
 from registry.adapters.index.conditions import RUNS, of_function
 from registry.adapters.index.queries import Choices
-from registry.format.errors import NotFound
+from registry.format.canonical import canonical, digest_of
+from registry.format.errors import BadInput, NotFound
 from registry.format.kinds import Kind
 from registry.format.replies import Digest, reply
 from registry.format.text import natural, shorten
 from registry.rules.evidence.levels import Level
 from registry.rules.evidence.steps import AtACommit, is_a_step
 from registry.rules.records.functions import LibraryFunction, Revision
+from registry.rules.records.source_files import SourceFile
 from registry.rules.records.values import Value, decimals
 from registry.tasks.reading.charts.chart import Axis, Chart, Line, Point
 from registry.tasks.reading.charts.results import Timed, ranked_times
@@ -152,18 +156,21 @@ def _history_of(view: View, function: str) -> History:
     lines: dict[tuple[str, ...], dict[str, list[tuple[Revision, Timed]]]] = defaultdict(
         lambda: defaultdict(list)
     )
+    operations: dict[tuple[str, ...], str] = {}
     for one in ranked_times(view, where):
         run = one.run
         named = LibraryFunction.of(view.records.spec(run.implementation, Kind.IMPLEMENTATION))
-        if named and named.revision and not named.revision.is_dirty:
-            key = (run.operation or "", run.card or "withheld", run.protocol, *_signer(one))
-            lines[key][run.workload].append((named.revision, one))
+        if one.value.unit == "ns" and named and named.revision and not named.revision.is_dirty:
+            for signer in one.vouchers:
+                key = (_bench_file(view, run), run.card or "withheld", run.protocol, *signer)
+                lines[key][_inputs(view, run)].append((named.revision, one))
+                operations[key] = run.operation or ""
             shown += 1
     series = [
         Series(
             function,
-            operation,
-            listing.brief(view, operation).title,
+            operations[key],
+            listing.brief(view, operations[key]).title,
             card,
             listing.brief(view, protocol).title,
             signer,
@@ -171,17 +178,27 @@ def _history_of(view: View, function: str) -> History:
                 (_of_a_size(view, runs) for runs in sizes.values()), key=lambda s: natural(s.size)
             ),
         )
-        for (operation, card, protocol, signer, _), sizes in lines.items()
+        for key, sizes in lines.items()
+        for _, card, protocol, signer, _ in [key]
     ]
     return History(series, view.queries.count(where) - shown)
 
 
-def _signer(one: Timed) -> tuple[str, str]:
-    """Who vouches for it, and their id. Anyone can name a commit, so signers share no line."""
-    for signed in one.assessed.signers:
-        signer = signed.attestation.signer
-        return (signed.role, "") if signed.operator else (f"{signer}: {signed.role}", signer.id)
-    return "unsigned", ""
+def _bench_file(view: View, run: IndexedRun) -> str:
+    """The digest of that file alone. What it imports of the library changes with each commit."""
+
+    def of_its_entry() -> str:
+        data = view.records.artifact(run.problem) if run.problem else None
+        with suppress(BadInput):
+            return digest_of(SourceFile("", data).entry) if data else run.operation or ""
+        return run.operation or ""
+
+    return view.remembered(("bench file", run.operation), of_its_entry)
+
+
+def _inputs(view: View, run: IndexedRun) -> str:
+    workload = view.records.spec(run.workload, Kind.WORKLOAD_CASE)
+    return repr(canonical([workload.get("axes", run.workload), workload.get("tensors")]))
 
 
 def _of_a_size(view: View, runs: list[tuple[Revision, Timed]]) -> SizeHistory:

@@ -40,7 +40,7 @@ class Room:
 @reply("card problems caveat")
 @dataclass(frozen=True)
 class Roofline:
-    """`problems` have the most room first."""
+    """`problems` have the verified first, and then the most room."""
 
     card: str
     sheet: DataSheet
@@ -93,7 +93,11 @@ def _rooms(view: View, name: str) -> list[Room]:
     for one in ranked_times(view, overview.on_card(view, name).also(COUNTED)):
         if (rates := rates_of(view, one.run)) and rates.share:
             best.setdefault((rates.work.record, rates.precision), (one, rates))
-    rooms = (
+    ordered = sorted(
+        best.values(),
+        key=lambda pair: (pair[0].assessed.precedence, pair[1].share, pair[0].run.digest),
+    )
+    return [
         Room(
             one.run.digest,
             one.run.title,
@@ -102,6 +106,5 @@ def _rooms(view: View, name: str) -> list[Room]:
             one.assessed.disputed,
             rates,
         )
-        for one, rates in best.values()
-    )
-    return sorted(rooms, key=lambda room: (room.rates.share, room.digest))
+        for one, rates in ordered
+    ]

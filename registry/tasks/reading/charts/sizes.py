@@ -4,18 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from registry.adapters.index.conditions import Where
+from registry.adapters.index.conditions import RUNS, Where, among
+from registry.format.errors import BadInput
 from registry.format.kinds import Kind
 from registry.format.paths import short
 from registry.format.text import natural
 from registry.rules.kinds import titles
 from registry.rules.records.functions import LibraryFunction
 from registry.rules.records.modes import EAGER
-from registry.rules.records.values import decimals, quantity
+from registry.rules.records.values import decimals
 from registry.tasks.reading.charts.chart import Axis, Chart, Line, Point
 from registry.tasks.reading.charts.results import Timed, ranked_times
+from registry.tasks.reading.lists import listing
 from registry.tasks.reading.lists.groups import method_of
 from registry.tasks.reading.record import assessing
+from registry.tasks.reading.studies.report import reports
 from registry.tasks.reading.view import View
 
 MAX_LINES = 8
@@ -34,7 +37,10 @@ class AtASize:
 
 @dataclass(frozen=True)
 class Sweep:
-    """Runs with one environment, protocol and dtype, whose other axes are equal."""
+    """Runs with one environment, protocol and dtype, whose other axes are equal.
+
+    They are all verified, or all one signer's or source's, so no stranger alters another's plot.
+    """
 
     title: str
     method: str
@@ -53,14 +59,16 @@ class Sweep:
                 name,
                 [
                     Point(
-                        at.size, at.timed.nanoseconds, f"{name}: {quantity(at.timed.nanoseconds)}"
+                        at.size,
+                        at.timed.value.nanoseconds or at.timed.value.number,
+                        f"{name}: {at.timed.value.amount}",
                     )
                     for at in points
                 ],
             )
             for name, points in self.shown.items()
         ]
-        return Chart(self.title, self._across, Axis("time", "time"), lines)
+        return Chart(self.title, self._across, self._up, lines)
 
     @property
     def speed_ups(self) -> Chart:
@@ -80,6 +88,15 @@ class Sweep:
         )
 
     @property
+    def _up(self) -> Axis:
+        value = next(iter(self.lines.values()))[0].timed.value
+        if value.nanoseconds is None:
+            return Axis(
+                f"{value.metric}, in {value.amount.split()[1]}", "number", is_logarithmic=False
+            )
+        return Axis("time", "time")
+
+    @property
     def _across(self) -> Axis:
         sizes = (at.size for points in self.lines.values() for at in points)
         return Axis(self.axis, "size", is_logarithmic=min(sizes) > 0)
@@ -94,9 +111,13 @@ def sweeps(view: View, where: Where) -> list[Sweep]:
     alike: dict[object, dict[str, list[Timed]]] = defaultdict(lambda: defaultdict(list))
     for one in (one for one in ranked_times(view, where) if one.run.workload in axes):
         run = one.run
-        alike[run.environment, run.protocol, run.metric, kinds[run.workload]][run.workload].append(
-            one
+        vouching = (
+            one.assessed.level.is_verified,
+            "" if one.assessed.level.is_verified else one.vouchers[0],
         )
+        alike[vouching, run.environment, run.protocol, run.metric, kinds[run.workload]][
+            run.workload
+        ].append(one)
     made = [
         _sweep(view, axis, {w: axes[w] for w in members}, [one for w in members for one in runs[w]])
         for runs in alike.values()
@@ -110,6 +131,25 @@ def sweeps(view: View, where: Where) -> list[Sweep]:
         return strongest, natural(sweep.title)
 
     return sorted(made, key=place)
+
+
+def of_named(view: View, names: list[str]) -> list[Sweep]:
+    """Of one operation; or of studies, whose runs are then all that is drawn."""
+    digests = list(map(view.resolve, names))
+    if len(digests) == 1 and view.shelf_of(digests[0]) is Kind.OPERATION:
+        where = listing.runs_of(view, digests[0])
+    else:
+        entries = [entry for study in reports(view, names) for entry in study.entries]
+        where = RUNS.also(
+            among(filter(None, (run for e in entries for run in (e.run, e.baseline))))
+        )
+    if view.queries.runs_by_operation(where, 1).total != 1 or not (made := sweeps(view, where)):
+        raise BadInput(
+            "--sizes needs one operation that was measured at several sizes. Give its digest, "
+            "which "
+            "`registry search` finds, or a study of it."
+        )
+    return made
 
 
 def _but_for_its_axes(view: View, workload: str) -> tuple[str, ...]:
@@ -151,8 +191,13 @@ def _sweep(view: View, axis: str, axes: dict[str, Axes], runs: list[Timed]) -> S
 
     def as_a_baseline(code: str) -> tuple[object, ...]:
         """The problem's own code, or else a source's usual one, or else the slowest."""
-        is_usual = first[code].implementation_title in _USUAL_BASELINES
-        return first[code].interface == EAGER, is_usual, len(by_code[code]), first[code].number
+        is_usual = (first[code].implementation_title or "").lower() in _USUAL_BASELINES
+        return (
+            first[code].interface == EAGER,
+            is_usual,
+            len(by_code[code]),
+            next(iter(by_code[code].values())).slowness,
+        )
 
     baseline = max(by_code, key=as_a_baseline)
     lines = {
@@ -216,4 +261,4 @@ def _at(view: View, size: int, one: Timed, baseline: Timed | None) -> AtASize:
     beside = view.queries.run(claim.speed_up.baseline) if claim else None
     if claim and beside and beside.implementation == baseline.run.implementation:
         return AtASize(size, one, claim.speed_up.factor, timed_together=True)
-    return AtASize(size, one, baseline.nanoseconds / one.nanoseconds, timed_together=False)
+    return AtASize(size, one, baseline.slowness / one.slowness, timed_together=False)

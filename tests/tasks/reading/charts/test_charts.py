@@ -172,3 +172,18 @@ def test_only_the_problem_whose_code_changed_is_below_the_compute_floor(real):
     for study in ("d7507abd", "ad066fbc"):
         flagged = real.cli("report", study, "--json").ok.json["flags"]["below_compute_floor"]
         assert [label.rpartition("/")[2] for label in flagged] == ["97_ScaledDotProductAttention"]
+
+
+def test_a_strangers_runs_alter_no_plot_of_an_operators_and_come_after_theirs(reg):
+    lab = reg.operator()
+    runs = [at_a_commit(reg, lab, 1, n=n) for n in (256, 1024)]
+    counted(reg, runs[0].spec["workloadDigest"], 10**9, 1)
+    reg.commit()
+    address = link(operation_in(reg, runs[0]), "/sizes.csv")
+    before = rows_at(client_of(reg), address)
+    theirs = at_a_commit(reg, new_key(), 1, slow=100 * MS, n=4096)
+    counted(reg, theirs.spec["workloadDigest"], 1, 1)
+    reg.commit()
+    assert rows_at(client_of(reg), address) == before
+    problems = reg.cli("room", "H100 SXM", "--json").ok.json["problems"]
+    assert [one["evidence"] for one in problems] == ["verified", "reproducible"]
