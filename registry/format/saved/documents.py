@@ -20,6 +20,7 @@ MAX_YAML = MAX_MANIFEST  # the parser is pure Python, so more than this is not a
 _MAX_FINDINGS = 1000  # by then it is the wrong file
 _RUN_PAGE = ("run", "protocol", "environment")
 _SUBMISSION = ("projects", "operations", "workloads", "implementations", "runs")
+_NOT_BLANK = re.compile(r"\S")
 _JSON_START = re.compile(r'^[^\S\n]*(?:\[\s*)?\{\s*"', re.MULTILINE)
 _FIRST_KEYS = "|".join(("apiVersion", "kind", "metadata", "spec", *_RUN_PAGE, *_SUBMISSION))
 _YAML_START = re.compile(rf"^(?:- +)?['\"]?(?:{_FIRST_KEYS})['\"]?:(?:\s|$)", re.MULTILINE)
@@ -91,6 +92,15 @@ def read_json(data: bytes, name: str, *, strict: bool = True) -> Any:
     if strict:
         _check(value, name)
     return value
+
+
+def read_json_values(data: bytes, name: str) -> list[Any]:
+    """One JSON value, or several in a row, as in JSON Lines. They may hold NaN."""
+    text, values, position = _text(data, name), [], 0
+    while start := _NOT_BLANK.search(text, position):
+        value, position = _json_at(text, start.start(), name)
+        values.append(value)
+    return values
 
 
 def _text(data: bytes, name: str) -> str:

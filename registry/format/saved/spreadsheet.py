@@ -9,13 +9,18 @@ from registry.format.errors import BadInput
 from registry.format.text import decode
 
 MAX_CELLS = 1_500_000
+MAX_CELL = 1 << 20  # characters; one may hold a kernel
 
 
 @dataclass(frozen=True)
 class Table:
-    columns: list[str]  # in lower case
+    headings: list[str]
     rows: dict[int, list[str]]  # by line, without those that are blank
     delimiter: str
+
+    @property
+    def columns(self) -> list[str]:
+        return [heading.lower() for heading in self.headings]
 
 
 def read_table(data: bytes, name: str, max_rows: int) -> Table:
@@ -28,6 +33,7 @@ def read_table(data: bytes, name: str, max_rows: int) -> Table:
     delimiter = max(",;\t", key=heading.count)
     if max(map(text.count, ",;\t")) > MAX_CELLS:
         raise BadInput(f"{name} has over {MAX_CELLS:,} cells. Split it.")
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
     rows = {}
     try:
@@ -38,5 +44,5 @@ def read_table(data: bytes, name: str, max_rows: int) -> Table:
                 raise BadInput(f"{name} has over {max_rows:,} rows under its first. Split it.")
     except csv.Error as error:
         raise BadInput(f"{name}, line {reader.line_num}: {error}. Check its quotes.") from error
-    columns = [cell.strip().lower() for cell in rows.pop(min(rows, default=0), [])]
-    return Table(columns, rows, delimiter)
+    headings = [cell.strip() for cell in rows.pop(min(rows, default=0), [])]
+    return Table(headings, rows, delimiter)
