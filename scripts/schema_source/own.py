@@ -50,11 +50,23 @@ CORRECTION = closed(
     author=_AUTHOR,
 ) | v.needs("action", "supersede", "replacement")
 
+_SAMPLE = {
+    "title": "a run's digest, or an object with a run and any baseline of its own",
+    "anyOf": [
+        v.reference("a run whose speed-up is over the entry's baseline"),
+        closed({"run": v.reference("a BenchmarkRun")}, baseline=v.reference("its own baseline")),
+    ],
+}
 _ENTRY = closed(
     {"label": text(200, 1)},
     group=about("Such as level1.", text(100, 1)),
     run=v.reference("a BenchmarkRun"),
     baseline=v.reference("the BenchmarkRun that its speed-up is over"),
+    samples=about("Every sample that has a run; `run` is among them.", array(_SAMPLE, 1, 20_000)),
+    samplesWithNoRun=about(
+        "How many more samples there were, which count as wrong.",
+        v.integer("a whole number from 1", 1) | {"maximum": 1_000_000},
+    ),
     workload=v.reference("in place of a run, where no kernel was produced"),
 ) | v.either("oneOf", "an entry with either a run or a workload", "run", "workload")
 _SELECTION = about(

@@ -30,7 +30,7 @@ _UNITS = {
 _UNIT = rf"(?:{'|'.join(sorted(_UNITS, key=len, reverse=True))})(?!\w)"
 _WHOLE_PART = r"[1-9][0-9]{0,2}(?:[, ][0-9]{3}(?![0-9])){1,9}+|[0-9]{1,30}+"
 _DIGITS = rf"(?:{_WHOLE_PART})?+(?:[.,][0-9]{{1,30}}+)?+"
-_ALONE = r"(?<![\w.,])"
+_ALONE = r"(?<![\w.,])(?<!pass@)(?<![0-9]@)"  # the k of pass@k or fast_1@k is no claim
 _NUMBER = rf"{_ALONE}(?=[-−]?\.?[0-9])[-−]?{_DIGITS}(?:e[-+]?[0-9]{{1,2}}+)?"
 _PLUS_OR_MINUS = r"\s*+(?:±|\+/-)\s*+"
 _OUT_OF = r"\s*+(?:/|of|out of)\s*+(?P<out_of>[0-9]{1,9}+)\b"

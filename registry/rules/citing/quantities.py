@@ -2,6 +2,8 @@
 
 #value  #speedup                              of a run
 #entries  #correct  #geomean  #fast_1.5       of a study
+#mean  #median  #pass@5  #fast_1@5            of a study too
+#geomean_low  #fast_1_high                    the ends of a study's intervals
 #group/NAME/geomean  #entry/LABEL/speedup     within a study; the name is percent-encoded
 #value/ms  #correct/percent                   with the unit of a number that has none
 """
@@ -12,9 +14,11 @@ from urllib.parse import quote, unquote
 
 VALUE, SPEED_UP, ENTRIES, CORRECT, GEOMEAN = "value", "speedup", "entries", "correct", "geomean"
 FAST = "fast_"
+ENDS = ("_low", "_high")
 _FRAGMENT = re.compile(
     r"(?:group/(?P<group>.+?)/|entry/(?P<entry>.+?)/)?"
-    r"(?P<name>value|speedup|entries|correct|geomean|fast_[0-9]{1,6}(?:\.[0-9]{1,6})?)"
+    r"(?P<name>value|speedup|entries|(?:correct|geomean|mean|median|pass(?=@|%40)"
+    r"|fast_[0-9]{1,6}(?:\.[0-9]{1,6})?)(?:(?<=[s0-9])(?:@|%40)[1-9][0-9]{0,5})?(?:_low|_high)?)"
     r"(?:/(?P<unit>[^/]{1,20}))?"
 )
 
