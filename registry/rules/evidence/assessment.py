@@ -33,6 +33,7 @@ from registry.rules.evidence.flags import FOUND_WRONG, OPERATOR_FAILURE, Flag
 from registry.rules.evidence.levels import Evidence, Level, Reproduction, Signed, SpeedUp
 from registry.rules.evidence.verdict import Observation, Verdict
 from registry.rules.records import code_terms
+from registry.rules.records.claimed import RATIO_KEY
 from registry.rules.records.references import code_pin
 from registry.rules.records.standing import Corrections, FallenPart, RunParts, Standing, State
 from registry.rules.records.trust import Policy, Signer
@@ -72,6 +73,7 @@ class Grounds:
     timed_apart: bool = False
     best_of: int | None = None  # samples
     is_partial: bool = False  # some entries that passed have no speed-up
+    is_claimed: bool = False  # it rests on a ratio that was published with no times
 
     @classmethod
     def of_all(cls, parts: Collection["Grounds"]) -> "Grounds":
@@ -80,6 +82,7 @@ class Grounds:
             level=weakest(part.level for part in parts),
             is_unsigned=any(part.is_unsigned for part in parts),
             timed_apart=any(part.timed_apart for part in parts),
+            is_claimed=any(part.is_claimed for part in parts),
         )
 
     def __str__(self) -> str:
@@ -87,6 +90,7 @@ class Grounds:
             "unsigned": self.is_unsigned,
             f"the best of up to {self.best_of} samples": self.best_of,
             "sides timed apart": self.timed_apart,
+            "claimed with no times": self.is_claimed,
             "partial, as some entries have no speed-up": self.is_partial,
         }
         return ", ".join([self.level, *(limit for limit in limits if limits[limit])])
@@ -152,6 +156,11 @@ class Assessment:
         return Grounds(self.level, is_unsigned=not self.signers and not self.level.is_verified)
 
     @property
+    def grounds_of_a_claimed_ratio(self) -> Grounds:
+        """Whatever bears out its time says nothing of a ratio that it states."""
+        return Grounds(is_unsigned=not self.signers, is_claimed=True)
+
+    @property
     def state(self) -> State:
         """Its own, or else that of the first record that it rests on and that does not stand."""
         states = (self.standing, *(part.standing for part in self.fallen))
@@ -176,6 +185,8 @@ def assess(
         dispute = f"controlled {against}"
     elif any(one.signed.operator and one.judgement.disputes for one in evidence.reproductions):
         dispute = "a controlled operator's rerun did not bear out its time"
+    elif not evidence.speed_up and any(one.disputes for one in evidence.reproductions):
+        dispute = "a controlled operator's rerun did not bear out its claimed speed-up"
     return Assessment(
         status=status,
         standing=corrections.standing(parts.run),
@@ -199,6 +210,8 @@ def _why_unranked(
         return "its implementation and its workload are for different operations"
     if against:
         return f"controlled {against}"
+    if metric == RATIO_KEY:
+        return "it is a claimed ratio, with no time"
     if direction_of(metric) is None:
         return f"it is not known whether more {metric.partition(':')[0]} is better or worse"
     return None

@@ -173,12 +173,19 @@ def with_a_sound_index(attempt: Callable[[], Answer]) -> Answer:
 
 
 @contextmanager
+def in_memory_view(records: Records, jobs: int = 1) -> Iterator[View]:
+    """Of records with no Git history, such as an unpacked bundle's."""
+    with closing(in_memory(records, jobs)) as db:
+        yield View(records, Queries(db), records.settings.excerpt_of)
+
+
+@contextmanager
 def _opened(place: Place, quick: bool) -> Iterator[View]:
     records, repository = place.records(), place.repository
     head = repository.head() if repository else None
     if repository is None or head is None:
-        with closing(in_memory(records, place.jobs)) as db:
-            yield View(records, Queries(db), records.settings.excerpt_of)
+        with in_memory_view(records, place.jobs) as view:
+            yield view
         return
     committed = repository.tree(head)
     changed: set[str] = set()

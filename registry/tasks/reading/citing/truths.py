@@ -1,5 +1,6 @@
 """The true value of each quantity that a link can name."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
@@ -10,14 +11,13 @@ from registry.rules.citing.outcomes import Outcome
 from registry.rules.citing.quantities import (
     CORRECT,
     ENTRIES,
-    FAST,
-    GEOMEAN,
     SPEED_UP,
     VALUE,
     Quantity,
 )
 from registry.rules.evidence.assessment import Grounds
-from registry.rules.evidence.metrics import Metrics
+from registry.rules.evidence.metrics import AVERAGES, Metrics
+from registry.rules.records.claimed import ratio_of
 from registry.rules.records.values import NANOSECONDS_IN, Value
 from registry.tasks.reading.dossier import Dossier
 from registry.tasks.reading.studies.entries import StudyEntry
@@ -38,6 +38,8 @@ def truth_of(record: Dossier, quantity: Quantity) -> Truth:
         return replace(_of_value(record.value), grounds=record.grounds or Grounds())
     if record.run and (claim := record.run.claim):
         return Truth(FACTOR, claim.speed_up.exact, grounds=claim.assessed.grounds)
+    if record.run and (ratio := ratio_of(record.run.run.spec)):
+        return Truth(FACTOR, ratio, grounds=record.run.assessed.grounds_of_a_claimed_ratio)
     for digest, state in record.run.fallen_baselines.items() if record.run else ():
         return Truth(
             FACTOR, None, f"its baseline {short(digest)} is {state}", if_none=Outcome(state)
@@ -53,8 +55,10 @@ def _of_study(study: StudyReport, quantity: Quantity) -> Truth:
         part = study.whole if quantity.group is None else study.groups.get(quantity.group)
         if part is None:
             raise NoSuchQuantity(f"the study has no group {quantity.group!r}.")
-        grounds = part.grounds(of_speed=quantity.name not in (ENTRIES, CORRECT))
-        truth = _of_metrics(part.published, quantity.name or "")
+        name = quantity.name or ""
+        of_speed = not name.startswith((ENTRIES, CORRECT, "pass"))
+        grounds = part.grounds(of_speed=of_speed, of_every_sample="@" in name)
+        truth = _of_metrics(part.published, name)
         return replace(truth, grounds=grounds, if_none=_if_none(part.entries))
     if (entry := study.by_label.get(quantity.entry)) is None:
         raise NoSuchQuantity(f"the study has no entry {quantity.entry!r}.")
@@ -63,7 +67,8 @@ def _of_study(study: StudyReport, quantity: Quantity) -> Truth:
     truth = Truth(FACTOR, entry.published.speed_up, entry.published.why_no_speed_up or "")
     grounds = entry.grounds or Grounds()
     if entry.assessed and quantity.name == VALUE:
-        truth, grounds = _of_value(entry.value), entry.assessed.grounds
+        truth = _of_value(entry.value)
+        grounds = grounds if entry.is_claimed else entry.assessed.grounds
     if entry.published.passed is False:
         return _not_passed(entry.status)
     grounds = replace(grounds, best_of=study.whole.best_of)
@@ -79,15 +84,20 @@ def _if_none(entries: Iterable[StudyEntry]) -> Outcome:
 
 
 def _of_metrics(metrics: Metrics, name: str) -> Truth:
-    why_none = metrics.unavailable or metrics.partial or "no entry passed"
+    if name in (VALUE, SPEED_UP):
+        raise NoSuchQuantity(f"a study has no {name} of its own. Link to #entry/LABEL/{name}.")
     if name == ENTRIES:
         return Truth(COUNT, Fraction(metrics.entries))
-    if name == GEOMEAN:
-        return Truth(FACTOR, metrics.geomean, why_none)
-    if name == CORRECT or name.startswith(FAST):
-        share = metrics.correct if name == CORRECT else metrics.fast(name.removeprefix(FAST))
-        return Truth(SHARE, share, why_none, out_of=metrics.entries)
-    raise NoSuchQuantity(f"a study has no {name} of its own. Link to #entry/LABEL/{name}.")
+    why_none = metrics.unavailable or metrics.partial or "no entry passed"
+    if "@" in name:
+        why_none = metrics.unavailable or "the study does not have every sample's outcome"
+    amount = metrics.value(metric := re.sub("_low$|_high$", "", name))
+    if metric != name and amount is not None:
+        ends, why_none = metrics.interval(metric), "one problem alone has no interval"
+        amount = ends[name.endswith("_high")] if ends else None
+    if metric in AVERAGES:
+        return Truth(FACTOR, amount, why_none)
+    return Truth(SHARE, amount, why_none, out_of=metrics.entries)
 
 
 def _of_value(value: Value | None) -> Truth:

@@ -14,6 +14,7 @@ from registry.rules.evidence.verdict import Observation
 from registry.rules.kinds.table import references
 from registry.rules.records import attestations
 from registry.rules.records.attestations import Attestation
+from registry.rules.records.claimed import baseline_of, ratio_of
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import code_pin, dig, samples_pin
 from registry.rules.records.samples import Samples
@@ -104,18 +105,20 @@ def reproduction(view: View, attestation: Attestation) -> Reproduction | None:
 
 
 def judged(view: View, original: Manifest, rerun: Signed, claimed: SpeedUp | None) -> Reproduction:
-    """`claimed` is a speed-up that was signed for `original`."""
+    """`claimed` is a speed-up that was signed for `original`, which may else claim a ratio."""
     before, after = observation(view, original), observation(view, rerun.run)
     of_speed_up = None
-    if rerun.speed_up and claimed:
-        other_mode = baseline_mismatch(view, claimed.baseline, rerun.speed_up.baseline)
+    ratio = claimed.exact if claimed else ratio_of(original.spec)
+    if rerun.speed_up and ratio:
+        mode = interface_of(view, claimed.baseline) if claimed else baseline_of(original.spec)
+        other_mode = baseline_mismatch(view, mode, rerun.speed_up.baseline)
         mismatch = (
             verdict.card_mismatch(before, after)
             or other_mode
             or verdict.rules_mismatch(before, after)
         )
         observed = observed_speed_up(rerun)
-        of_speed_up = speed_up_verdict.judge(claimed.exact, observed, mismatch=mismatch)
+        of_speed_up = speed_up_verdict.judge(ratio, observed, mismatch=mismatch)
     is_independent = assessment.is_independent(
         rerun.attestation.signer, signers_of(view, original.digest), view.records.policy
     )
@@ -143,10 +146,9 @@ def observed_speed_up(rerun: Signed) -> Observed:
     return Observed(observed.exact, lowest, highest, verdict.disturbance(rerun.samples))
 
 
-def baseline_mismatch(view: View, claimed: str, observed: str) -> str | None:
-    """None if both runs time the problem's own code, in one mode."""
-    before, after = interface_of(view, claimed), interface_of(view, observed)
-    if before == after and before in BASELINES:
+def baseline_mismatch(view: View, mode: str | None, observed: str) -> str | None:
+    """None if the run `observed` times the problem's own code, in that mode."""
+    if (after := interface_of(view, observed)) == mode and mode in BASELINES:
         return None
     return f"another baseline: {BASELINES.get(after or '', 'unknown')}"
 

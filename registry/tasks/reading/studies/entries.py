@@ -1,5 +1,6 @@
 """What is known of each entry of a study, as it was published and as it stands now."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from registry.adapters.index.answers import Abridged
@@ -13,6 +14,8 @@ from registry.rules.evidence.levels import Level, SpeedUp
 from registry.rules.evidence.metrics import Score, unpaired_score
 from registry.rules.evidence.verdict import Verdict
 from registry.rules.evidence.work import Rates
+from registry.rules.kinds.studies import samples_of
+from registry.rules.records import claimed
 from registry.rules.records.audits import topic_of
 from registry.rules.records.modes import BASELINES
 from registry.rules.records.references import operation_of
@@ -42,7 +45,7 @@ class Setback:
     "label group workload run baseline status value baseline_value speedUp=published.speed_up "
     "whyNoSpeedUp=published.why_no_speed_up timed_together evidence runEvidence=assessed.level "
     "baselineEvidence=baseline_assessed.level card issues flags standing setback=setback.reason "
-    "speedOfLight=rates"
+    "speedOfLight=rates claimedRatio=is_claimed"
 )
 @dataclass(frozen=True)
 class StudyEntry:
@@ -59,6 +62,8 @@ class StudyEntry:
     value: Value | None = None
     baseline_value: Value | None = None
     baseline_is: str | None = None  # such as "PyTorch eager"
+    is_claimed: bool = False  # its speed-up is a ratio that was published with no baseline's time
+    method: str | None = None  # if it is from a table; empty where that states none
     observed_at: str | None = None
     hardware: Json | None = None
     timed_together: bool = False
@@ -69,6 +74,7 @@ class StudyEntry:
     flags: list[str] = field(default_factory=list)  # its own and its baseline's
     audits: list[Abridged] = field(default_factory=list)
     rates: Rates | None = None
+    samples: Sequence["StudyEntry"] = ()  # if its study keeps them
     issues: int = 0  # that strangers reported
     setback: Setback | None = None
     reruns: list[EntryRerun] = field(default_factory=list)
@@ -80,6 +86,8 @@ class StudyEntry:
     @property
     def grounds(self) -> Grounds | None:
         """The grounds of its speed-up if it has one, and else of its run."""
+        if self.is_claimed and self.assessed:
+            return self.assessed.grounds_of_a_claimed_ratio
         assessed = self.speed_up_assessed or self.assessed
         return assessed.grounds if assessed else None
 
@@ -93,6 +101,15 @@ class StudyEntry:
 
 
 def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry:
+    """Each of its samples is judged as an entry of its own would be."""
+    entry, *samples = (
+        _of_one_run(view, one | {"label": given["label"]}, use_named_baseline=use_named_baseline)
+        for one in (given, *samples_of(given))
+    )
+    return _with_its_samples(entry, samples, given.get("samplesWithNoRun", 0))
+
+
+def _of_one_run(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry:
     label, group = given["label"], given.get("group")
     if "run" not in given:
         setback = _correction(view, given["workload"], "its workload")
@@ -115,6 +132,9 @@ def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry
     baseline = view.records.find(baseline_digest, Kind.RUN) if baseline_digest else None
     its_baseline = assessing.assess_named(view, baseline.digest) if baseline else None
     published = _score(view, run, paired, baseline_digest)
+    value = primary_value(run.spec)
+    is_a_ratio = not paired and value and value.key == claimed.RATIO_KEY
+    is_claimed = bool(published.speed_up and (is_a_ratio or not baseline_digest))
     members = [(run, assessed), *([(baseline, its_baseline)] if baseline and its_baseline else [])]
     notes = _notes(view, [member for member, _ in members])
     audits = [note for note in notes if not assessment.is_strangers(note.spec)]
@@ -135,9 +155,11 @@ def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry
         now=published,
         run=run.digest,
         baseline=baseline_digest,
-        value=primary_value(run.spec),
+        value=value,
         baseline_value=primary_value(baseline.spec) if baseline else None,
-        baseline_is=_described(view, baseline) if baseline else None,
+        baseline_is=_described(view, baseline) if baseline else _as_claimed(run),
+        is_claimed=is_claimed,
+        method=_method_of(view, run),
         observed_at=run.spec["observedAt"],
         hardware=view.records.spec(run.spec["environmentDigest"], Kind.ENVIRONMENT).get("hardware"),
         timed_together=paired is not None,
@@ -154,6 +176,39 @@ def entry_of(view: View, given: Json, *, use_named_baseline: bool) -> StudyEntry
     return _as_it_stands(view, entry, run, assessed)
 
 
+def _with_its_samples(entry: StudyEntry, samples: list[StudyEntry], more: int) -> StudyEntry:
+    """A setback for a sample is one for its entry. `more` are the samples with no run."""
+    # KernelBench found such a sample right, and did not time it.
+    untimed = Score(passed=True)
+    published = [
+        untimed if one.status == RunStatus.INCOMPLETE_EVIDENCE else one.published for one in samples
+    ]
+    now = [one.now if one.setback else score for one, score in zip(samples, published, strict=True)]
+    setback = next((one.setback for one in samples if one.setback), None)
+    return replace(
+        entry,
+        samples=samples,
+        published=replace(entry.published, samples=tuple(published), without_a_run=more),
+        now=replace(entry.now, samples=tuple(now), without_a_run=more),
+        setback=entry.setback
+        or (setback and Setback(setback.state, f"for one of its samples, {setback.reason}")),
+    )
+
+
+def _as_claimed(run: Manifest) -> str | None:
+    return (
+        BASELINES.get(claimed.baseline_of(run.spec) or "", "a baseline that is not stated")
+        if claimed.ratio_of(run.spec)
+        else None
+    )
+
+
+def _method_of(view: View, run: Manifest) -> str | None:
+    """What is known of how a table's figure was measured; None if it is from no table."""
+    about = view.records.spec(run.spec["protocolDigest"], Kind.PROTOCOL).get("comparability", {})
+    return about.get("notes", "") if about.get("family") == claimed.FAMILY else None
+
+
 def paired_baseline(view: View, run: Assessment) -> tuple[SpeedUp | None, str | None]:
     """Its signed speed-up, and the baseline that was timed beside it, even if that is withheld."""
     if paired := signatures.speed_up_as_signed(view, run.evidence):
@@ -167,6 +222,8 @@ def _score(view: View, run: Manifest, paired: SpeedUp | None, baseline: str | No
         return _FAILED
     if paired:
         return Score(passed=True, speed_up=paired.exact)
+    if not baseline and (ratio := claimed.ratio_of(run.spec)):
+        return Score(passed=True, speed_up=ratio)
     if not (theirs := view.records.spec(baseline, Kind.RUN)):
         reason = "its baseline is withheld" if baseline else "it has no baseline"
         return Score(passed=True, why_no_speed_up=reason, is_lost=bool(baseline))

@@ -5,10 +5,13 @@ import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from registry.format.paths import hex_of, short
+from registry.format.paths import short
 from registry.format.text import inert_cell, latex_text, markdown_code, slug
+from registry.rules.citing.addresses import address_of
 from registry.tasks.reading.studies import tables
+from registry.tasks.reading.studies.pairs import Paired
 from registry.tasks.reading.studies.report import StudyReport
 from registry.tasks.reading.studies.tables import Cell, Figure, Grid
 
@@ -40,13 +43,23 @@ class Writing:
     studies: Sequence[StudyReport]
     base_url: str
     entries: bool = False  # a table of the entries too
+    intervals: bool = False  # and one of the metrics' intervals, with pass@k
+
+    @cached_property
+    def paired(self) -> Paired | None:
+        return Paired(*self.studies) if self.entries and len(self.studies) == 2 else None
 
     def address(self, figure: Figure) -> str:
-        return f"{self.base_url}/sha256/{hex_of(figure.study)}#{figure.quantity.fragment}"
+        return address_of(self.base_url, figure.study, figure.quantity.fragment)
 
     def grids(self) -> Iterator[Grid]:
         yield tables.metrics_grid(self.studies)
-        yield from map(tables.entries_grid, self.studies if self.entries else ())
+        if self.intervals:
+            yield tables.intervals_grid(self.studies)
+        if self.paired:
+            yield tables.pairs_grid(self.paired)
+        elif self.entries:
+            yield from map(tables.entries_grid, self.studies)
 
 
 def _csv(writing: Writing) -> str:
@@ -102,7 +115,9 @@ def _markdown(writing: Writing) -> str:
         lines = (f"- {heading}: {markdown_code(text)}\n" for heading, text in tables.remarks(study))
         return f"{markdown_code(study.name)}\n\n{''.join(lines)}"
 
-    return "\n".join([*map(table, writing.grids()), *map(beside, writing.studies)])
+    alone = tables.unpaired(writing.paired) if writing.paired else ()
+    lines = [f"- {heading}: {markdown_code(labels)}\n" for heading, labels in alone]
+    return "\n".join([*map(table, writing.grids()), *lines, *map(beside, writing.studies)])
 
 
 def _latex(writing: Writing) -> str:
@@ -113,7 +128,9 @@ def _latex(writing: Writing) -> str:
             " & ".join(_latex_cell(writing, one) for one in row) + " \\\\\n" for row in grid.rows
         )
         across = rf"\multicolumn{{{len(grid.head)}}}{{l}}"
-        notes = "".join(rf"{across}{{\footnotesize {note}}} \\" + "\n" for note in grid.notes)
+        notes = "".join(
+            rf"{across}{{\footnotesize {latex_text(note)}}} \\" + "\n" for note in grid.notes
+        )
         return _TABULAR % {"columns": columns, "head": head, "rows": rows, "notes": notes}
 
     heading = (
@@ -137,6 +154,9 @@ def _macros(writing: Writing) -> str:
         lines.append(f"\\definestudy{{{place}}}{{note}}{{{' '.join(tables.note(study))}}}\n")
         parts = (study.whole, *study.groups.values())
         cells = [cell for part in parts for cell in tables.metric_cells(study, part)]
+        listed = set(cells)
+        ends = (tables.interval_cells(study, part).values() for part in parts)
+        cells += [cell for rows in ends for row in rows for cell in row if cell not in listed]
         cells += [cell for entry in study.entries for cell in tables.entry_cells(study, entry)]
         groups, labels = _keys(list(study.groups)), _keys(list(study.by_label))
         for figure in (cell for cell in cells if isinstance(cell, Figure)):

@@ -12,7 +12,7 @@ from registry.format.manifest import Manifest
 from registry.format.replies import reply
 from registry.format.strict_json import Json
 from registry.rules.evidence.agreement import Agreement
-from registry.rules.evidence.assessment import Grounds
+from registry.rules.evidence.assessment import Grounds, is_strangers
 from registry.rules.evidence.flags import puts_in_doubt
 from registry.rules.evidence.metrics import POLICY, Metrics
 from registry.rules.records import completeness
@@ -31,6 +31,10 @@ from registry.tasks.reading.view import View
 
 MIXED_CARDS = "mixed_cards"
 MAX_SIDE_BY_SIDE = 8
+_OUR_METHOD = (
+    "A rerun here times the kernel and its baseline in turn, with a cold L2 cache, and checks it "
+    "with a tight tolerance on varied inputs. So a difference may come from the method."
+)
 _MAX_KEPT = 50  # reports; past this a server starts again, so that its memory stays level
 
 
@@ -62,17 +66,33 @@ class Part:
         sound = (entry for entry in self.entries if not any(map(puts_in_doubt, entry.flags)))
         return Metrics.of({entry.label: entry.published for entry in sound})
 
-    def grounds(self, *, of_speed: bool) -> Grounds:
+    @property
+    def samples(self) -> list[StudyEntry]:
+        return [sample for entry in self.entries for sample in entry.samples]
+
+    @property
+    def sample_counts(self) -> list[int]:
+        """How many each entry with a run has, if the study keeps them."""
+        return [len(e.samples) + e.published.without_a_run for e in self.entries if e.samples]
+
+    def grounds(self, *, of_speed: bool, of_every_sample: bool = False) -> Grounds:
         """The grounds of the entries' speed-ups, or only of their runs.
 
-        A failure decides a figure too.
+        A failure decides a figure too. A figure over samples rests on no choice among them,
+        unless some entry has fewer than the others.
         """
-        assessed = (
-            (of_speed and entry.speed_up_assessed) or entry.assessed for entry in self.entries
+        grounds = Grounds.of_all(
+            [
+                (of_speed and entry.grounds) or entry.assessed.grounds
+                for entry in (*self.entries, *(self.samples if of_every_sample else ()))
+                if entry.assessed
+            ]
         )
-        grounds = Grounds.of_all([one.grounds for one in assessed if one])
+        has_them_all = of_every_sample and set(self.sample_counts) == {self.best_of}
         return replace(
-            grounds, best_of=self.best_of, is_partial=of_speed and bool(self.published.partial)
+            grounds,
+            best_of=None if has_them_all else self.best_of,
+            is_partial=of_speed and bool(self.published.partial),
         )
 
 
@@ -140,7 +160,7 @@ class SignersReruns:
 @reply(
     "digest title standing=standing.state author cards observed=dates signers unsigned **figures "
     "selection coverage evidence flags=flagged audits operations baselines not_timed_together "
-    "cautions results=entries reruns"
+    "claimed_ratios method cautions results=entries reruns"
 )
 @dataclass(frozen=True)
 class StudyReport:
@@ -152,6 +172,7 @@ class StudyReport:
     coverage: list[str]
     operations: int  # different ones among its workloads
     cautions: list[Caution]
+    own_audits: list[Audit]  # about the study itself
 
     @property
     def digest(self) -> str:
@@ -239,7 +260,7 @@ class StudyReport:
             for note in entry.audits:
                 new = Audit(note.digest, note.spec["text"], labels=[])
                 audits.setdefault(note.digest, new).labels.append(entry.label)
-        return sorted(audits.values(), key=lambda audit: len(audit.labels))
+        return [*self.own_audits, *sorted(audits.values(), key=lambda audit: len(audit.labels))]
 
     @property
     def baselines(self) -> dict[str, int]:
@@ -253,7 +274,24 @@ class StudyReport:
 
     @property
     def not_timed_together(self) -> int:
-        return sum(bool(e.published.speed_up) and not e.timed_together for e in self.entries)
+        return sum(
+            bool(e.published.speed_up) and not (e.timed_together or e.is_claimed)
+            for e in self.entries
+        )
+
+    @property
+    def claimed_ratios(self) -> int:
+        return sum(entry.is_claimed for entry in self.entries)
+
+    @property
+    def method(self) -> str | None:
+        """For a study from a table: how its method stands to ours."""
+        stated = sorted({entry.method for entry in self.entries if entry.method is not None})
+        if not stated:
+            return None
+        theirs = f"The source's method, as its importer states it: “{' '.join(stated)}”"
+        unknown = "How the source timed and checked is unknown."
+        return f"{theirs if any(stated) else unknown} {_OUR_METHOD}"
 
     @cached_property
     def reruns(self) -> list[SignersReruns]:
@@ -282,7 +320,7 @@ class StudyReport:
 
 def cards_of(entries: Iterable[StudyEntry]) -> list[str]:
     """One name for each card, however it is spelled."""
-    spelled = {entry.card: entry.hardware for entry in entries if entry.card and entry.hardware}
+    spelled = {one.card for entry in entries for one in (entry, *entry.samples) if one.card}
     named: dict[object, str] = {}
     for name in sorted(spelled):
         named.setdefault(cards.identity(name), name)
@@ -345,6 +383,11 @@ def _report(view: View, study: Manifest) -> StudyReport:
         coverage=_coverage(view, entries),
         operations=len({_operation_of(view, entry) or entry.label for entry in entries}),
         cautions=[*fallen, *([mixed] if on[1:] else []), *view.shortcomings, *damage],
+        own_audits=[
+            Audit(note.digest, note.spec["text"], labels=[])
+            for note in view.queries.notes_about(study.digest)
+            if view.stands(note.digest) and not is_strangers(note.spec)
+        ],
     )
 
 

@@ -11,6 +11,7 @@ from registry.rules.evidence.metrics import Score, unpaired_score
 from registry.rules.evidence.speed_up_verdict import Observed, SpeedUpJudgement
 from registry.rules.evidence.verdict import Judgement
 from registry.rules.records.attestations import Attestation
+from registry.rules.records.claimed import baseline_of
 from registry.rules.records.trust import Signer
 from registry.rules.records.values import Value, primary_value
 from registry.runner.contract.status import RunStatus
@@ -73,7 +74,9 @@ def reruns_of(
                 run,
                 rerun,
                 claimed,
-                _observed(view, rerun.signed, baseline, beside) if baseline else None,
+                _observed(view, rerun.signed, baseline, beside)
+                if baseline
+                else _of_a_claimed_ratio(view, run, rerun.signed),
             )
             for beside in besides or [None]
         )
@@ -81,11 +84,18 @@ def reruns_of(
     return listed
 
 
+def _of_a_claimed_ratio(view: View, run: Manifest, rerun: Signed) -> Observed | None:
+    paired, mode = rerun.speed_up, baseline_of(run.spec)
+    is_over_it = paired and not signatures.baseline_mismatch(view, mode, paired.baseline)
+    return signatures.observed_speed_up(rerun) if is_over_it else None
+
+
 def _observed(
     view: View, rerun: Signed, baseline: Manifest, beside: Signed | None
 ) -> Observed | None:
     paired = rerun.speed_up
-    if paired and not signatures.baseline_mismatch(view, baseline.digest, paired.baseline):
+    mode = signatures.interface_of(view, baseline.digest)
+    if paired and not signatures.baseline_mismatch(view, mode, paired.baseline):
         return signatures.observed_speed_up(rerun)
     if beside is None or rerun.run.spec["status"] != RunStatus.PASSED:
         return None

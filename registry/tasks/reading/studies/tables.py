@@ -1,5 +1,6 @@
 """A report as tables, whatever they are then written in. Each number knows what it links to."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -8,26 +9,35 @@ from statistics import median_low
 from registry.format.text import count
 from registry.rules.citing.quantities import (
     CORRECT,
+    ENDS,
     ENTRIES,
     FAST,
-    GEOMEAN,
     SPEED_UP,
     VALUE,
     Quantity,
 )
 from registry.rules.evidence import work
 from registry.rules.evidence.agreement import Agreement
-from registry.rules.evidence.metrics import POLICY, THRESHOLDS, Metrics
+from registry.rules.evidence.metrics import AVERAGES, POLICY, THRESHOLDS, Metrics
 from registry.rules.records.values import Value, decimals
 from registry.rules.records.values import quantity as spelled
 from registry.runner.contract.status import RunStatus
 from registry.tasks.reading.studies.entries import StudyEntry
+from registry.tasks.reading.studies.pairs import Paired
 from registry.tasks.reading.studies.report import Part, SignersReruns, StudyReport, cards_of
 
 NONE = "–"
-METRIC_NAMES = ("Entries", "Correct", "Geomean", *(f"{FAST}{p}" for p in THRESHOLDS))
+METRIC_NAMES = (
+    "Entries",
+    "Correct",
+    "Geomean",
+    "Mean",
+    "Median",
+    *(f"{FAST}{p}" for p in THRESHOLDS),
+)
 ENTRY_COLUMNS = ("Entry", "Group", "Status", "Evidence", "Value", "Speed-up")
 _PARTIAL = "An entry with no speed-up is not faster, and is not in the geomean."
+_INTERVALS = "Low and high are the ends of a 95% bootstrap interval over the problems."
 _FEW = 12  # labels that a remark lists
 
 
@@ -62,7 +72,7 @@ def metric_texts(metrics: Metrics) -> dict[str, str]:
     return {
         ENTRIES: str(metrics.entries),
         CORRECT: share(metrics.correct),
-        GEOMEAN: factor(metrics.geomean),
+        **{name: factor(metrics.value(name)) for name in AVERAGES},
         **{f"{FAST}{p}": share(metrics.fast(p)) for p in THRESHOLDS},
     }
 
@@ -81,14 +91,7 @@ def metrics_grid(studies: Sequence[StudyReport]) -> Grid:
     for group in (*groups, None):
         for study in studies:
             if part := study.whole if group is None else study.groups.get(group):
-                names: list[Cell] = [
-                    "All"
-                    if group is None
-                    else f"group {group}"
-                    if group.lower() == "all"
-                    else group,
-                    *([study.name] if len(studies) > 1 else []),
-                ]
+                names = [_group_name(group), *([study.name] if len(studies) > 1 else [])]
                 rows.append([*names, *metric_cells(study, part)])
                 if part.now:  # no link: a claim is judged by the figures as published
                     rows.append(
@@ -102,11 +105,105 @@ def metrics_grid(studies: Sequence[StudyReport]) -> Grid:
     return Grid([*head, *METRIC_NAMES], rows, len(head), notes(studies))
 
 
+def _group_name(group: str | None) -> str:
+    if group is None:
+        return "All"
+    return f"group {group}" if group.lower() == "all" else group
+
+
+def interval_cells(study: StudyReport, part: Part) -> dict[str, list[Cell]]:
+    """Each metric's value and the two ends of its interval, by its name."""
+
+    def cell(metric: str, end: str, number: Fraction | None) -> Cell:
+        text = (factor if metric in AVERAGES else share)(number)
+        return (
+            NONE
+            if number is None
+            else Figure(text, study.digest, Quantity(metric + end, group=part.group))
+        )
+
+    metrics = part.published
+    return {
+        name: [
+            cell(name, end, number)
+            for end, number in zip(
+                ("", *ENDS), (metrics.value(name), *(ends or (None, None))), strict=True
+            )
+        ]
+        for name, ends in metrics.intervals.items()
+    }
+
+
+def intervals_grid(studies: Sequence[StudyReport], *, in_full: bool = False) -> Grid:
+    """Unless `in_full`, it is of whole studies, and has fast_p@k only for p = 1."""
+    rows: list[list[Cell]] = []
+    for study in studies:
+        for part in (study.whole, *(study.groups.values() if in_full else ())):
+            for name, cells in interval_cells(study, part).items():
+                if in_full or "@" not in name or name.startswith(("pass@", "fast_1@")):
+                    scope = [study.name] * (len(studies) > 1) + [part.group or "All"] * in_full
+                    rows.append([*scope, name, *cells])
+    head = ["Study"] * (len(studies) > 1) + ["Group"] * in_full + ["Metric"]
+    return Grid([*head, "Value", "Low", "High"], rows, len(head), [_INTERVALS])
+
+
+def pairs_grid(paired: Paired) -> Grid:
+    """The times stand beside the speed-ups, since either side of one may be why they differ."""
+
+    def cells(study: StudyReport, entry: StudyEntry) -> list[Cell]:
+        value, speed_up = entry_cells(study, entry)
+        baseline = entry.baseline_value
+        is_plain = entry.status == RunStatus.PASSED and not entry.setback
+        return [
+            speed_up
+            if is_plain
+            else f"{speed_up.text}, {entry.standing}"
+            if isinstance(speed_up, Figure)
+            else status_of(entry),
+            value,
+            spelled(baseline.number, baseline.unit) if baseline else NONE,
+        ]
+
+    rows: list[list[Cell]] = []
+    for pair in paired.pairs:
+        sides = zip(cells(paired.first, pair.first), cells(paired.second, pair.second), strict=True)
+        rows.append(
+            [pair.first.label, factor(pair.ratio), *(cell for side in sides for cell in side)]
+        )
+    head = (f"{name} {place}" for name in ("Speed-up", "Value", "Baseline") for place in (1, 2))
+    return Grid(["Entry", "Ratio", *head], rows, 1, list(_about_pairs(paired)))
+
+
+def _about_pairs(paired: Paired) -> Iterator[str]:
+    if ratio := paired.ratios.geomean:
+        ends = (
+            f", with a 95% interval of {' to '.join(map(factor, paired.interval))}"
+            if paired.interval
+            else ""
+        )
+        ratios = count(paired.ratios.entries, "ratio")
+        yield f"Study 1 over study 2: the geomean of {ratios} is {factor(ratio)}{ends}."
+    yield (
+        f"Study 1 wins {paired.wins}, ties {paired.ties} (within 5%) and loses {paired.losses}"
+        + f"; {paired.not_compared} cannot be compared" * bool(paired.not_compared)
+        + "."
+    )
+    if paired.only_in_first or paired.only_in_second:
+        first, second = len(paired.only_in_first), len(paired.only_in_second)
+        yield f"Entries only in study 1: {first}; only in study 2: {second}."
+
+
+def unpaired(paired: Paired) -> Iterator[tuple[str, str]]:
+    for place, labels in ((1, paired.only_in_first), (2, paired.only_in_second)):
+        if labels:
+            yield f"only in study {place}", ", ".join(labels)
+
+
 def entry_cells(study: StudyReport, entry: StudyEntry) -> tuple[Cell, Cell]:
     """Its value and its speed-up."""
     value: Cell = NONE
     speed_up: Cell = NONE
-    if entry.value and entry.status == RunStatus.PASSED:
+    if entry.value and entry.status == RunStatus.PASSED and entry.value.statistic != "claimed":
         text = spelled(entry.value.number, entry.value.unit)
         value = Figure(text, study.digest, Quantity(VALUE, entry=entry.label))
     if claimed := entry.published.speed_up:
@@ -153,7 +250,7 @@ def tally(reruns: SignersReruns) -> str:
 
 
 def _outcome(status: str, value: Value | None) -> str:
-    if value and status == RunStatus.PASSED:
+    if value and status == RunStatus.PASSED and value.statistic != "claimed":
         return spelled(value.number, value.unit)
     return status.replace("_", " ")
 
@@ -205,6 +302,14 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
         )
     if selection := study.manifest.spec.get("selection"):
         yield "selection", f"from up to {selection['samples']} samples: {selection['rule']}"
+        if not study.whole.published.sample_names:
+            yield "pass@k", "unavailable: the study does not have every sample's outcome"
+    if whole.samples:
+        yield "samples", _about_samples(whole)
+    if study.claimed_ratios:
+        yield "claimed ratios", f"{study.claimed_ratios}, with no baseline's time behind them"
+    if study.method:
+        yield "method", study.method
     if study.evidence:
         yield "evidence", _levels(study)
     if labels := [entry.label for entry in study.entries if entry.passed_over]:
@@ -223,7 +328,7 @@ def remarks(study: StudyReport) -> Iterator[tuple[str, str]]:
             f"geomean {factor(left.geomean)}, over {left.entries} of {len(study.entries)}",
         )
     for audit in study.audits:
-        yield "audit note", f"{audit.text} ({listed(audit.labels)})"
+        yield "audit note", f"{audit.text} ({listed(audit.labels)})" if audit.labels else audit.text
     yield "policy", POLICY
 
 
@@ -236,6 +341,18 @@ def _provenance(study: StudyReport) -> Iterator[tuple[str, str]]:
     signers = [f"{signer}, {role}: {count(n, 'run')}" for signer, role, n in study.signers]
     more = [f"and {len(signers) - _FEW:,} more"] if signers[_FEW:] else []
     yield "signers", "; ".join([*signers[:_FEW], *more]) or "none"
+
+
+def _about_samples(part: Part) -> str:
+    """What pass@k rests on. One run may stand for several samples, where their code is the same."""
+    sizes = " to ".join(map(str, sorted({min(part.sample_counts), max(part.sample_counts)})))
+    runs = {sample.run: sample for sample in part.samples}.values()
+    levels = Counter(f"{one.evidence or one.status}{' (claimed)' * one.is_claimed}" for one in runs)
+    evidence = ", ".join(f"{number} {level}" for level, number in sorted(levels.items()))
+    return (
+        f"{sum(part.sample_counts)} in all, {sizes} for each entry with a kernel; "
+        f"they rest on {count(len(runs), 'distinct run')}: {evidence}"
+    )
 
 
 def _levels(study: StudyReport) -> str:
@@ -255,6 +372,12 @@ def note(study: StudyReport) -> Iterator[str]:
         yield f"Entries that rest on unsigned runs: {study.unsigned}."
     if study.whole.best_of:
         yield f"Each entry is the best of up to {study.whole.best_of} samples."
+    if study.whole.samples:
+        yield f"Samples: {_about_samples(study.whole)}."
+    if study.claimed_ratios:
+        yield f"Speed-ups that are claimed with no times: {study.claimed_ratios}."
+    if study.method:
+        yield "Its source's timing method is not the registry's."
     if study.not_timed_together:
         yield f"Speed-ups whose sides were timed apart: {study.not_timed_together}."
     if study.cards[1:]:

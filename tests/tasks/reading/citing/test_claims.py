@@ -141,7 +141,9 @@ def test_labels_stay_text_and_every_number_checks_in_each_format(paper, tmp_path
 
     for form in ("markdown", "latex", "macros"):
         found = checked(paper, written(form).encode())
-        assert (found["status"], found["numbersChecked"]) == ("valid", 4 * 9 + 6), form
+        ends_of_intervals = 2 * 10 if form == "macros" else 0
+        assert found["status"] == "valid", form
+        assert found["numbersChecked"] == 4 * 11 + 6 + ends_of_intervals, form
     rendered = MarkdownIt("gfm-like", {"linkify": False}).render(written("markdown"))
     assert "<code>[x] | `y` &lt;b&gt;</code>" in rendered
     assert [
@@ -151,7 +153,7 @@ def test_labels_stay_text_and_every_number_checks_in_each_format(paper, tmp_path
     prose = r"\study{geomean} and \study{entry/1-1+3/speedup}."
     file = typeset(tmp_path, f"{written('macros')}{prose}\n\n\\tiny {written('latex')}")
     found = checked(paper, file.read_bytes())
-    assert (found["status"], found["numbersChecked"]) == ("valid", 4 * 9 + 6 + 2)
+    assert (found["status"], found["numbersChecked"]) == ("valid", 4 * 11 + 6 + 2)
     text = pypdfium2.PdfDocument(file)[0].get_textpage().get_text_range()
     assert "& 5% #1" in text and "back\\slash/" in text
     page = client_of(paper.reg).get(link(paper.study)).text
