@@ -13,6 +13,8 @@ from registry.format.manifest import Manifest
 from registry.format.paths import short
 from registry.format.strict_json import Json
 from registry.format.text import shorten
+from registry.rules.evidence.assessment import offered_address
+from registry.rules.records import claimed
 from registry.rules.records.modes import BASELINES, EAGER
 from registry.rules.records.references import operation_of
 from registry.rules.records.source_files import SourceFile
@@ -27,6 +29,7 @@ from registry.tasks.reading.lists import listing, wanted
 from registry.tasks.reading.record import signatures
 from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import report
+from registry.tasks.reading.studies.tables import listed
 from registry.tasks.reading.view import View
 
 _OVERFILL = 3  # a wanted job holds this many budgets of work, since its costs are only estimates
@@ -77,8 +80,8 @@ class _Chosen:
 
 def for_reruns(view: View, request: Reruns, nonce: str) -> tuple[Draft, list[str]]:
     """The job, and what the user should know of it. The job's `nonce` draws any sample."""
-    draft, warnings = Draft(), []
-    distinct = {one.run: one for one in _chosen(view, request, nonce)}
+    draft, warnings = Draft(), list[str]()
+    distinct = {one.run: one for one in _chosen(view, request, nonce, warnings)}
     for chosen in list(distinct.values())[request.part]:
         if not (state := view.records.corrections.standing(chosen.run)).current:
             warnings.append(f"{short(chosen.run)} was {state}.")
@@ -104,10 +107,13 @@ def for_reruns(view: View, request: Reruns, nonce: str) -> tuple[Draft, list[str
     return draft, warnings
 
 
-def _chosen(view: View, request: Reruns, nonce: str) -> Iterator[_Chosen]:
+def _chosen(view: View, request: Reruns, nonce: str, warnings: list[str]) -> Iterator[_Chosen]:
     for name in request.names:
         if study := view.records.find(view.resolve(name), Kind.STUDY):
             entries = [entry for entry in report(view, study).entries if entry.run]
+            if lacking := [one.label for one in entries if not _pins_code(view, one.run)]:
+                warnings.append(f"These have no code, and are left out: {listed(lacking)}.")
+                entries = [one for one in entries if _pins_code(view, one.run)]
             for entry in _drawn(entries, nonce)[: request.sample] if request.sample else entries:
                 yield from _of_an_entry(view, entry)
         elif request.sample:
@@ -117,6 +123,11 @@ def _chosen(view: View, request: Reruns, nonce: str) -> Iterator[_Chosen]:
     for name, digest in view.queries.external_ids(SOURCE) if request.baselines else ():
         if request.baselines.picks(name) and not signatures.why_fallen(view, digest):
             yield _Chosen(digest)
+
+
+def _pins_code(view: View, digest: str | None) -> bool:
+    run = view.queries.run(digest or "")
+    return not run or bool(run.code)  # of one that is withheld, more is said later
 
 
 def _drawn(entries: list[StudyEntry], nonce: str) -> list[StudyEntry]:
@@ -174,7 +185,9 @@ def _add_rerun(
     if implementation.spec["callable"]["interface"] == convention.candidate_interface:
         pinned = implementation.spec["source"]
         name = pinned.get("fileName", "candidate.py")
-        candidate = _source(view, pinned["contentDigest"], name, name, source)
+        candidate = _source(
+            view, pinned["contentDigest"], offered_address(implementation) or name, name, source
+        )
     profile = signatures.observation(view, run).profile
     rules = profiles.rules_of(profile)
     try:
@@ -187,7 +200,7 @@ def _add_rerun(
     task: Json = {"profile": profile or profiles.COLD.name}
     if candidate:
         against = _baseline_of(view, run, baseline) or own_implementation(
-            view, convention, operation, EAGER, problem
+            view, convention, operation, _claimed_mode(run), problem
         )
         task = {
             "candidate": draft.code(candidate),
@@ -207,6 +220,11 @@ def _add_rerun(
         "run": draft.side(implementation),
     }
     draft.add_task(task, convention)
+
+
+def _claimed_mode(run: Manifest) -> str:
+    mode = claimed.baseline_of(run.spec)
+    return mode if mode and mode in BASELINES else EAGER
 
 
 def _parts(view: View, run: Manifest) -> tuple[Manifest, Manifest, Manifest, Manifest]:
