@@ -5,6 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import cycle
 from pathlib import Path
 
 from registry.cli.options import json_option, place_of, whole_number
@@ -13,6 +14,7 @@ from registry.format.errors import CannotRun
 from registry.format.instants import instant
 from registry.format.text import count
 from registry.rules.sources.flashinfer.solutions import Dialect
+from registry.rules.sources.tables import columns
 from registry.runner.contract import profiles
 from registry.tasks.conventions import MODES
 from registry.tasks.importing import flashinfer, kernelindex
@@ -23,6 +25,7 @@ from registry.tasks.importing.kernelbench.clone import KernelBench
 from registry.tasks.importing.kernelbench.evaluation_study import BaselineFile
 from registry.tasks.importing.liger import timings as liger_timings
 from registry.tasks.importing.liger.clone import Liger
+from registry.tasks.importing.tables import results as tables
 from registry.tasks.place import Place
 
 _PROFILES = {"cold": profiles.COLD.name, "warm": profiles.WARM.name, "unknown": "unknown"}
@@ -120,13 +123,30 @@ def _kernelbench(options: Namespace, place: Place) -> Iterable[Item]:
 
 
 def _evaluation_options(parser: ArgumentParser) -> None:
-    parser.add_argument("path", type=Path, help="a run folder, or its eval_results.json")
-    parser.add_argument("--level", type=whole_number(1, 99), help="the problems' level")
+    parser.add_argument(
+        "paths",
+        type=Path,
+        nargs="+",
+        metavar="PATH",
+        help="a run folder, or its eval_results.json; one for each level",
+    )
+    parser.add_argument(
+        "--level", type=_numbers, action="extend", help="of each, in order, such as 1 or 1,2,3"
+    )
+    parser.add_argument(
+        "--problems",
+        type=_numbers,
+        action="append",
+        metavar="LIST",
+        help="only these, such as 1-10,19; once for all levels, or once for each",
+    )
     parser.add_argument("--commit", "--rev", help="the KernelBench commit of the problems")
     parser.add_argument("--source", type=Path, metavar="DIR", help="a clone, if they are not here")
     parser.add_argument("--name", help="of this evaluation (default: its folder's)")
     parser.add_argument("--card", help="for entries that name none, such as 'NVIDIA L4'")
-    parser.add_argument("--study", metavar="TITLE", help="also write a study of the whole level")
+    parser.add_argument(
+        "--study", metavar="TITLE", help="also write one study of all their problems"
+    )
     parser.add_argument("--baseline", type=Path, metavar="TIMING-FILE", help="for its speed-ups")
     parser.add_argument(
         "--mode", choices=["eager", "compile"], help="of that file, if its name does not say"
@@ -135,21 +155,41 @@ def _evaluation_options(parser: ArgumentParser) -> None:
 
 
 def _evaluation(options: Namespace, place: Place) -> Iterable[Item]:
-    _require(options, options.path, "level", "commit", "date")
+    paths, subsets = options.paths, options.problems or [None]
+    _require(options, paths[0], "level", "commit", "date")
+    if not len(paths) == len(options.level) == len(set(options.level)) or len(subsets) not in (
+        1,
+        len(paths),
+    ):
+        raise CannotRun(
+            "Give each path its own --level; and --problems once, or once for each path."
+        )
     own = OwnResults(options.date, options.publisher, options.license)
-    evaluation = evaluations.Evaluation(
-        path=options.path,
-        level=options.level,
-        commit=options.commit,
-        own=own,
-        name=options.name,
-        clone=options.source,
-        profile=options.profile,
-        study=options.study,
-        baseline=_baseline_file(options) if options.baseline else None,
-        card=options.card,
-    )
-    return evaluations.evaluated(place, evaluation)
+    levels = [
+        evaluations.Evaluation(
+            path=path,
+            level=level,
+            commit=options.commit,
+            own=own,
+            name=options.name,
+            clone=options.source,
+            profile=options.profile,
+            baseline=_baseline_file(options) if options.baseline else None,
+            card=options.card,
+            subset=subset,
+        )
+        for path, level, subset in zip(paths, options.level, cycle(subsets), strict=False)
+    ]
+    return evaluations.evaluated(place, levels, options.study)
+
+
+def _numbers(text: str) -> list[int]:
+    """Such as 1-10,19."""
+    ranges = [re.fullmatch(r" ?([0-9]{1,4})(?:-([0-9]{1,4}))? ?", part) for part in text.split(",")]
+    numbers = [range(int(one[1]), int(one[2] or one[1]) + 1) if one else () for one in ranges]
+    if not all(numbers):
+        raise ArgumentTypeError("use numbers and ranges, such as 1-10,19")
+    return [number for part in numbers for number in part]
 
 
 def _baseline_file(options: Namespace) -> BaselineFile:
@@ -228,6 +268,86 @@ def _flashinfer(options: Namespace, place: Place) -> Iterable[Item]:
     return flashinfer.folder(options.path, own, options.harness)
 
 
+def _table_options(parser: ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, help="CSV, JSON or JSON Lines")
+    parser.add_argument(
+        "--column",
+        type=_column,
+        action="append",
+        default=[],
+        metavar="NAME=HEADER[,HEADER]",
+        help=f"what a column means: {', '.join(columns.NAMES)}; any other name is an axis",
+    )
+    parser.add_argument(
+        "--unit", type=_unit, help="of its times or throughputs, such as ms or GB/s"
+    )
+    parser.add_argument("--card", help="as nvidia-smi names it; or cpu, for this machine's")
+    parser.add_argument("--date", type=_moment, help="when it was measured: YYYY-MM-DD, or a time")
+    parser.add_argument("--study", metavar="TITLE", help="default: the file's name")
+    parser.add_argument(
+        "--mode",
+        choices=["eager", "compile"],
+        default="eager",
+        help="of its baseline (default: eager)",
+    )
+    parser.add_argument(
+        "--method", metavar="TEXT", help="how it was timed and checked, if that is known"
+    )
+    parser.add_argument(
+        "--pin",
+        type=_address,
+        metavar="URL",
+        help="where the file is published; its code is then not stored",
+    )
+    _publisher_options(parser)
+    parser.add_argument(
+        "--attribution", metavar="TEXT", help="with --publisher: credit, or a notice"
+    )
+
+
+def _table(options: Namespace, place: Place) -> Iterable[Item]:
+    if options.attribution and not options.publisher:
+        raise CannotRun("An attribution is stated by a Publication. Give --publisher NAME too.")
+    request = tables.TableImport(
+        path=options.path,
+        columns=options.column,
+        card=options.card,
+        observed_at=options.date,
+        unit=options.unit,
+        mode=MODES[options.mode],
+        study=options.study,
+        pin=options.pin,
+        method=options.method,
+        publisher=options.publisher,
+        licence=options.license,
+        attribution=options.attribution,
+    )
+    return tables.imported(place, request)
+
+
+def _column(text: str) -> tuple[str, str]:
+    name, _, headings = text.partition("=")
+    if not (name.strip() and headings.strip()):
+        raise ArgumentTypeError("use NAME=HEADER, such as speedup=score")
+    return name.strip().lower(), headings.strip()
+
+
+def _unit(text: str) -> str:
+    if not (unit := columns.unit_named(text)):
+        raise ArgumentTypeError("use ns, us, ms, s, GB/s, TB/s, GFLOPS or TFLOPS")
+    return unit
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"https://[^\s#/][^\s#]{1,1000}", text) or re.search(
+        "/blob/(?![0-9a-f]{40}/)", text
+    ):
+        raise ArgumentTypeError(
+            "use an https address, and in Git all 40 digits of a commit after /blob/"
+        )
+    return text
+
+
 def _require(options: Namespace, path: Path, *names: str) -> None:
     if missing := [name for name in names if getattr(options, name) is None]:
         flags = ", ".join(f"--{name}" for name in missing)
@@ -252,6 +372,7 @@ def _moment(text: str) -> str:
 
 
 IMPORTERS = {
+    "table": Importer("any published table of results", _table_options, _table),
     "kernelbench": Importer("baseline timings, from a clone", _kernelbench_options, _kernelbench),
     "kernelbench-eval": Importer(
         "generated kernels and their results", _evaluation_options, _evaluation

@@ -10,11 +10,15 @@ from registry.rules.sources.kernelbench.names import baseline_id, problem_title
 from registry.rules.sources.liger.names import kernel_of, provider_of, timing_id
 from registry.runner.contract.cards import card_name
 
+NAMED_IN_A_TABLE = "As a published table names it: "  # digests hold these words
+
 
 def of_operation(spec: Json) -> str:
     uri = dig(spec, "reference", "artifact", "uri")
     if uri:
         return problem_title(unquote(uri.rpartition("/")[2]))
+    if (expression := spec["semantics"].get("expression", "")).startswith(NAMED_IN_A_TABLE):
+        return str(expression.removeprefix(NAMED_IN_A_TABLE))
     return kernel_of(spec) or str(spec["family"])
 
 

@@ -46,6 +46,7 @@ class Imported:
             "byStatus": dict(self.statuses),
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "remarks": self.remarks,
+            "digest": self.studies[0].digest if self.studies else None,
             "studies": [study.digest for study in self.studies],
             "warnings": to_json(self.stored.warnings),
         }

@@ -85,16 +85,21 @@ def _cases(paired: list[Pair], reader: Reader) -> Iterator[Case]:
 
 
 def _described(problem: SourceFile, reader: Reader) -> tuple[SourceFile, Manifest, Manifest]:
-    """A problem that the registry has keeps its operation and workload, under any file name."""
-    if known := reader.known:
-        for data in filter(None, (problem.as_saved, problem.data)):
-            for operation in known.pinning(Kind.OPERATION, digest_of(data)):
-                pinned = replace(problem, data=data)
-                with suppress(ShapesUnknown):
-                    return pinned, operation, _workload_of(known, pinned, operation)
+    if reader.known and (stored := as_stored(reader.known, problem)):
+        return stored
     uri = f"urn:{problem.digest}/{quote(problem.name)}"
     arguments = _arguments(problem, reader.inspector) if reader.runs_what_can_be_read else None
     return problem, *manifests.problem_manifests(problem, uri, None, arguments)
+
+
+def as_stored(known: Known, problem: SourceFile) -> tuple[SourceFile, Manifest, Manifest] | None:
+    """A problem that the registry has keeps its operation and workload, under any file name."""
+    for data in filter(None, (problem.as_saved, problem.data)):
+        for operation in known.pinning(Kind.OPERATION, digest_of(data)):
+            pinned = replace(problem, data=data)
+            with suppress(ShapesUnknown):
+                return pinned, operation, _workload_of(known, pinned, operation)
+    return None
 
 
 def _workload_of(known: Known, problem: SourceFile, operation: Manifest) -> Manifest:

@@ -1,18 +1,18 @@
 """The study of an evaluation: every problem of its level, against a file of baseline timings."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from registry.adapters import files
 from registry.adapters.index.conditions import RUNS, measured_with
 from registry.format.errors import BadInput, Invalid
 from registry.format.kinds import Kind
-from registry.format.manifest import Manifest
 from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.kinds.naming import named
-from registry.rules.kinds.studies import Sample, Tried, spec_of
+from registry.rules.kinds.studies import Tried, spec_of
 from registry.rules.records.references import dig
 from registry.rules.sources.kernelbench import manifests
 from registry.rules.sources.kernelbench.names import BaselineId
@@ -58,27 +58,18 @@ def baselines(
     return digests, items
 
 
-def study(
-    title: str,
-    author: str | None,
-    level: int,
-    problems: Mapping[int, LevelProblem],
-    runs: Mapping[int, list[Manifest]],
-    baseline_runs: Mapping[int, str],
-) -> Iterator[Item]:
-    """As in KernelBench's own analysis, a problem with no result counts as not correct."""
-    tried = []
-    for number, problem in sorted(problems.items()):
-        samples = [Sample(run, baseline_runs.get(number)) for run in runs.get(number, ())]
-        label = problem.file_name.removesuffix(".py")
-        tried.append(Tried(label, f"level{level}", problem.workload.digest, samples))
-        yield from (problem.operation, problem.workload)
+def study(title: str, author: str | None, tried: list[Tried]) -> Iterator[Item]:
     if absent := sum(not one.samples for one in tried):
         yield Remark(
             f"With no readable result, and so not correct in the study: {count(absent, 'problem')}."
         )
+    labels = Counter(one.label for one in tried)
+    apart = [
+        replace(one, label=f"{one.group}/{one.label}") if labels[one.label] > 1 else one
+        for one in tried
+    ]
     try:
-        yield named(Kind.STUDY, spec_of(title, tried), author)
+        yield named(Kind.STUDY, spec_of(title, apart), author)
     except Invalid as error:
         raise error.at("--study") from error
 

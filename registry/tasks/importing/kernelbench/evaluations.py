@@ -3,8 +3,8 @@ a status and are not stored.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from registry.format.saved.documents import read_json
 from registry.format.strict_json import Json
 from registry.format.text import count, shorten
 from registry.rules.gate.secrets import refuse_secrets
+from registry.rules.kinds.studies import Sample, Tried
 from registry.rules.sources.kernelbench import manifests
 from registry.rules.sources.kernelbench.names import CANDIDATE, SampleName
 from registry.runner.contract.status import RunStatus
@@ -41,9 +42,9 @@ class Evaluation:
     name: str | None = None
     clone: Path | None = None
     profile: str | None = None
-    study: str | None = None  # its title
     baseline: BaselineFile | None = None
     card: str | None = None  # for entries that name none
+    subset: Collection[int] | None = None  # of the level's problems
 
     @property
     def results(self) -> Path:
@@ -57,7 +58,18 @@ class Evaluation:
         )
 
 
-def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
+def evaluated(place: Place, evaluations: list[Evaluation], title: str | None) -> Iterator[Item]:
+    """With a `title`, also one study of them all."""
+    tried: list[Tried] = []
+    for evaluation in evaluations:
+        tried += yield from _of_a_level(place, evaluation, for_a_study=title is not None)
+    if title is not None and any(one.samples for one in tried):
+        yield from study(title, evaluations[0].own.publisher, tried)
+
+
+def _of_a_level(
+    place: Place, evaluation: Evaluation, *, for_a_study: bool
+) -> Generator[Item, None, list[Tried]]:
     entries = list(_entries(evaluation.results))
     level = evaluation.level
     require_same_work(evaluation.results, level)
@@ -72,7 +84,20 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
             f"There are no level {evaluation.level} problems of KernelBench commit "
             f"{evaluation.commit} here. Give a clone with --source DIR."
         )
+    if subset := evaluation.subset:
+        if unknown := set(subset) - problems.keys() - unreadable.keys():
+            raise BadInput(f"Level {level} has no problem {min(unknown)}. Correct --problems.")
+        problems = {number: problems[number] for number in problems if number in subset}
+        unreadable = {number: unreadable[number] for number in unreadable if number in subset}
+        kept = [(key, entry) for key, entry in entries if key in map(str, subset)]
+        if len(kept) < len(entries):
+            yield Remark(
+                f"Left out by --problems: {count(len(entries) - len(kept), 'result')} of level "
+                f"{level}."
+            )
+        entries = kept
     runs: dict[int, list[Manifest]] = defaultdict(list)
+    unread = Counter[str]()  # samples that gave no run, by problem
     card = evaluation.card or _agreed_card(entry for _, entry in entries)
     assumed = stored = 0
     for key, entry in entries:
@@ -82,6 +107,7 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
             made = _run(evaluation, problem, key, sample, entry, _card_named_by(entry) or card)
         except BadInput as error:
             yield Skipped.because_of(f"{evaluation.results}: problem {key}", error)
+            unread[key] += 1
         else:
             yield made
             yield from evaluation.own.listed(made.run.digest)
@@ -103,12 +129,22 @@ def evaluated(place: Place, evaluation: Evaluation) -> Iterator[Item]:
             place, lambda view: baselines(view, file, level, tried, evaluation.own)
         )
         yield from items
-    if evaluation.study is not None and runs:
-        yield from study(
-            evaluation.study, evaluation.own.publisher, level, problems, runs, baseline_runs
+    if not for_a_study:
+        return []
+    for number, reason in unreadable.items():
+        yield Remark(f"Problem {number} is not in the study. {reason}")
+    # As in KernelBench's own analysis, a problem with no result counts as not correct.
+    yield from (part for one in problems.values() for part in (one.operation, one.workload))
+    return [
+        Tried(
+            problem.file_name.removesuffix(".py"),
+            f"level{level}",
+            problem.workload.digest,
+            [Sample(run, baseline_runs.get(number)) for run in runs.get(number, ())],
+            unread[str(number)],
         )
-        for number, reason in unreadable.items():
-            yield Remark(f"Problem {number} is not in the study. {reason}")
+        for number, problem in sorted(problems.items())
+    ]
 
 
 def _entries(path: Path) -> Iterator[tuple[str, Any]]:

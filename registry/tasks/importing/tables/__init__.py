@@ -1,0 +1,1 @@
+"""Anyone's published table of results."""
