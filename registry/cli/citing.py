@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from registry.cli.options import DIGEST_HELP, json_option, place_of, read_inputs
+from registry.cli.options import DIGEST_HELP, doi_option, json_option, place_of, read_inputs
 from registry.cli.output import print_json, say, warn, warn_of_answer
 from registry.format.errors import CannotRun
 from registry.format.paths import short
@@ -28,16 +28,19 @@ def cite_options(parser: ArgumentParser) -> None:
         choices=[level.value for level in Level],
         help="with --check: a number with weaker evidence fails too",
     )
+    doi_option(parser)
     json_option(parser)
 
 
 def cite(options: Namespace) -> int:
+    if options.check and options.doi:
+        raise CannotRun("--check reads links to any DOI. Leave --doi out.")
     if options.check:
         return _check(options)
     if options.strict or options.min_evidence:
         option = "--strict" if options.strict else "--min-evidence"
         raise CannotRun(f"{option} is for checking files. Add --check, or leave it out.")
-    citations, cautions = citing.citations(place_of(options), options.names)
+    citations, cautions = citing.citations(place_of(options), options.names, options.doi)
     print(FORMATS["csl-json" if options.json else options.format].write(*citations), end="")
     if citing.is_local(citations[0].permalink):
         warn("warning: this link is local. Set a public baseUrl in records/registry.json.")

@@ -28,6 +28,10 @@ def json_option(parser: _ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
+def doi_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--doi", help="link to this DOI, of an archive that holds the records")
+
+
 def forge_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--forge",

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from registry.cli.options import (
     DIGEST_HELP,
     command_line,
+    doi_option,
     json_option,
     place_of,
     read_inputs,
@@ -66,7 +67,17 @@ def report_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=["text", *FORMATS], default="text", help="default: text"
     )
-    parser.add_argument("--entries", action="store_true", help="add a table of the entries")
+    parser.add_argument(
+        "--entries",
+        action="store_true",
+        help="add a table of the entries; of two studies, in pairs",
+    )
+    parser.add_argument(
+        "--intervals",
+        action="store_true",
+        help="in LaTeX or Markdown, add a table of intervals and pass@k",
+    )
+    doi_option(parser)
     parser.add_argument(
         "--check",
         action="store_true",
@@ -88,11 +99,14 @@ def report(options: Namespace) -> int:
         raise CannotRun("--signer says whose reruns a check counts. Add --check, or leave it out.")
     studies, base_url = ask(
         place_of(options),
-        lambda view: (reports(view, options.names), view.records.settings.base_url),
+        lambda view: (reports(view, options.names), cite.base_for(view, options.doi)),
     )
-    writing = Writing(studies, base_url or cite.LOCAL_URL, options.entries)
+    writing = Writing(
+        studies, base_url, options.entries, options.intervals or options.format == "text"
+    )
     if options.json:
-        print_json(studies[0] if len(options.names) == 1 else {"studies": studies})
+        several = {"studies": studies} | ({"comparison": writing.paired} if writing.paired else {})
+        print_json(studies[0] if len(options.names) == 1 else several)
     elif options.format == "text":
         _print_text(writing)
     else:
@@ -105,9 +119,12 @@ def report(options: Namespace) -> int:
 def _print_text(writing: Writing) -> None:
     for study in writing.studies:
         say(f"{short(study.digest)}  {one_line(study.title)}")
-    for grid in writing.grids():
+    for place, grid in enumerate(writing.grids()):
         say()
         _print_grid(grid)
+        for note in grid.notes if place else ():  # the first's are among the remarks
+            say(note)
+    print_table(tables.unpaired(writing.paired) if writing.paired else ())
     for study in writing.studies:
         say()
         if len(writing.studies) > 1:

@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from registry.rules.citing.addresses import in_the_sites_form
 from registry.rules.citing.plain_text import plain
 from registry.rules.citing.quantities import Quantity
 
@@ -24,9 +25,10 @@ _BY_REFERENCE = re.compile(
     rf"{_BRACKETED}(?:\[(?P<name>[^\[\]]{{0,200}}+)\])?(?!\(|:[ \t]*+<?http)"
 )
 _DEFINITION = re.compile(r"(?m)^ {0,3}\[([^\[\]]{1,200}+)\]:[ \t]*+<?([^\s<>]{1,4000}+)")
+# Also as an editor may have mangled it, so that such a link is not passed over.
 _WITH_A_FRAGMENT = re.compile(
-    r"(?<![\w:/.-])[\w:/.-]{0,600}?/sha256/(?P<hex>[0-9a-fA-F]{8,64}+)/?"
-    r"\\?#(?P<fragment>[\w%/.=+\\-]*\w)"
+    r"(?<![\w:/.-])[\w:/.-]{0,600}?sha256(?:[/:]|%2[Ff]|%3[Aa])(?P<hex>[0-9a-fA-F]{8,64}+)"
+    r"(?:/?\\?(?:#|%23)|/|%2[Ff])(?P<fragment>[\w%/.=+@\\-]*\w)"
 )
 RAISED = "^"  # what follows is a footnote's mark, or an exponent
 _RAISED = re.compile(
@@ -52,7 +54,7 @@ class Link:
     @classmethod
     def to(cls, url: str, text: str, *, before: str, after: str) -> "Link | None":
         """None unless the address is a record's."""
-        match = _TO_A_RECORD.fullmatch(url.strip())
+        match = _TO_A_RECORD.fullmatch(in_the_sites_form(url.strip()))
         if match is None:
             return None
         name = (match["hex"] or match["upstream"]).lower()
@@ -86,7 +88,7 @@ def unread_links(source: str, readable: list[PlacedLink]) -> Iterator[PlacedLink
     defined = {match.start(2) for match in _DEFINITION.finditer(source)}
     used = {(placed.link.name, placed.link.fragment) for placed in readable}
     starts = [placed.start for placed in readable]
-    for match in _WITH_A_FRAGMENT.finditer(source):
+    for match in _WITH_A_FRAGMENT.finditer(in_the_sites_form(source)):
         link = Link(match["hex"].lower(), match["fragment"].replace("\\", ""), text="")
         last = bisect_right(starts, match.start())
         is_inside = last and match.start() < readable[last - 1].end

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from registry.format.settings import LOOPBACK
+from registry.rules.citing.addresses import is_a_doi
 from registry.rules.citing.marks import AMOUNT, BASIS, INTERVAL, SAMPLES
 
 _END = r"\s*(?:[.;)\]\"](?!\d)|[,|-]?\s*\Z)"
@@ -85,7 +86,11 @@ def judge_address(address: str, then: str | None, now: str | None) -> Iterator[O
     """`then` and `now` are the registry's baseUrl at the cited commit and today, if it had one."""
     known = [base for base in (then, now) if base]
     was_local = then is None and any(address.startswith(_hosts(host)) for host in LOOPBACK)
-    if known and not was_local and not any(_is_address(address, base) for base in known):
+    if (
+        known
+        and not (was_local or is_a_doi(address))
+        and not any(_is_address(address, base) for base in known)
+    ):
         yield Objection(Outcome.FOREIGN_LINK, f"Its link is to {address}, not to {known[-1]}.")
 
 

@@ -7,6 +7,7 @@ from registry.format import paths
 from registry.format.errors import NotFound
 from registry.format.instants import day_of
 from registry.format.settings import LOOPBACK
+from registry.rules.citing.addresses import address_of, base_of_doi
 from registry.rules.citing.formats import Citation
 from registry.rules.records.completeness import Caution
 from registry.rules.records.references import authors_of
@@ -19,6 +20,11 @@ LOCAL_URL = "http://127.0.0.1:8000"  # where `registry serve` listens by default
 
 def is_local(url: str) -> bool:
     return urlsplit(url).hostname in LOOPBACK
+
+
+def base_for(view: View, doi: str | None) -> str:
+    """What a paper's links start with."""
+    return base_of_doi(doi) if doi is not None else view.records.settings.base_url or LOCAL_URL
 
 
 def citation(view: View, record: Dossier, base_url: str) -> Citation:
@@ -37,7 +43,7 @@ def citation(view: View, record: Dossier, base_url: str) -> Citation:
         author=published["source"]["name"] if published else _authors(record) or settings.name,
         registry=settings.name,
         issued=day_of(when) if when else None,
-        permalink=f"{base_url}/sha256/{paths.hex_of(record.digest)}",
+        permalink=address_of(base_url, record.digest),
         commit=record.commit,
         value=str(record.value) if record.value else None,
         accessed=view.today,
@@ -45,12 +51,14 @@ def citation(view: View, record: Dossier, base_url: str) -> Citation:
     )
 
 
-def citations(place: Place, names: list[str]) -> tuple[list[Citation], list[Caution]]:
+def citations(
+    place: Place, names: list[str], doi: str | None = None
+) -> tuple[list[Citation], list[Caution]]:
     """One for each record that is named, and what the user should know before citing them."""
 
     def question(view: View) -> tuple[list[Citation], list[Caution]]:
         cited = [dossier(view, digest) for digest in dict.fromkeys(map(view.resolve, names))]
-        base_url = view.records.settings.base_url or LOCAL_URL
+        base_url = base_for(view, doi)
         cautions = [caution for one in cited for caution in one.cautions]
         return [citation(view, one, base_url) for one in cited], cautions
 

@@ -10,6 +10,7 @@ from registry.format import paths
 from registry.format.errors import BadInput, CannotRun
 from registry.format.replies import reply
 from registry.rules.citing import claims, outcomes
+from registry.rules.citing.addresses import is_a_doi
 from registry.rules.citing.links import Link
 from registry.rules.citing.mentions import Mention
 from registry.rules.citing.outcomes import Objection, Outcome
@@ -215,6 +216,8 @@ class _Checker:
             yield f"Evidence: {record.grounds}."
         if record.value and not (mention.values or mention.claim):
             yield "It states no value to check."
+        if any(map(is_a_doi, mention.addresses)):
+            yield "Whether its DOI leads to an archive of this record was not checked."
         if mention.commits and not self._has_history:
             yield "The commit was not checked: this folder does not have the registry's history."
         if self._view.records.settings.excerpt_of:

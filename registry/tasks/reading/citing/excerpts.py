@@ -1,20 +1,28 @@
-"""An excerpt of one commit as a ZIP, which unpacks to a registry that verifies offline."""
+"""An excerpt of one commit: a registry that verifies offline, with no Git history."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from registry.adapters.index.conditions import RECORDS, of_kinds, referring_to
 from registry.format import paths
-from registry.format.archive import archive
 from registry.format.errors import CannotRun, NotFound
 from registry.format.findings import Code, Finding
 from registry.format.kinds import COMMENTS, Kind
+from registry.format.text import count
+from registry.rules.citing.archives import (
+    CITATION_FILE,
+    LICENCES_FILE,
+    citation_file,
+    licences_file,
+)
 from registry.rules.kinds.table import references
 from registry.rules.records.attestations import CAVEAT
 from registry.rules.records.completeness import compare_excerpt
 from registry.rules.records.references import code_pin, samples_pin
 from registry.runner.contract.job import stored_tensors
 from registry.tasks.place import Place
+from registry.tasks.reading.citing.cite import citation
+from registry.tasks.reading.dossier import dossier
 from registry.tasks.reading.record import assessing
 from registry.tasks.reading.record.kinds import KINDS
 from registry.tasks.reading.view import View, ask_commit
@@ -24,6 +32,9 @@ This is an excerpt of the registry "{name}", at commit {commit}.
 It was cut for these records, and holds all that they refer to and all that is said about them:
 
 {digests}
+
+To read it, open index.html in a browser. LICENSES.md has its terms. A link that ends in
+#sha256/DIGEST/QUANTITY names that quantity on the page pages/sha256/DIGEST/index.html.
 
 To check it, install kernel-registry and run this here. It needs no network:
 
@@ -56,7 +67,13 @@ To publish what you found, upload reruns.json on the registry's /submit page.
 """
 
 
-def bundle(view: View, names: list[str]) -> bytes:
+@dataclass(frozen=True)
+class Excerpt:
+    chosen: list[str]  # the records that it was cut for
+    files: dict[str, bytes]
+
+
+def excerpt(view: View, names: list[str]) -> Excerpt:
     if view.records.settings.excerpt_of or view.damage:
         raise CannotRun("A bundle is cut from a whole, valid registry. Use a clone that verifies.")
     try:
@@ -73,9 +90,18 @@ def bundle(view: View, names: list[str]) -> bytes:
     )
     for digest in (digest for digest in chosen if view.shelf_of(digest) is Kind.STUDY):
         text += _FOR_A_STUDY.format(study=paths.short(digest))
-    return archive(
-        contents | {"README.txt": text.encode(), ".gitattributes": b"records/** -text\n"}
+    held = (view.manifest(address.digest) for address in map(paths.address_of, contents) if address)
+    cited = [citation(view, dossier(view, digest), "") for digest in chosen]
+    title = (
+        cited[0].title if len(cited) == 1 else f"{count(len(cited), 'record')} of {settings.name}"
     )
+    beside = {
+        "README.txt": text.encode(),
+        LICENCES_FILE: licences_file(filter(None, held)),
+        CITATION_FILE: citation_file(title, [one.author for one in cited], commit),
+        ".gitattributes": b"records/** -text\n",
+    }
+    return Excerpt(chosen, contents | beside)
 
 
 def compare(place: Place, clone: Place, revision: str | None) -> Iterator[Finding]:
