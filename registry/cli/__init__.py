@@ -42,6 +42,7 @@ COMMANDS = {
         "study": "make a table of results into one record",
         "report": "give a study's metrics, as text, a table or LaTeX macros",
     },
+    "plotting": {"plot": "draw studies as a figure for a paper"},
     "measuring.tries": {"try": "check and time a kernel, with no registry and no key"},
     "measuring.counting": {"count": "count a problem's FLOPs and bytes, with no card"},
     "measuring.job": {"job": "write a job and the runner, to measure on another machine"},
