@@ -20,10 +20,8 @@ from registry.format.git_url import is_url
 from registry.format.paths import in_records
 from registry.format.settings import LOOPBACK
 from registry.tasks.hosting import follow
-from registry.tasks.reading.citing import excerpts
-from registry.tasks.reading.view import ask_commit
 from registry.tasks.writing import copies
-from registry.web import static_site
+from registry.web import bundles, static_site
 from registry.web.app import create_app
 from registry.web.config import Config
 from registry.web.listening import listen
@@ -134,7 +132,7 @@ def _site(options: Namespace) -> None:
 
 def _bundle(options: Namespace) -> None:
     check_output(place := place_of(options), options.out, b".gitattributes")  # its first member
-    data = ask_commit(place, options.rev, lambda view: excerpts.bundle(view, options.digests))
+    data = bundles.bundle(place, options.rev, options.digests)
     files.write(options.out, data)
     if options.json:
         print_json({"file": str(options.out), "digest": digest_of(data)})

@@ -27,6 +27,9 @@ def init_options(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, nargs="?", metavar="DIR", help="default: here")
     parser.add_argument("--name", default=Settings.name, help="shown on pages and in citations")
     parser.add_argument("--base-url", metavar="URL", help="the public address of its permalinks")
+    parser.add_argument(
+        "--author", action="append", default=[], metavar="NAME", help="for its CITATION.cff"
+    )
     forge_options(parser)
     parser.add_argument(
         "--github",
@@ -41,7 +44,9 @@ def init(options: Namespace) -> None:
     folder = options.folder or options.at
     named = options.forge not in (None, "none")
     forge = ForgeAddress.of(options.forge, options.forge_kind) if named else None
-    started = starting.init(folder, Settings(options.name, options.base_url, forge), options.github)
+    started = starting.init(
+        folder, Settings(options.name, options.base_url, forge), options.github, options.author
+    )
     for path in started.written:
         say(f"wrote {path}")
     if paths.SETTINGS not in started.written:

@@ -1,5 +1,6 @@
 """Starts a registry. Nothing that exists is overwritten."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -10,6 +11,13 @@ from registry.adapters.git.repository import Repository
 from registry.format import paths
 from registry.format.errors import BadInput, CannotRun, Invalid
 from registry.format.settings import Settings
+from registry.format.text import markdown_code
+from registry.rules.citing.archives import (
+    CITATION_FILE,
+    LICENCES_FILE,
+    citation_file,
+    licences_file,
+)
 from registry.rules.records.trust import Policy
 
 PUBLIC_ROOT = f"{paths.ROOTS}/sigstore.json"
@@ -18,6 +26,21 @@ _LINES = {
     # Many people ignore *.pem, keys/ or artifacts/ everywhere, which would drop records unseen.
     ".gitignore": ["!/records/*/", "!/records/keys/*.pem"],
 }
+_README = """\
+# {name}
+
+This is a registry of GPU kernel timings. Each file under `records/` is named by its SHA-256.
+With kernel-registry installed, these work offline, in a clone or in an archive with no Git history:
+
+```sh
+registry verify                  # every digest, reference and signature
+registry search WORDS            # finds runs and studies
+registry report STUDY            # a study's metrics
+registry cite --check paper.pdf  # each number in a paper that links to a record here
+```
+
+[LICENSES.md](LICENSES.md) has its terms, and [CITATION.cff](CITATION.cff) says how to cite it.
+"""
 _WORKFLOWS = ("pull-request.yml", "main.yml", "rerun.yml", "pages.yml")
 _BESIDE = ("CODEOWNERS", "pull_request_template.md", "actionlint.yaml")
 
@@ -28,7 +51,9 @@ class Started:
     committed: bool
 
 
-def init(folder: Path, settings: Settings, verifier: str | None = None) -> Started:
+def init(
+    folder: Path, settings: Settings, verifier: str | None = None, authors: Sequence[str] = ()
+) -> Started:
     """`verifier` is the pip requirement that the GitHub workflows install; None writes none."""
     try:
         Settings.read(settings.stored_bytes())
@@ -48,6 +73,10 @@ def init(folder: Path, settings: Settings, verifier: str | None = None) -> Start
         from registry.adapters.signing import keyless
 
         wanted |= {PUBLIC_ROOT: keyless.shipped_root(), paths.POLICY: Policy().stored_bytes()}
+        wanted[CITATION_FILE] = citation_file(settings.name, authors or [settings.name])
+        wanted[LICENCES_FILE] = licences_file()
+        if not any(folder.glob("README*")):
+            wanted["README.md"] = _README.format(name=markdown_code(settings.name)).encode()
         wanted[paths.SETTINGS] = settings.stored_bytes()  # last, since it marks a registry
     written = [name for name, lines in _LINES.items() if _append(folder / name, lines)]
     for path, data in wanted.items():
