@@ -58,6 +58,8 @@ TERMS = {
         "speed of light": "The least time that a card's peak bandwidth and arithmetic allow for a "
         "workload's counted bytes and FLOPs. A run's share of it is that time over its own.",
         "flag": "A reason for care with a run.",
+        "claimed ratio": "A speed-up that was published with no times. It has no rank.",
+        "pass@k": "The chance that at least one of k samples of a problem is correct.",
         "claim": "A number that links to a record.",
         "cohort": "The serving runs with one model, workload, harness, quality policy and set of "
         "accelerators. Only the software and its configuration compete.",

@@ -10,7 +10,7 @@ from fractions import Fraction
 from registry.rules.evidence.metrics import Metrics
 from registry.rules.evidence.verdict import BAND
 from registry.rules.records.values import Value
-from registry.tasks.reading.charts.chart import Axis, Chart
+from registry.tasks.reading.charts.chart import Axis, Chart, marks_on
 from registry.tasks.reading.lists.groups import Record
 from registry.tasks.reading.studies.entries import StudyEntry
 
@@ -127,39 +127,13 @@ class Ruler:
 
     @classmethod
     def of(cls, axis: Axis, values: Sequence[float]) -> "Ruler":
-        marks = _marks(axis, sorted({*values, *([1] if axis.kind == "factor" else [])}))
-        ends = [_stretched(axis, value) for value in (*values, *marks)]
+        marks = marks_on(axis, values)
+        ends = [axis.stretched(value) for value in (*values, *marks)]
         ruler = cls(axis, Scale(min(ends), max(ends)), [])
         return replace(ruler, ticks=[(ruler(mark), axis.text_of(mark)) for mark in marks])
 
     def __call__(self, value: float) -> float:
-        return self.scale(_stretched(self.axis, value))
-
-
-def _stretched(axis: Axis, value: float) -> float:
-    return math.log(value) if axis.is_logarithmic else value
-
-
-def _marks(axis: Axis, values: list[float]) -> list[float]:
-    """Few enough for a phone. Sizes and commits are marked where they are."""
-    if axis.kind in ("size", "names"):
-        marks = values[:1]
-        whole = _stretched(axis, values[-1]) - _stretched(axis, values[0])
-        for value in values[1:]:
-            if _stretched(axis, value) - _stretched(axis, marks[-1]) > 0.24 * whole:
-                marks.append(value)
-        return marks
-    if not axis.is_logarithmic:
-        power = 10.0 ** math.floor(math.log10(values[-1] / 4))
-        step = next(n * power for n in (1, 2, 5, 10) if 4 * n * power >= values[-1])
-        return [n * step for n in range(math.ceil(values[-1] / step) + 1)]
-    base = 2 if axis.kind == "factor" else 10
-    low, high = math.floor(math.log(values[0], base)), math.ceil(math.log(values[-1], base))
-    if base == 10 and high - low <= 2:
-        steps = [n * 10.0**power for power in range(low, high + 1) for n in (1, 2, 5)]
-        return [n for n in steps if values[0] / 2.5 < n < values[-1] * 2.5]
-    stride = math.ceil((high - low) / 5) or 1
-    return [float(base) ** n for n in range(low, high + 1) if n % stride == 0]
+        return self.scale(self.axis.stretched(value))
 
 
 def rulers(chart: Chart) -> tuple[Ruler, Ruler]:

@@ -141,6 +141,13 @@ def pinning(digest: str) -> Condition:
     return _given(digest, f"r.id IN ({' UNION ALL '.join(owners)})")
 
 
+def including(runs: "Where") -> Condition:
+    """The records that refer to one of these runs."""
+    chosen = runs.condition
+    inner = f"SELECT id FROM links WHERE target IN (SELECT r.id FROM runs r WHERE {chosen.sql})"
+    return Condition(f"r.id IN ({inner})", chosen.values)
+
+
 def signed_by(signer_id: str) -> Condition:
     return _given(signer_id, "r.id IN (SELECT id FROM attestations WHERE signer_id = ?)")
 

@@ -162,7 +162,12 @@ def wanted_cards(view: View) -> ResponseReturnValue:
     listed = wanted.cards(view, cursor())
     baselines = len(wanted.unmeasured_on(view, None))
     return page(
-        "wanted_cards.html", view, title="Reruns wanted", listed=listed, baselines=baselines
+        "wanted_cards.html",
+        view,
+        title="Reruns wanted",
+        listed=listed,
+        baselines=baselines,
+        studies=wanted.published_claims(view, None),
     )
 
 
@@ -171,7 +176,14 @@ def wanted_cards(view: View) -> ResponseReturnValue:
 def wanted_on_card(view: View, name: str) -> str:
     title = overview.card_names(view, name)[0]
     listed, baselines = wanted.wanted(view, name, cursor()), len(wanted.unmeasured_on(view, name))
-    return page("wanted.html", view, card=title, listed=listed, baselines=baselines)
+    return page(
+        "wanted.html",
+        view,
+        card=title,
+        listed=listed,
+        baselines=baselines,
+        studies=wanted.published_claims(view, name),
+    )
 
 
 @routes.get("/feed.atom")

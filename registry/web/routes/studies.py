@@ -3,6 +3,7 @@
 from flask import Blueprint, Response, request
 
 from registry.tasks.reading.studies.formats import FORMATS, Writing
+from registry.tasks.reading.studies.pairs import Paired
 from registry.tasks.reading.studies.report import StudyReport, reports
 from registry.tasks.reading.view import View
 from registry.web.caching import reads
@@ -33,4 +34,5 @@ def as_a_file(view: View, name: str, file_name: str) -> Response:
 def side_by_side(view: View) -> str:
     names = [name for name in request.args.getlist("study") if name.strip()]
     studies = reports(view, names) if names else []
-    return page("report.html", view, names=names, studies=studies)
+    paired = Paired(*studies) if len(studies) == 2 else None
+    return page("report.html", view, names=names, studies=studies, paired=paired)

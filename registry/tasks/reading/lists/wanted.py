@@ -8,7 +8,10 @@ from registry.adapters.index.conditions import (
     RUNS,
     Where,
     among,
+    attested_by,
+    including,
     measured_with,
+    on_shelf,
     subject_of,
     timed_by,
     with_interface,
@@ -20,6 +23,7 @@ from registry.format.paths import hex_of
 from registry.format.replies import reply
 from registry.format.text import slug
 from registry.rules.evidence.verdict import profile_of
+from registry.rules.records import claimed
 from registry.rules.records.audits import Topic
 from registry.rules.records.modes import BASELINES, COMPILED
 from registry.rules.records.references import dig
@@ -29,7 +33,7 @@ from registry.runner.contract.cards import data_sheets, input_bytes
 from registry.runner.contract.status import RunStatus
 from registry.tasks.conventions import CANDIDATES, rerun_command
 from registry.tasks.reading.lists import filters, listing, overview
-from registry.tasks.reading.lists.listing import Page, Result
+from registry.tasks.reading.lists.listing import Brief, Page, Result
 from registry.tasks.reading.record import assessing
 from registry.tasks.reading.view import View
 
@@ -99,6 +103,27 @@ def cards(view: View, after: str | None, limit: int = listing.PAGE) -> Page[over
     totals = {card: total for card in sorted(names) if (total := _total(view, card))}
     page = listing.cut(sorted(totals, key=lambda card: -totals[card]), after, limit)
     return page.of([overview.Named(card, names[card], totals[card]) for card in page.items])
+
+
+def published_claims(view: View, card: str | None) -> list[Brief]:
+    """The studies from tables that have code, and claims that no operator has rerun. `card` is a
+    slug."""
+    methods = view.remembered("methods", view.queries.methods)
+    protocols = {
+        one
+        for one, _ in methods
+        if dig(view.records.spec(one, Kind.PROTOCOL), "comparability", "family") == claimed.FAMILY
+    }
+    if not protocols:
+        return []
+    operators = [entry.signer.id for entry in view.records.policy.entries]
+    runs = (overview.on_card(view, card) if card else RUNS).also(
+        measured_with("protocol", protocols)
+    )
+    runs = runs.also(with_interface(*CANDIDATES)).also(with_status(RunStatus.PASSED))
+    runs = runs.also(~attested_by(operators, "original")).also(filters.stands(view))
+    studies = listing.records(view, on_shelf(Kind.STUDY).also(including(runs)))
+    return [study for study in studies.items if study.standing == "current"]
 
 
 def _total(view: View, card: str) -> int:
