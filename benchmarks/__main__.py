@@ -51,6 +51,7 @@ def main() -> None:
         "one-core": lambda: checking.on_one_core(sized(1)),
         "groups": lambda: groups.growth(seed, folder, 2000 // options.divide),
         "studies": lambda: groups.studies(folder, 2000 // options.divide),
+        "tables": lambda: groups.tables(folder / "tables", 2000 // options.divide),
         "cite": lambda: checking.cite(seed, sized(1)),
         "remote": lambda: remote.with_no_clone(folder, sized(1)),
         "submissions": lambda: submitting.costliest(folder / "submissions"),

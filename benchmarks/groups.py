@@ -1,7 +1,11 @@
 """How costs grow with the size of one comparison group or study, in CPU time."""
 
+import json
 import shutil
 import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from statistics import mean
@@ -9,8 +13,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks import registries
-from benchmarks.measuring import cpu_seconds, registry, row
+from benchmarks.measuring import cpu_seconds, in_turn, registry, row
 from benchmarks.questions import milliseconds
+from benchmarks.samples import PROBLEM
 from registry.format import paths
 from tests.support import builder
 
@@ -79,3 +84,33 @@ def studies(scratch: Path, size: int) -> None:
     cpu_seconds(registry(folder, "search"))  # builds the index
     large, small = (cpu_seconds(registry(folder, "report", digest, "--json")) for digest in digests)
     row(f"`report`, a study of {size:,}", large, f"one of {size // 10:,}", small, "s")
+
+
+def tables(folder: Path, size: int) -> None:
+    """Importing a table of claims with their code, into an empty registry."""
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def importing(rows: int) -> Callable[[], None]:
+        claims = (
+            {
+                "label": f"p{n}",
+                "problem": f"{PROBLEM}# {n}\n",
+                "candidate": f"import k{n}\n",
+                "speedup": 1 + n / rows,
+            }
+            for n in range(rows)
+        )
+        (table := folder / f"{rows}.jsonl").write_text("\n".join(map(json.dumps, claims)))
+
+        def into_a_new_registry() -> None:
+            with tempfile.TemporaryDirectory(dir=folder) as new:
+                about = ["--card", "NVIDIA L4", "--date", "2026-03-05"]
+                for words in (["init", new], ["-C", new, "import", "table", str(table), *about]):
+                    subprocess.run(
+                        [sys.executable, "-m", "registry", *words], check=True, capture_output=True
+                    )
+
+        return into_a_new_registry
+
+    small, large = in_turn(importing(size // 10), importing(size))
+    row(f"`import table`, {size:,} rows", large, f"{size // 10:,} rows", small, "s")

@@ -12,7 +12,7 @@ from pathlib import Path
 from registry.format import manifest, paths, strict_json
 from registry.format.kinds import Kind
 from registry.rules.records.references import dig
-from registry.rules.sources.liger.names import SOURCE as LIGER
+from registry.rules.sources.kernelbench.names import SOURCE as KERNELBENCH
 
 File = tuple[str, bytes]
 _DIGEST = re.compile(rb"sha256:[0-9a-f]{64}")
@@ -23,32 +23,24 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def files_of(seed: Path) -> list[File]:
-    """Each after all that it refers to. Liger's are left out, so that figures stay comparable."""
+    """Each after all that it refers to. Only KernelBench's, so that figures stay comparable."""
     found = (path.relative_to(seed).as_posix() for path in seed.glob("records/**/*.json"))
     names = sorted((name for name in found if "attestations" not in name), key=paths.write_order)
-    return list(_without_liger([(name, (seed / name).read_bytes()) for name in names]))
+    return list(_of_kernelbench([(name, (seed / name).read_bytes()) for name in names]))
 
 
-def _without_liger(files: list[File]) -> Iterator[File]:
-    """Its runs, what only they were measured with, and all that refers to those."""
-    ligers: set[bytes] = set()
-    others: set[bytes] = set()
+def _of_kernelbench(files: list[File]) -> Iterator[File]:
+    """Its runs, all that they refer to, and what refers to those and to no other manifest."""
+    kept: set[bytes] = set()
+    for path, data in reversed(files):
+        source = dig(json.loads(data), "spec", "sourceNative", "source")
+        if _digest_in(path) in kept or (Kind.RUN.folder in path and source == KERNELBENCH):
+            kept.update([_digest_in(path), *_DIGEST.findall(data)])
+    stored = {_digest_in(path) for path, _ in files}
     for path, data in files:
-        if Kind.RUN.folder in path:
-            source = dig(json.loads(data), "spec", "sourceNative", "source")
-            (ligers if source == LIGER else others).update(_DIGEST.findall(data))
-    left_out = ligers - others
-    operations = {
-        digest
-        for path, data in files
-        if Kind.WORKLOAD_CASE.folder in path and _digest_in(path) in left_out
-        for digest in _DIGEST.findall(data)
-    }
-    left_out |= operations
-    for path, data in files:
-        if _digest_in(path) in left_out or left_out.intersection(_DIGEST.findall(data)):
-            left_out.add(_digest_in(path))
-        else:
+        referred = stored.intersection(_DIGEST.findall(data))
+        if _digest_in(path) in kept or (referred and referred <= kept):
+            kept.add(_digest_in(path))
             yield path, data
 
 
