@@ -8,7 +8,8 @@ import torch
 from registry.runner.contract.failures import Failure
 from registry.runner.contract.profiles import SEED
 from registry.runner.contract.status import RunStatus
-from registry.runner.worker import outputs, tensors
+from registry.runner.worker import tensors
+from registry.runner.worker.checking import outputs
 
 
 class ByKeyword:

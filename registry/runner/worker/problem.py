@@ -18,8 +18,9 @@ from registry.runner.contract.clues import LOADED_FILE
 from registry.runner.contract.dtypes import DTYPES, IN_TORCH
 from registry.runner.contract.profiles import SEED, rules_of
 from registry.runner.conventions import CONVENTIONS, bench, loading
-from registry.runner.worker import calling, draws, tensors, varying, weights
+from registry.runner.worker import calling, draws, tensors, weights
 from registry.runner.worker import device as devices
+from registry.runner.worker.checking import varying
 
 Json = dict[str, Any]
 Made = TypeVar("Made")

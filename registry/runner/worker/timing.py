@@ -13,11 +13,12 @@ from registry.runner.contract.checks import Check
 from registry.runner.contract.profiles import PROFILES, SEED
 from registry.runner.contract.statistics import median
 from registry.runner.host import nvidia_smi
-from registry.runner.worker import calling, errors, memory, outputs, tensors
+from registry.runner.worker import calling, errors, memory, tensors
 from registry.runner.worker import device as devices
-from registry.runner.worker.launches import Launches
+from registry.runner.worker.checking import outputs
+from registry.runner.worker.checking.launches import Launches
+from registry.runner.worker.checking.spoiling import Spoiler
 from registry.runner.worker.problem import Problem, first_call, seed
-from registry.runner.worker.spoiling import Spoiler
 
 CLOCK_CHECKS = 5
 _SHORT_CALL_BYTES = 1 << 30  # of inputs; with more, a second copy may leave a call no room

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from registry.runner.contract import profiles
-from registry.runner.worker import outputs, tensors
+from registry.runner.worker import tensors
+from registry.runner.worker.checking import outputs
 from registry.runner.worker.timing import Stopwatch
 from tests.support.measuring import conditions_of, judged, measure, source, status_of
 

@@ -9,7 +9,8 @@ import torch
 from registry.runner.contract.checks import Check
 from registry.runner.contract.failures import Failure
 from registry.runner.contract.status import RunStatus
-from registry.runner.worker import outputs
+from registry.runner.worker.checking import outputs
+from registry.runner.worker.checking.outputs import SAMPLE, Kept, Keys
 from registry.runner.worker.judging.reference import Call, Reference
 from registry.runner.worker.judging.tolerance import (
     FEW,
@@ -18,7 +19,6 @@ from registry.runner.worker.judging.tolerance import (
     Expected,
     Worst,
 )
-from registry.runner.worker.outputs import SAMPLE, Kept, Keys
 
 _RANDOM = (
     "The problem's own Model draws random numbers, as dropout does, so only the same draws can "

@@ -11,14 +11,15 @@ import torch
 from registry.runner.contract.checks import Check
 from registry.runner.contract.failures import Failure, HostFault
 from registry.runner.contract.status import RunStatus
-from registry.runner.worker import calling, errors, outputs, tensors, varying
+from registry.runner.worker import calling, errors, tensors
 from registry.runner.worker import device as devices
+from registry.runner.worker.checking import outputs, varying
+from registry.runner.worker.checking.outputs import Kept, Opaque
 from registry.runner.worker.judging.tolerance import (
     count_not_finite,
     relative_tolerance,
     root_mean_square,
 )
-from registry.runner.worker.outputs import Kept, Opaque
 from registry.runner.worker.problem import Problem, first_call, seed
 
 _HOST = torch.device("cpu")

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from registry.runner.contract.clues import IN_EXTENSION, IN_TRITON
-from registry.runner.worker.spoiling import Spoiler
+from registry.runner.worker.checking.spoiling import Spoiler
 
 _MAX_NAMES = 50
 
