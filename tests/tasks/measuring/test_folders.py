@@ -36,7 +36,7 @@ def test_the_guide_goes_from_a_folder_to_a_checked_pdf_and_a_reviewers_report(re
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "missing.py has no kernel" in done.stderr and done.stderr.count("Confined") == 2
-    assert "Checked 16 linked numbers" in done.stdout
+    assert "Checked 18 linked numbers" in done.stdout
     study = re.search("Study (sha256:.*)", done.stdout)[1]
     found = Registry(tmp_path / "review").cli("report", study, "--json").ok.json
     statuses = {entry["label"]: entry["status"] for entry in found["results"]}
