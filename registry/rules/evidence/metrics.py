@@ -25,7 +25,7 @@ from registry.format.strict_json import Json
 from registry.format.text import count
 from registry.rules.evidence import intervals
 from registry.rules.evidence.intervals import Interval
-from registry.rules.records.values import Direction, direction_of, primary_value
+from registry.rules.records.values import Direction, Value, direction_of, primary_value
 from registry.runner.contract import cards
 from registry.runner.contract.status import RunStatus
 
@@ -198,9 +198,13 @@ def unpaired_score(run: Json, baseline: Json, machines: tuple[Json, Json]) -> Sc
         return Score(passed=True, why_no_speed_up="it and its baseline do not state one measure")
     if min(mine.number, theirs.number) <= 0:
         return Score(passed=True, why_no_speed_up="its value or its baseline's is not above zero")
+    return Score(passed=True, speed_up=times_better(mine, theirs))
+
+
+def times_better(mine: Value, theirs: Value) -> Fraction:
+    """Both are above zero, and of one measure that has a better direction."""
     ratio = Fraction(repr(theirs.number)) / Fraction(repr(mine.number))
-    is_a_rate = direction_of(mine.key) is Direction.HIGHER_IS_BETTER
-    return Score(passed=True, speed_up=1 / ratio if is_a_rate else ratio)
+    return 1 / ratio if direction_of(mine.key) is Direction.HIGHER_IS_BETTER else ratio
 
 
 def _why_not_comparable(run: Json, baseline: Json, machines: tuple[Json, Json]) -> str | None:

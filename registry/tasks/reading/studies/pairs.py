@@ -6,10 +6,10 @@ from functools import cached_property
 
 from registry.format.replies import reply
 from registry.rules.evidence.intervals import Interval
-from registry.rules.evidence.metrics import Metrics, Score
+from registry.rules.evidence.metrics import Metrics, Score, times_better
 from registry.rules.evidence.verdict import BAND
 from registry.rules.records.claimed import RATIO_KEY
-from registry.rules.records.values import Direction, direction_of
+from registry.rules.records.values import direction_of
 from registry.runner.contract import cards
 from registry.tasks.reading.studies.entries import StudyEntry
 from registry.tasks.reading.studies.report import StudyReport
@@ -32,23 +32,13 @@ class Pair:
         if mine.speed_up or theirs.speed_up or not (mine.passed and theirs.passed):
             return None
         one, other = self.first.value, self.second.value
-        machines = self.first.hardware, self.second.hardware
-        if not (
-            one
-            and other
-            and one.key == other.key != RATIO_KEY
-            and min(one.number, other.number) > 0
-        ):
+        here, there = self.first.hardware, self.second.hardware
+        if not (one and other and here and there and cards.same_card(here, there)):
             return None
-        if not (
-            machines[0]
-            and machines[1]
-            and cards.same_card(machines[0], machines[1])
-            and direction_of(one.key)
-        ):
+        is_one_measure = one.key == other.key != RATIO_KEY and direction_of(one.key)
+        if not is_one_measure or min(one.number, other.number) <= 0:
             return None
-        ratio = Fraction(repr(one.number)) / Fraction(repr(other.number))
-        return ratio if direction_of(one.key) is Direction.HIGHER_IS_BETTER else 1 / ratio
+        return times_better(one, other)
 
     @property
     def outcome(self) -> str | None:
