@@ -11,7 +11,7 @@ from registry.adapters import parallel
 from registry.runner.contract.options import Options
 from registry.tasks.measuring.runner_process import Running
 from registry.tasks.measuring.warm_runner import WarmRunner
-from tests.support import needs, standin_card
+from tests.support import needs, shared_torch, standin_card
 from tests.support.builder import Registry
 from tests.support.needs import TOP
 from tests.support.sigstore_standin import Sigstore
@@ -39,18 +39,25 @@ def _sealed(tmp_path_factory):
         assert host in (None, "localhost", "127.0.0.1", "::1"), f"a test looked up {host}"
         return resolve(host, *arguments, **options)
 
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, shared_torch.serving() as site:
         for name in [name for name in os.environ if name.startswith(_OURS)]:
             patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / ".gitconfig"))
         for kind in ("CACHE", "STATE", "DATA"):
             patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+        patch.setenv("PYTHONPATH", str(site))
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("REGISTRY_LOCKS", str(home))  # or tests that run side by side would take turns
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # each child would compile it all
         patch.setattr(socket, "getaddrinfo", loopback_only)
         patch.setattr(parallel, "cores", lambda: 1)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _cold_start(request, monkeypatch):
+    if request.node.get_closest_marker("cold_start"):
+        monkeypatch.delenv("PYTHONPATH")
 
 
 @pytest.fixture(scope="session")

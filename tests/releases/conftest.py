@@ -46,7 +46,7 @@ def release(request, tmp_path_factory, _sealed):
     done = subprocess.run(
         [sys.executable, "-m", "tests.releases.making", stored],
         cwd=source,
-        env=os.environ | {"PYTHONPATH": str(source)},
+        env=os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{source}"},
         capture_output=True,
         text=True,
     )

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
 from registry.rules.records.modes import COMPILED
 from registry.runner.contract.options import Options
 from registry.runner.isolation.workers import Workers
@@ -97,6 +99,7 @@ def test_a_rerun_that_runs_out_of_the_cards_memory_is_recorded_so(card, reg):
     assert status_of(run) == "resource_exceeded"
 
 
+@pytest.mark.cold_start
 def test_inductor_is_preloaded_though_importing_it_asks_for_a_card(card, tmp_path):
     card()
     with closing(

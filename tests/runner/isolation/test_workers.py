@@ -20,6 +20,7 @@ def log_of(folder):
     return (folder / "result.json.log").read_text()
 
 
+@pytest.mark.cold_start
 @pytest.mark.parametrize("forked", [True, False])
 def test_each_attempt_is_a_process_in_which_no_record_has_run(reg, tmp_path, forked):
     marking = (
@@ -118,6 +119,7 @@ def stop_and_find_survivors(command, stop, **how):
     return [one for one in family if one.is_running() and one.status() != psutil.STATUS_ZOMBIE]
 
 
+@pytest.mark.cold_start
 @pytest.mark.parametrize("command", ["rerun", "measure"])
 def test_sigterm_leaves_no_process_behind(reg, tmp_path, command):
     (tmp_path / "problem.py").write_text(DAEMON)
@@ -126,6 +128,7 @@ def test_sigterm_leaves_no_process_behind(reg, tmp_path, command):
     assert stop_and_find_survivors(reg.command(command, what, *given), signal.SIGTERM) == []
 
 
+@pytest.mark.cold_start
 def test_a_killed_runner_leaves_no_process_behind(reg, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     assert reg.cli("job", reg.run(source=DAEMON).digest, "--out", tmp_path).ok

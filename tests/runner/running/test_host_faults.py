@@ -23,6 +23,7 @@ from tests.support.builder import PROBLEM, edited
 from tests.support.measuring import key_in, results_in, run_job, source, with_forward
 
 
+@pytest.mark.cold_start
 def test_with_no_compiler_a_compiled_run_waits_and_the_others_are_signed(
     reg, tmp_path, monkeypatch
 ):
@@ -49,6 +50,7 @@ def test_a_module_that_is_missed_only_while_running_is_no_verdict(reg, tmp_path)
     assert "skipped: it imports no_such_module" in ran.stderr
 
 
+@pytest.mark.cold_start
 def test_a_scratch_disk_that_fills_up_is_no_verdict(reg, tmp_path):
     large = PROBLEM.replace("rows = 8", "rows = 65536")
     assert reg.cli("job", reg.run(source=large).digest, "--out", tmp_path).ok

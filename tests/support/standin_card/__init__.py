@@ -28,7 +28,8 @@ def install(folder, monkeypatch, *, name=H100, memory=80 << 30, rocm=False, card
         command = f'"{sys.executable}" -S "{folder / here.name / "programs.py"}" {program}'
         (folder / program).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         (folder / program).chmod(0o755)
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    searched = filter(None, [os.environ.get("PYTHONPATH"), str(folder)])
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(searched))
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
     for variable in ("CUDA_HOME", "CUDA_PATH"):
         monkeypatch.delenv(variable, raising=False)

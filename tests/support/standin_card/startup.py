@@ -15,6 +15,11 @@ ADAPTERS = {
 }
 
 
+def adapt(module):
+    part, _, function = ADAPTERS[module.__name__].partition(".")
+    getattr(import_module(f"standin_card.{part}"), function)(module)
+
+
 class Finder:
     @staticmethod
     def find_spec(name, path, target=None):
@@ -25,8 +30,7 @@ class Finder:
             def execute_and_adapt(module):
                 execute(module)
                 if module.__name__ == name:  # a zip file has one loader for many modules
-                    part, _, function = ADAPTERS[name].partition(".")
-                    getattr(import_module(f"standin_card.{part}"), function)(module)
+                    adapt(module)
 
             spec.loader.exec_module = execute_and_adapt
         return spec
@@ -34,3 +38,5 @@ class Finder:
 
 sys.meta_path.insert(0, Finder)
 os.environ["TRITON_INTERPRET"] = "1"
+for loaded in [sys.modules[name] for name in ADAPTERS if name in sys.modules]:  # by shared_torch
+    adapt(loaded)

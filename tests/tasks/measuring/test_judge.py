@@ -115,6 +115,7 @@ def test_a_bad_argument_is_refused_at_once(given):
         registry.Judge(**given)
 
 
+@pytest.mark.cold_start
 def test_a_hang_harms_no_later_sample_and_closing_leaves_nothing(tmp_path, monkeypatch):
     needs.landlock()
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -144,6 +145,7 @@ time.sleep(600)
 """
 
 
+@pytest.mark.cold_start
 def test_nothing_is_left_once_the_caller_is_killed(tmp_path):
     needs.landlock()
     how = {
