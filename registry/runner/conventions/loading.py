@@ -35,13 +35,16 @@ class _Scope:
         return isinstance(path, str) and f"{path}{os.sep}".startswith(f"{self.folder}{os.sep}")
 
     def loaded_names(self) -> set[str]:
+        if not self.folder.exists():  # the role is one file
+            return set()
         tops = ((name, module) for name, module in sys.modules.copy().items() if "." not in name)
         return {name for name, module in tops if any(map(self.holds, _places(module)))}
 
     def leave(self, wanted: set[str]) -> None:
         """`wanted` are top-level names that mean something else to the next role."""
         names = wanted | self.loaded_names()
-        taken = [name for name in sys.modules.copy() if name.partition(".")[0] in names]
+        loaded = list(sys.modules) if names else []
+        taken = [name for name in loaded if name.partition(".")[0] in names]
         self.modules = {name: sys.modules.pop(name) for name in taken}
         self.search_path = list(filter(self.holds, sys.path))
         sys.path[:] = [entry for entry in sys.path if not self.holds(entry)]
@@ -55,7 +58,6 @@ class _Scope:
                 link.unlink()
             if not link.exists():
                 link.symlink_to(target)
-        invalidate_caches()
 
 
 _scopes: dict[str, _Scope] = {}  # by role; the last is the one in force
@@ -77,6 +79,7 @@ def unpack(role: str, tree: SourceTree) -> Path:
     folder = _folder_of(role)
     for path, text in tree.files.items():
         _write(folder / path, text.encode())
+    invalidate_caches()  # not at each switch of roles, since it reads the runner's zip file again
     near = (folder / tree.entry).parent
     scope = _Scope(
         folder,
