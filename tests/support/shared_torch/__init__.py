@@ -26,6 +26,9 @@ _READ_WHEN_IMPORTED = {
     # Each of these takes longer than the one kernel that a test compiles.
     "TORCHINDUCTOR_VEC_ISA_OK": "0",
     "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0",
+    # A heap in huge pages, with which a fork costs half as much.
+    "PYTHONMALLOC": "malloc",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
 

@@ -21,8 +21,10 @@ def accept(listener):
     """Returns only in a fork, with the connection that it is to serve."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        gc.disable()
         import_module("torch._dynamo")  # at the first request, since many test runs make none
         gc.freeze()
+        gc.enable()
         connection, _ = listener.accept()
         if not os.fork():
             listener.close()

@@ -5,7 +5,7 @@ It is a model of what the runner relies on, and no evidence about any card. Its 
 - driver.py: starting CUDA, a clock for each stream, graphs, and the rest of `torch.cuda`
 - tensors.py: which tensors are on the card, its memory, and its arithmetic
 - compilers.py: torch.compile, Triton and CUDA source, each run on the CPU
-- programs.py: nvidia-smi and nvcc
+- programs.py and nvidia-smi: nvcc, and the card's readings
 """
 
 import json
@@ -24,10 +24,10 @@ def install(folder, monkeypatch, *, name=H100, memory=80 << 30, rocm=False, card
     shutil.copy(here / "startup.py", folder / "sitecustomize.py")
     card = {"name": name, "memory": memory, "rocm": rocm, "cards": cards}
     (folder / here.name / "card.json").write_text(json.dumps(card))
-    for program in ("nvidia-smi", "nvcc"):
-        command = f'"{sys.executable}" -S "{folder / here.name / "programs.py"}" {program}'
-        (folder / program).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-        (folder / program).chmod(0o755)
+    shutil.copy(here / "nvidia-smi", folder)
+    nvcc = f'"{sys.executable}" -S "{folder / here.name / "programs.py"}"'
+    (folder / "nvcc").write_text(f'#!/bin/sh\nexec {nvcc} "$@"\n')
+    (folder / "nvcc").chmod(0o755)
     searched = filter(None, [os.environ.get("PYTHONPATH"), str(folder)])
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(searched))
     monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import torch
 
-from . import compilers, programs, tensors
+from . import compilers, tensors
 
 CARD = json.loads(Path(__file__).with_name("card.json").read_text())
 
@@ -35,7 +35,7 @@ class Driver:
             thread = threading.Thread(target=threading.Event().wait, daemon=True)
             thread.start()
             name = Path(f"/proc/{os.getpid()}/task/{thread.native_id}/comm")
-            name.write_text(programs.DRIVER_THREAD)
+            name.write_text("cuda-EvtHandlr")
         except OSError as error:
             raise RuntimeError(f"CUDA error 304: OS call failed ({error.errno})") from None
         cls.process = os.getpid()
@@ -128,7 +128,7 @@ def capture(graph):
 
 def properties(device=None):
     Driver.start()
-    uuid = programs.UUID[:-1] + str(device if isinstance(device, int) else device.index)
+    uuid = f"GPU-00000000-0000-0000-0000-{device if isinstance(device, int) else device.index:012}"
     return SimpleNamespace(
         name=CARD["name"], major=9, minor=0, total_memory=CARD["memory"], uuid=uuid
     )
