@@ -1,9 +1,13 @@
 """Inductor builds for the CPU, Triton is interpreted, and CUDA source is built as C++."""
 
+from pathlib import Path
+
 import torch
 
 from . import programs
 from .tensors import CARD
+
+LEAN_HEADERS = str(Path(__file__).with_name("include"))
 
 
 def on_host(compile_function):
@@ -39,7 +43,7 @@ def adapt_extensions(module):
     def load_as_cpp(name, cpp_sources, cuda_sources=None, **options):
         sources = [cpp_sources] if isinstance(cpp_sources, str) else list(cpp_sources)
         sources += [programs.as_cpp(cuda_sources)] if cuda_sources else []
-        return load_inline(name, sources, **options)
+        return load_inline(name, sources, extra_include_paths=[LEAN_HEADERS], **options)
 
     load_as_cpp.__wrapped__ = load_inline  # for its signature
     module.load_inline = load_as_cpp
