@@ -230,7 +230,7 @@ def test_each_failure_becomes_a_status_and_the_batch_goes_on(reg, tmp_path):
     }
     runs = [reg.run(source=source).digest for source in sources.values()]
     assert reg.cli("job", *runs, "--out", tmp_path).ok
-    ran = run_job(tmp_path, "--device", "cpu", "--time-limit", "20")
+    ran = run_job(tmp_path, "--device", "cpu", "--time-limit", "5")
     assert ran.returncode == 2
     assert (
         ran.stderr.index("imports no_such_module") < ran.stderr.index("[1/4]")

@@ -110,7 +110,7 @@ def test_the_budget_passes_over_a_slow_task_and_stops_a_stuck_one_with_no_verdic
     reg.run(MS // 2, source=with_forward("import time; time.sleep(0.2)"))
     reg.run(), reg.run(9 * MS, source=with_forward("import time; time.sleep(600)"))
     assert reg.cli("job", "--wanted", "--card", H100, "--out", tmp_path).ok
-    ran = run_job(tmp_path, "--device", "cpu", "--budget", "25s", timeout=300)
+    ran = run_job(tmp_path, "--device", "cpu", "--budget", "12s", timeout=300)
     assert (ran.returncode, "1 of 3 done, 2 left for lack of time" in ran.stderr) == (0, True)
     assert [entry["task"] for entry in results_in(tmp_path)] == [1]
 
