@@ -17,6 +17,7 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parent.parent
 VENV, TOOLS = TOP / ".venv", TOP / ".tools"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+ON_ALL_CORES = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
 
 # Independent checkers for the tests. A test that lacks one skips, and says so.
 PROGRAMS = ("cosign=3.0", "gitea=1.25", "actionlint", "zizmor=1.23")
@@ -37,7 +38,7 @@ def main(arguments: list[str]) -> int:
         install(".[dev]")
         fetch_programs()
         fetch_npm_files()
-        return run("-m", "pytest", *(rest or ["--numprocesses=auto", "--maxprocesses=4"]))
+        return run("-m", "pytest", *(rest or ON_ALL_CORES))
     sys.exit(__doc__)
 
 
