@@ -3,8 +3,11 @@ import shutil
 import socket
 from contextlib import closing
 from functools import partial
+from unittest import mock
 
+import jinja2
 import pytest
+from flask import Flask
 from hypothesis import HealthCheck, settings
 
 from registry.adapters import parallel
@@ -14,6 +17,7 @@ from registry.tasks.measuring.warm_runner import WarmRunner
 from tests.support import needs, shared_torch, standin_card
 from tests.support.builder import Registry
 from tests.support.needs import TOP
+from tests.support.once import made_once, run_folder
 from tests.support.sigstore_standin import Sigstore
 from tests.support.web import showcase
 
@@ -43,14 +47,33 @@ def _sealed(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith(_OURS)]:
             patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / ".gitconfig"))
-        for kind in ("CACHE", "STATE", "DATA"):
-            patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
+        patch.setenv("XDG_DATA_HOME", str(home / "data"))
+        # So that a registry which is made once is also indexed once.
+        patch.setenv("XDG_CACHE_HOME", str(run_folder(tmp_path_factory) / "cache"))
+        patch.setenv("LANGUAGE", "C")  # argparse looks for a translation of each of its messages
         patch.setenv("PYTHONPATH", str(site))
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("REGISTRY_LOCKS", str(home))  # or tests that run side by side would take turns
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # each child would compile it all
         patch.setattr(socket, "getaddrinfo", loopback_only)
         patch.setattr(parallel, "cores", lambda: 1)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _templates_compiled_once():
+    """Hundreds of tests make an app each, and every app has the same templates."""
+    compiled = {}
+
+    class InMemory(jinja2.BytecodeCache):
+        def load_bytecode(self, bucket):
+            bucket.code = compiled.get((bucket.key, bucket.checksum))
+
+        def dump_bytecode(self, bucket):
+            compiled[bucket.key, bucket.checksum] = bucket.code
+
+    with mock.patch.dict(Flask.jinja_options, bytecode_cache=InMemory()):
         yield
 
 
@@ -82,9 +105,20 @@ def run(reg):
 @pytest.fixture(scope="session")
 def real(tmp_path_factory, _empty):
     """The project's own records, in a repository of their own. No test may change it."""
-    copy = _empty.copy(tmp_path_factory.mktemp("real") / "registry")
-    shutil.copytree(TOP / "records", copy.path / "records", dirs_exist_ok=True)
-    copy.commit()
+
+    def fill(folder):
+        copy = _empty.copy(folder / "registry")
+        shutil.copytree(TOP / "records", copy.path / "records", dirs_exist_ok=True)
+        copy.commit_many()
+
+    return Registry(made_once(tmp_path_factory, "real", fill) / "registry")
+
+
+@pytest.fixture
+def real_copy(real, tmp_path):
+    """A copy of `real`, which a test may change."""
+    copy = real.copy(tmp_path / "registry")
+    copy.git("update-index", "--refresh")  # or every command would read every file again
     return copy
 
 
@@ -92,10 +126,13 @@ def real(tmp_path_factory, _empty):
 def catalog(tmp_path_factory, real):
     """The project's records and the whole KernelIndex catalog. No test may change it."""
     export = needs.catalog()
-    copy = real.copy(tmp_path_factory.mktemp("catalog") / "registry")
-    assert copy.cli("import", "kernelindex", export).ok
-    copy.commit()
-    return copy
+
+    def fill(folder):
+        copy = real.copy(folder / "registry")
+        assert copy.cli("import", "kernelindex", export).ok
+        copy.commit_many()
+
+    return Registry(made_once(tmp_path_factory, "catalog", fill) / "registry")
 
 
 @pytest.fixture(scope="session")

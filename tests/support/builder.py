@@ -149,6 +149,11 @@ class Registry:
         self.git("commit", "-q", "--allow-empty", "-m", f"Change {next(_serial)}")
         return self.git("rev-parse", "HEAD")
 
+    def commit_many(self):
+        """Into one pack, which is quicker to write, read and copy than thousands of objects."""
+        self.git("-c", "core.bigFileThreshold=0", "add", "-A")
+        self.commit()
+
     def codes(self, *options):
         """The verifier's findings, having checked that its exit code goes with its status."""
         outcome = self.cli("verify", "--json", *options)

@@ -47,12 +47,12 @@ def test_a_known_package_is_the_hosts_to_have_and_a_job_needs_none(reg, tmp_path
     assert "no version is pinned" in reg.cli("job", *given, "--out", tmp_path / "job").ok.err
 
 
-def test_results_with_a_key_for_each_sample(real, tmp_path):
+def test_results_with_a_key_for_each_sample(real_copy, tmp_path):
     good = {"compiled": True, "correctness": True, "metadata": {}, "runtime_stats": entry()}
     results = {f"7_{sample}": good | {"sample_id": sample} for sample in (0, 1)}
     (tmp_path / "eval_results.json").write_text(json.dumps(results))
     reg, flags = (
-        real.copy(tmp_path / "registry"),
+        real_copy,
         ["--level=1", "--commit=423217d", "--date=2026-01-02"],
     )
     assert reg.cli("import", "kernelbench-eval", tmp_path, *flags, "--json").ok.json["runs"] == 2

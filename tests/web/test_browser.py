@@ -15,6 +15,8 @@ from tests.support.web import client_of, link, pages_of
 
 # Nothing but loopback resolves, so the browser's own background requests go nowhere.
 OFFLINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+# Describing each element that passes would take longer than checking it.
+FIND_VIOLATIONS = "axe.run({resultTypes: ['violations']}).then(results => results.violations)"
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +25,20 @@ def browser():
         yield playwright.chromium.launch(executable_path=needs.program("chromium"), args=[OFFLINE])
 
 
-def test_a_reader_finds_cites_and_compares_a_run_and_submits_a_note(browser, real, tmp_path):
-    reg, errors = real.copy(tmp_path / "registry"), []
+@pytest.fixture(scope="module")
+def shown_url(shown):
+    with served(shown.reg.command("serve")) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def catalog_url(catalog):
+    with served(catalog.command("serve")) as url:
+        yield url
+
+
+def test_a_reader_finds_cites_and_compares_a_run_and_submits_a_note(browser, real_copy):
+    reg, errors = real_copy, []
     page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
     page.on("console", lambda message: errors.append(message.text))
     with served(reg.command("serve")) as url:
@@ -55,28 +69,28 @@ def test_a_reader_finds_cites_and_compares_a_run_and_submits_a_note(browser, rea
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 375)])
-def test_every_type_of_page_is_accessible_and_fits_its_screen(browser, shown, scheme, width):
-    axe, faults = needs.npm_file("axe.min.js").read_text(), {}
+def test_every_type_of_page_is_accessible_and_fits_its_screen(
+    browser, shown, shown_url, scheme, width
+):
     page = browser.new_page(color_scheme=scheme, viewport={"width": width, "height": 800})
-    with served(shown.reg.command("serve")) as url:
-        for name, address in pages_of(client_of(shown.reg), shown).items():
-            page.goto(url + address)
-            page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
-            page.evaluate(axe)
-            violations = page.evaluate("axe.run()")["violations"]
-            found = [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] != "minor"]
-            if page.evaluate("document.documentElement.scrollWidth") > width:
-                found.append("it scrolls sideways")
-            faults |= {name: found} if found else {}
+    page.add_init_script(path=needs.npm_file("axe.min.js"))
+    faults = {}
+    for name, address in pages_of(client_of(shown.reg), shown).items():
+        page.goto(shown_url + address)
+        page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+        violations = page.evaluate(FIND_VIOLATIONS)
+        found = [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] != "minor"]
+        if page.evaluate("document.documentElement.scrollWidth") > width:
+            found.append("it scrolls sideways")
+        faults |= {name: found} if found else {}
     assert faults == {}
 
 
-def test_reading_needs_no_script(browser, shown):
+def test_reading_needs_no_script(browser, shown, shown_url):
     page = browser.new_page(java_script_enabled=False)
-    with served(shown.reg.command("serve")) as url:
-        page.goto(url + link(shown.run))
-        expect(page.get_by_text("@misc{")).to_be_visible()
-        expect(page.get_by_role("button", name="Copy BibTeX")).to_be_hidden()
+    page.goto(shown_url + link(shown.run))
+    expect(page.get_by_text("@misc{")).to_be_visible()
+    expect(page.get_by_role("button", name="Copy BibTeX")).to_be_hidden()
 
 
 def test_a_studys_page_scrolls_to_a_linked_number_and_sorts_its_entries(browser, real):
@@ -92,8 +106,8 @@ def test_a_studys_page_scrolls_to_a_linked_number_and_sorts_its_entries(browser,
     assert len(speed_ups) == 250 and speed_ups == sorted(speed_ups, reverse=True)
 
 
-def test_any_fast_p_is_shown_and_a_retraction_stays_in_view(browser, real, tmp_path):
-    reg, page = real.copy(tmp_path / "registry"), browser.new_page()
+def test_any_fast_p_is_shown_and_a_retraction_stays_in_view(browser, real_copy):
+    reg, page = real_copy, browser.new_page()
     reg.correct("retract", "d7507abd")
     reg.commit()
     with served(reg.command("serve")) as url:
@@ -104,65 +118,62 @@ def test_any_fast_p_is_shown_and_a_retraction_stays_in_view(browser, real, tmp_p
         expect(page.locator(".pinned")).to_be_in_viewport()
 
 
-def test_a_reader_asks_for_a_kernel_sorts_a_table_and_compares_two_systems(browser, catalog):
+def test_a_reader_asks_for_a_kernel_sorts_a_table_and_compares_two_systems(browser, catalog_url):
     page = browser.new_page()
 
-    def ask(url, question):
-        page.goto(url)
+    def ask(question):
+        page.goto(catalog_url)
         page.get_by_role("searchbox").fill(question)
         page.keyboard.press("Enter")
 
-    with served(catalog.command("serve")) as url:
-        ask(url, "gemm m=128 n=4096 k=4096 b200")
-        page.locator("article h2 a").click()
-        assert "/sha256/4a79dec77b52" in page.url
-        code = page.get_by_role("link", name="The code:").get_attribute("href")
-        assert "/blob/" in code and "gemm_n4096_k4096" in code
+    ask("gemm m=128 n=4096 k=4096 b200")
+    page.locator("article h2 a").click()
+    assert "/sha256/4a79dec77b52" in page.url
+    code = page.get_by_role("link", name="The code:").get_attribute("href")
+    assert "/blob/" in code and "gemm_n4096_k4096" in code
 
-        ask(url, "trimul h100")
-        page.get_by_role("link", name="Search for every run").click()
-        page.get_by_role("link", name="Sort by value").click()
-        shown = page.locator("tbody [name=run]").evaluate_all("all => all.map(one => one.value)")
-        with page.expect_download() as download:
-            page.get_by_role("link", name="Download as CSV").click()
-        rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
-        assert download.value.suggested_filename == "runs-trimul-h100.csv"
-        assert shown[0].startswith("564060b7") and len(rows) == 70
-        assert [row["digest"].removeprefix("sha256:") for row in rows[:50]] == shown
+    ask("trimul h100")
+    page.get_by_role("link", name="Search for every run").click()
+    page.get_by_role("link", name="Sort by value").click()
+    shown = page.locator("tbody [name=run]").evaluate_all("all => all.map(one => one.value)")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download as CSV").click()
+    rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
+    assert download.value.suggested_filename == "runs-trimul-h100.csv"
+    assert shown[0].startswith("564060b7") and len(rows) == 70
+    assert [row["digest"].removeprefix("sha256:") for row in rows[:50]] == shown
 
-        ask(url, "llama")
-        page.get_by_role("link", name="llama2-70b-99 · Server").click()
-        page.locator("article h2 a").first.click()
-        for row in (0, 1):
-            page.get_by_role("checkbox").nth(row).check()
-        page.get_by_role("button", name="Compare the ticked runs").click()
-        expect(page.get_by_text("share a cohort")).to_be_visible()
-        expect(page.get_by_text("× slower")).to_be_visible()
+    ask("llama")
+    page.get_by_role("link", name="llama2-70b-99 · Server").click()
+    page.locator("article h2 a").first.click()
+    for row in (0, 1):
+        page.get_by_role("checkbox").nth(row).check()
+    page.get_by_role("button", name="Compare the ticked runs").click()
+    expect(page.get_by_text("share a cohort")).to_be_visible()
+    expect(page.get_by_text("× slower")).to_be_visible()
 
 
-def test_a_winners_stored_code_is_one_click_away(browser, shown):
+def test_a_winners_stored_code_is_one_click_away(browser, shown_url):
     page = browser.new_page()
-    with served(shown.reg.command("serve")) as url:
-        page.goto(f"{url}/best?q=linear+on+h100&mode=candidate")
-        page.get_by_role("link", name="The code: mine.py").click()
-        expect(page.locator("pre").first).to_have_text("# 1000000")
+    page.goto(f"{shown_url}/best?q=linear+on+h100&mode=candidate")
+    page.get_by_role("link", name="The code: mine.py").click()
+    expect(page.locator("pre").first).to_have_text("# 1000000")
 
 
-def test_ticks_last_across_pages_and_a_short_link_keeps_its_query(browser, shown):
+def test_ticks_last_across_pages_and_a_short_link_keeps_its_query(browser, shown, shown_url):
     page = browser.new_page()
-    with served(shown.reg.command("serve")) as url:
-        page.goto(url + pages_of(client_of(shown.reg), shown)["group"])
-        expect(page.get_by_role("heading", level=1)).to_contain_text("linear relu")
-        page.locator(f"[value='{shown.run.digest[7:]}']").check()
-        operation = shown.reg.show(shown.run)["workload"]["spec"]["operationSpecDigest"]
-        page.goto(f"{url}/sha256/{operation[7:17]}?mode=candidate")
-        assert page.url.endswith(f"{operation[7:]}?mode=candidate")
-        page.get_by_role("checkbox").check()
-        page.get_by_role("button", name="Compare the ticked runs").click()
-        expect(page.locator(".comparison thead a")).to_have_count(2)
-        page.go_back()
-        page.get_by_role("button", name="Clear 2 ticks").click()
-        expect(page.get_by_role("checkbox")).not_to_be_checked()
+    page.goto(shown_url + pages_of(client_of(shown.reg), shown)["group"])
+    expect(page.get_by_role("heading", level=1)).to_contain_text("linear relu")
+    page.locator(f"[value='{shown.run.digest[7:]}']").check()
+    operation = shown.reg.show(shown.run)["workload"]["spec"]["operationSpecDigest"]
+    page.goto(f"{shown_url}/sha256/{operation[7:17]}?mode=candidate")
+    assert page.url.endswith(f"{operation[7:]}?mode=candidate")
+    page.get_by_role("checkbox").check()
+    page.get_by_role("button", name="Compare the ticked runs").click()
+    expect(page.locator(".comparison thead a")).to_have_count(2)
+    page.go_back()
+    page.get_by_role("button", name="Clear 2 ticks").click()
+    expect(page.get_by_role("checkbox")).not_to_be_checked()
 
 
 def test_a_leaderboard_has_one_pass_its_authors_and_flags_and_a_csv(browser, reg):
@@ -208,14 +219,15 @@ def test_a_form_cuts_nothing_and_says_that_a_file_must_be_chosen_again(browser, 
         expect(page.get_by_text("A browser does not keep a chosen file")).to_be_visible()
 
 
-def test_serving_results_name_their_winner_their_accuracy_and_what_was_not_used(browser, catalog):
+def test_serving_results_name_their_winner_their_accuracy_and_what_was_not_used(
+    browser, catalog_url
+):
     page = browser.new_page()
-    with served(catalog.command("serve")) as url:
-        page.goto(f"{url}/serving?q=llama2+99.9+server+8xH200+sxm+v5.1+blazing")
-        expect(page.get_by_text("Ignored blazing")).to_be_visible()
-        for row in (0, 1):
-            page.get_by_role("checkbox").nth(row).check()
-        system = page.locator("tbody a").first.inner_text()
-        page.get_by_role("button", name="Compare the ticked runs").click()
-        expect(page.get_by_text("ranks first")).to_contain_text(system)
-        expect(page.get_by_role("cell", name="llama2-70b-99.9 · Server").first).to_be_visible()
+    page.goto(f"{catalog_url}/serving?q=llama2+99.9+server+8xH200+sxm+v5.1+blazing")
+    expect(page.get_by_text("Ignored blazing")).to_be_visible()
+    for row in (0, 1):
+        page.get_by_role("checkbox").nth(row).check()
+    system = page.locator("tbody a").first.inner_text()
+    page.get_by_role("button", name="Compare the ticked runs").click()
+    expect(page.get_by_text("ranks first")).to_contain_text(system)
+    expect(page.get_by_role("cell", name="llama2-70b-99.9 · Server").first).to_be_visible()

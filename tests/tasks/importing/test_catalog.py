@@ -18,7 +18,7 @@ from tests.support.web import client_of, link, text_of
 def test_the_whole_catalog_imports_verifies_on_both_paths_and_is_served(reg):
     done = reg.cli("import", "kernelindex", needs.catalog(), "--json").ok.json
     assert (done["skipped"], done["present"]) == ([], 0)
-    reg.commit()
+    reg.commit_many()
     for options in ([], ["--reference"]):
         assert reg.codes("--rev", "HEAD", "--jobs", 2, *options) == ["operation-mismatch"] * 43
 

@@ -14,8 +14,8 @@ FLAGS = ["--level", 1, "--commit", "423217d", "--date", "2026-01-02"]
 
 
 @pytest.fixture
-def reg(real, tmp_path):
-    return real.copy(tmp_path / "registry")
+def reg(real_copy):
+    return real_copy
 
 
 @pytest.mark.parametrize("name", ["a100-level1.json", "rtx4090-level1.json"])

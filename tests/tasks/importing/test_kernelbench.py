@@ -193,8 +193,8 @@ def test_every_real_problem_loads_and_makes_the_inputs_that_its_workload_states(
 
 
 @pytest.mark.kernelbench
-def test_lenet5_really_reruns_on_the_cpu(real, tmp_path):
-    reg, name = real.copy(tmp_path / "registry"), "H100_Modal/torch/level3/4_LeNet5.py"
+def test_lenet5_really_reruns_on_the_cpu(real_copy, tmp_path):
+    reg, name = real_copy, "H100_Modal/torch/level3/4_LeNet5.py"
     given = ["--source", needs.kernelbench(), "--key", key_in(tmp_path), "--work", tmp_path]
     (run,) = reg.cli("rerun", name, "--device", "cpu", *given, "--json").ok.json["runs"]
     assert (run["value"]["samples"], run["rerunOf"][0]["verdict"]) == (100, "not_comparable")

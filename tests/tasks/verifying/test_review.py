@@ -191,8 +191,8 @@ def test_a_branch_cut_before_a_signer_retired_is_judged_by_todays_policy(base):
     assert reg.codes("--base", "main", "--rev", "change") == ["signer-not-active"]
 
 
-def test_a_review_reads_what_the_change_touches_and_not_the_registry(real, tmp_path, monkeypatch):
-    reg = real.copy(tmp_path / "copy")
+def test_a_review_reads_what_the_change_touches_and_not_the_registry(real_copy, monkeypatch):
+    reg = real_copy
     reg.run()
     reg.commit()
     reg.codes("--base", "HEAD~", "--rev", "HEAD")  # builds the index

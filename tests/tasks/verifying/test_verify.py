@@ -275,8 +275,8 @@ def test_a_submodule_is_refused(reg):
     assert reg.codes("--rev", "HEAD") == reg.codes("--rev", "HEAD", "--reference") == ["file-mode"]
 
 
-def test_ten_broken_files_give_ten_findings_in_one_order_on_any_number_of_cores(real, tmp_path):
-    reg = real.copy(tmp_path / "copy")
+def test_ten_broken_files_give_ten_findings_in_one_order_on_any_number_of_cores(real_copy):
+    reg = real_copy
     folders = [kind.folder for kind in Kind if (reg.path / "records" / kind.folder).exists()]
     broken = [sorted((reg.path / "records" / folder).rglob("*.json"))[0] for folder in folders]
     broken += sorted((reg.path / "records/benchmark-run").rglob("*.json"))[1 : 11 - len(broken)]

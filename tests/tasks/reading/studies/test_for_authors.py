@@ -51,8 +51,8 @@ def by_products(samples, k):
     return 1 - math.prod(1 - min(k, n) / i for i in range(wrong + 1, n + 1))
 
 
-def test_pass_at_k_over_several_levels_and_a_subset_is_kernelbenchs(real, tmp_path):
-    reg, chance = real.copy(tmp_path / "registry"), random.Random(1)
+def test_pass_at_k_over_several_levels_and_a_subset_is_kernelbenchs(real_copy, tmp_path):
+    reg, chance = real_copy, random.Random(1)
     levels = [
         {
             n: chance.choices([True, False, False, None], k=chance.randint(3, 10))
