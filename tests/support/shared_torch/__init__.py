@@ -42,6 +42,7 @@ def serving():
             yield site
             return
         shutil.copy(here / "startup.py", site / "sitecustomize.py")
+        shutil.copy(here / "zip_bytecode.py", site)
         (site / "python").write_text(sys.executable)
         with socket.create_server(str(site / "socket"), family=socket.AF_UNIX) as listener:
             server = subprocess.Popen(

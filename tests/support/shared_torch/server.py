@@ -71,6 +71,7 @@ def run_as_the_caller(request):
     tempfile.tempdir = None
     sys.path[:], sys.argv[:] = request["path"], request["arguments"]
     invalidate_caches()
+    import_module("zip_bytecode").keep_in(request["site"])
     if request["sitecustomize"]:
         exec(Path(request["sitecustomize"]).read_text(), {"__file__": request["sitecustomize"]})
     runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -26,6 +26,7 @@ def hand_over(hidden):
         "variables": dict(os.environ),
         "folder": str(Path.cwd()),
         "path": sys.path,
+        "site": FOLDER,
         "descriptors": descriptors,
         "sitecustomize": hidden and hidden.origin,
     }
@@ -39,6 +40,11 @@ def hand_over(hidden):
         signal.raise_signal(-exit_code)
     os._exit(exit_code)
 
+
+if sys.argv[0].endswith(".pyz"):
+    import zip_bytecode
+
+    zip_bytecode.keep_in(FOLDER)
 
 # The one that this hides, such as the stand-in card's, still runs.
 hidden = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != FOLDER])
