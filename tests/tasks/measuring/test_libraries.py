@@ -69,11 +69,11 @@ def test_the_gate_fails_only_the_slow_commit_and_the_history_marks_it(library, r
 
     assert reg.path == tmp_path / "registry" and cli("keygen", tmp_path / "registry.key").ok
     small = FILES["bench.py"].replace('{"n": 128}, {"n": 256}', '{"n": 32}')
-    steady = "import time\ndef reference(x):\n    time.sleep(0.001)\n    return x.softmax(-1)\n"
-    commit(library, {"bench.py": small + steady, "mylib/ops.py": lasting(1000)})
+    steady = "import time\ndef reference(x):\n    time.sleep(0.0005)\n    return x.softmax(-1)\n"
+    commit(library, {"bench.py": small + steady, "mylib/ops.py": lasting(500)})
     git(library, "checkout", "-qb", "work")
     commits, gated = [], []
-    for number, microseconds in enumerate((1000, 1000, 3000, 1000, 1000)):
+    for number, microseconds in enumerate((500, 500, 1500, 500, 500)):
         commits.append(commit(library, {"mylib/ops.py": f"{lasting(microseconds)}# {number}\n"}))
         gated.append(run(GATE))
         assert (measured := run(MEASURE)).returncode == 0, measured.stderr
