@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -12,6 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from registry.adapters import parallel
 from registry.runner.contract.options import Options
+from registry.tasks.hosting.follow import SERVED
 from registry.tasks.measuring.runner_process import Running
 from registry.tasks.measuring.warm_runner import WarmRunner
 from tests.support import needs, shared_torch, standin_card
@@ -26,6 +28,7 @@ _quiet = {"deadline": None, "database": None, "suppress_health_check": list(Heal
 settings.register_profile("quick", derandomize=True, max_examples=150, **_quiet)
 settings.register_profile("fuzz", derandomize=False, max_examples=10_000, **_quiet)
 settings.load_profile("quick")
+gc.set_threshold(50_000)  # each full collection walks all that the tests have imported
 
 _OURS = ("REGISTRY_", "SIGSTORE_", "GITHUB_", "ACTIONS_", "GIT_")
 
@@ -57,6 +60,7 @@ def _sealed(tmp_path_factory):
         patch.setenv("REGISTRY_LOCKS", str(home))  # or tests that run side by side would take turns
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # each child would compile it all
         patch.setattr(socket, "getaddrinfo", loopback_only)
+        patch.setattr(os, "fsync", lambda descriptor: None)  # no test can cut the power
         patch.setattr(parallel, "cores", lambda: 1)
         yield
 
@@ -114,12 +118,18 @@ def real(tmp_path_factory, _empty):
     return Registry(made_once(tmp_path_factory, "real", fill) / "registry")
 
 
+@pytest.fixture(scope="session")
+def _reused_copy(tmp_path_factory, real):
+    return real.copy(tmp_path_factory.mktemp("real-copy") / "registry")
+
+
 @pytest.fixture
-def real_copy(real, tmp_path):
-    """A copy of `real`, which a test may change."""
-    copy = real.copy(tmp_path / "registry")
-    copy.git("update-index", "--refresh")  # or every command would read every file again
-    return copy
+def real_copy(real, _reused_copy):
+    """A copy of `real`, to write and commit in. It is reset, which is quicker than a new one."""
+    _reused_copy.git("reset", "-q", "--hard", real.git("rev-parse", "HEAD"))
+    _reused_copy.git("clean", "-qfdx")
+    _reused_copy.git("update-ref", "-d", SERVED)  # or a server would refuse the reset
+    return _reused_copy
 
 
 @pytest.fixture(scope="session")

@@ -37,8 +37,8 @@ def catalog_url(catalog):
         yield url
 
 
-def test_a_reader_finds_cites_and_compares_a_run_and_submits_a_note(browser, real_copy):
-    reg, errors = real_copy, []
+def test_a_reader_finds_cites_and_compares_a_run_and_submits_a_note(browser, real, tmp_path):
+    reg, errors = real.copy(tmp_path / "registry"), []
     page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
     page.on("console", lambda message: errors.append(message.text))
     with served(reg.command("serve")) as url:
