@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib import import_module, invalidate_caches, util
+from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -79,7 +79,6 @@ def unpack(role: str, tree: SourceTree) -> Path:
     folder = _folder_of(role)
     for path, text in tree.files.items():
         _write(folder / path, text.encode())
-    invalidate_caches()  # not at each switch of roles, since it reads the runner's zip file again
     near = (folder / tree.entry).parent
     scope = _Scope(
         folder,

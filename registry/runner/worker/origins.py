@@ -5,6 +5,7 @@ import site
 import sys
 import sysconfig
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -14,12 +15,18 @@ _ENVIRONMENT = ("torch", "triton")
 _CACHES = ("TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
 
 
+@cache
+def files_at_the_start() -> set[str | None]:
+    """Those of the modules that were loaded when this was first called."""
+    return {_file_of(module) for module in sys.modules.copy().values()}
+
+
 class Origins:
     """Make it before any of a record's code is loaded, which may change the search path."""
 
     def __init__(self) -> None:
         self._search_path = list(sys.path)
-        self._known = {_file_of(module) for module in sys.modules.copy().values()}
+        self._known = files_at_the_start()
         self._folders = [
             str(Path.cwd()),  # the unpacked trees, and what is built from them
             str(Path(__file__).parents[1]),

@@ -7,6 +7,8 @@ from importlib import import_module
 
 import torch
 
+from registry.runner.worker import origins
+
 _WORKER = [
     f"{__package__}.{name}"
     for name in ("__main__", "building", "counting", "judging.judge", "proofs", "timing")
@@ -37,6 +39,7 @@ def preload(level: str, device: str) -> None:
             with suppress(Exception):  # another release may lack it, and a worker then does without
                 module, _, function = name.partition(":")
                 getattr(import_module(module), function)()
+    origins.files_at_the_start()
 
 
 @contextmanager
