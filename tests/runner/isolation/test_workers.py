@@ -79,7 +79,7 @@ def test_inputs_that_cannot_be_saved_are_made_by_each_worker(reg, tmp_path):
 
 
 def test_a_stopped_task_resumes_at_the_attempt_that_it_had_reached(reg, tmp_path):
-    slow = with_forward("import time; time.sleep(0.01); return x")
+    slow = with_forward("import time; time.sleep(0.004); return x")
     assert reg.cli("job", reg.run(source=slow).digest, "--out", tmp_path).ok
     command = [sys.executable, "rerun_h100.pyz", "job.json", "--device", "cpu", "--attempts", "5"]
     unfinished = tmp_path / "result.json.attempts"
