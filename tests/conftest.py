@@ -1,4 +1,5 @@
 import gc
+import json
 import os
 import shutil
 import socket
@@ -133,16 +134,29 @@ def real_copy(real, _reused_copy):
 
 
 @pytest.fixture(scope="session")
-def catalog(tmp_path_factory, real):
-    """The project's records and the whole KernelIndex catalog. No test may change it."""
+def catalog_import(tmp_path_factory, _empty):
+    """What importing the whole KernelIndex catalog printed, and a bare registry of it alone."""
     export = needs.catalog()
 
     def fill(folder):
-        copy = real.copy(folder / "registry")
-        assert copy.cli("import", "kernelindex", export).ok
-        copy.commit_many()
+        reg = _empty.copy(folder / "registry")
+        (folder / "reply.json").write_text(
+            reg.cli("import", "kernelindex", export, "--json").ok.out
+        )
+        reg.commit_many()
+        reg.git("clone", "-q", "--bare", ".", folder / "alone")
+        shutil.copytree(TOP / "records", reg.path / "records", dirs_exist_ok=True)
+        reg.commit_many()
 
-    return Registry(made_once(tmp_path_factory, "catalog", fill) / "registry")
+    folder = made_once(tmp_path_factory, "catalog", fill)
+    return json.loads((folder / "reply.json").read_text()), Registry(folder / "alone")
+
+
+@pytest.fixture(scope="session")
+def catalog(catalog_import):
+    """The project's records and the whole KernelIndex catalog. No test may change it."""
+    _, alone = catalog_import
+    return Registry(alone.path.with_name("registry"))
 
 
 @pytest.fixture(scope="session")

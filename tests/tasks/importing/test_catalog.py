@@ -8,17 +8,15 @@ from hypothesis import given, settings
 
 from registry.format.kinds import Kind
 from registry.format.paths import hex_of
-from tests.support import needs
 from tests.support.builder import MS
 from tests.support.mutations import damaged_json
 from tests.support.upstream import catalog_rows, json_lines
 from tests.support.web import client_of, link, text_of
 
 
-def test_the_whole_catalog_imports_verifies_on_both_paths_and_is_served(reg):
-    done = reg.cli("import", "kernelindex", needs.catalog(), "--json").ok.json
+def test_the_whole_catalog_imports_verifies_on_both_paths_and_is_served(catalog_import):
+    done, reg = catalog_import
     assert (done["skipped"], done["present"]) == ([], 0)
-    reg.commit_many()
     for options in ([], ["--reference"]):
         assert reg.codes("--rev", "HEAD", "--jobs", 2, *options) == ["operation-mismatch"] * 43
 
