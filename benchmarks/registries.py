@@ -30,7 +30,7 @@ def files_of(seed: Path) -> list[File]:
 
 
 def _of_kernelbench(files: list[File]) -> Iterator[File]:
-    """Its runs, all that they refer to, and what refers to those and to no other manifest."""
+    """The settings, its runs, all that they refer to, and what refers to those alone."""
     kept: set[bytes] = set()
     for path, data in reversed(files):
         source = dig(json.loads(data), "spec", "sourceNative", "source")
@@ -39,7 +39,8 @@ def _of_kernelbench(files: list[File]) -> Iterator[File]:
     stored = {_digest_in(path) for path, _ in files}
     for path, data in files:
         referred = stored.intersection(_DIGEST.findall(data))
-        if _digest_in(path) in kept or (referred and referred <= kept):
+        is_setting = paths.address_of(path) is None
+        if is_setting or _digest_in(path) in kept or (referred and referred <= kept):
             kept.add(_digest_in(path))
             yield path, data
 
