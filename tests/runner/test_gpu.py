@@ -9,6 +9,7 @@ from tests.support.measuring import candidate, key_in, measure, status_of
 
 pytestmark = [
     pytest.mark.gpu,
+    pytest.mark.cold_start,
     pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs an NVIDIA GPU"),
 ]
 
