@@ -164,6 +164,7 @@ def either_run_from(source: str) -> Condition:
 
 # On runs.
 
+PUBLISHED_BASELINE = Condition("r.is_published_baseline")
 NOISY = Condition("r.noisy")
 SIGNED_AS_A_RERUN = Condition(
     "r.id IN (SELECT subject FROM attestations WHERE original IS NOT NULL)"

@@ -42,6 +42,16 @@ def _title(column: str) -> str:
     return f"(SELECT title FROM titles WHERE id = {column} AND shelf != 'artifacts')"
 
 
+def _tasks_left(where: Where, done: Where) -> tuple[str, tuple[str, ...]]:
+    task = "(r.implementation << 32 | r.workload)"  # SQLite's NOT IN is slow for a pair
+    clause = (
+        f"FROM runs r WHERE {where.condition.sql} "
+        f"AND {task} NOT IN (SELECT {task} FROM runs r WHERE {done.condition.sql}) "
+        "GROUP BY r.implementation, r.workload"
+    )
+    return clause, where.condition.values + done.condition.values
+
+
 _NO_LIMIT = -1
 _DENSE = 16  # sorting a run costs about this many times what passing over one does
 _RUNS = f"""
@@ -146,6 +156,17 @@ class Queries:
         """The digests of the matching rows, in no order."""
         query = f"SELECT {spelled('r.id')} FROM {where.table} r WHERE {where.condition.sql}"
         return self._column(query, *where.condition.values)
+
+    def one_run_of_each_task(self, where: Where, done: Where) -> list[str]:
+        """A task is an implementation on a workload. Those with a run in `done` are left out."""
+        tasks, values = _tasks_left(where, done)
+        digest = spelled("r.id")
+        return self._column(f"SELECT max({digest}) {tasks} ORDER BY min({digest})", *values)
+
+    def count_tasks(self, where: Where, done: Where) -> int:
+        """How many `one_run_of_each_task` would give."""
+        tasks, values = _tasks_left(where, done)
+        return int(self._column(f"SELECT count(*) FROM (SELECT 1 {tasks})", *values)[0])
 
     def has_any(self, where: Where) -> bool:
         query = f"SELECT 1 FROM {where.table} r WHERE {where.condition.sql} LIMIT 1"

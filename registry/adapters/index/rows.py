@@ -30,6 +30,7 @@ from registry.rules.records.functions import LibraryFunction
 from registry.rules.records.ranking import correctness_digest
 from registry.rules.records.references import code_pin, dig, samples_pin
 from registry.rules.records.values import Value, direction_of, is_noisy, primary_value
+from registry.rules.sources.kernelbench.names import is_published_baseline
 from registry.runner.contract.cards import card_name, card_of
 from registry.runner.contract.status import RunStatus
 
@@ -192,6 +193,7 @@ def _run(manifest: Manifest) -> Iterator[TableRow]:
         samples=samples_pin(spec),
         status=spec["status"],
         source=native.get("source"),
+        is_published_baseline=int(is_published_baseline(native)),
         noisy=int(is_noisy(spec)),
         title=manifest.title,
         benchmark=native.get("benchmark"),

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, get_args
 
 from registry.format.kinds import WORKLOADS, Kind
 
-LAYOUT = 8  # of the tables and of what is put in them; raise it when either changes
+LAYOUT = 9  # of the tables and of what is put in them; raise it when either changes
 DigestColumn = Annotated[str, "digest"]  # such columns come first in their table
 
 
@@ -77,6 +77,7 @@ class Runs(NamedTuple):
     samples: DigestColumn | None
     status: str
     source: str | None
+    is_published_baseline: int  # by KernelBench
     noisy: int
     title: str
     benchmark: str | None  # the source's name for it
@@ -220,6 +221,8 @@ CREATE INDEX runs_by_implementation ON runs (implementation);
 CREATE INDEX runs_by_method ON runs (protocol, benchmark);
 CREATE INDEX runs_by_operation ON runs (operation, environment, {_FILTERED});
 CREATE INDEX runs_by_environment ON runs (environment, {_FILTERED}, operation);
+CREATE INDEX published_baselines ON runs (implementation, workload, interface)
+    WHERE is_published_baseline;
 CREATE INDEX runs_by_status ON runs (status);
 CREATE INDEX runs_by_source ON runs (source) WHERE source IS NOT NULL;
 CREATE INDEX runs_by_samples ON runs (samples) WHERE samples IS NOT NULL;

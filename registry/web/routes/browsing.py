@@ -160,7 +160,7 @@ def signer(view: View, name: str) -> str:
 @reads
 def wanted_cards(view: View) -> ResponseReturnValue:
     listed = wanted.cards(view, cursor())
-    baselines = len(wanted.unmeasured_on(view, None))
+    baselines = wanted.count_unmeasured_on(view, None)
     return page(
         "wanted_cards.html",
         view,
@@ -175,7 +175,7 @@ def wanted_cards(view: View) -> ResponseReturnValue:
 @reads
 def wanted_on_card(view: View, name: str) -> str:
     title = overview.card_names(view, name)[0]
-    listed, baselines = wanted.wanted(view, name, cursor()), len(wanted.unmeasured_on(view, name))
+    listed, baselines = wanted.wanted(view, name, cursor()), wanted.count_unmeasured_on(view, name)
     return page(
         "wanted.html",
         view,

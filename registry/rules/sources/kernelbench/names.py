@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from registry.format.strict_json import Json
 from registry.format.text import slug
 from registry.rules.records.modes import BASELINES, COMPILED, EAGER
 from registry.runner.conventions.kernelbench import HOSTS, host_of
@@ -119,6 +120,11 @@ def baseline_id(text: str) -> BaselineId | None:
         return None
     interface = EAGER if match[2] == "torch" else COMPILED
     return BaselineId(host=match[1], interface=interface, level=int(match[3]), file_name=match[4])
+
+
+def is_published_baseline(native: Json) -> bool:
+    """`native` is a run's sourceNative."""
+    return native.get("source") == SOURCE and bool(baseline_id(native.get("externalId", "")))
 
 
 def published_profile(benchmark: str | None) -> str | None:

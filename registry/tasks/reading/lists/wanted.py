@@ -5,6 +5,7 @@ from enum import Enum
 
 from registry.adapters.index.conditions import (
     NOISY,
+    PUBLISHED_BASELINE,
     RUNS,
     Where,
     among,
@@ -27,7 +28,6 @@ from registry.rules.records import claimed
 from registry.rules.records.audits import Topic
 from registry.rules.records.modes import BASELINES, COMPILED
 from registry.rules.records.references import dig
-from registry.rules.sources.kernelbench.names import SOURCE, baseline_id
 from registry.runner.contract import cost
 from registry.runner.contract.cards import data_sheets, input_bytes
 from registry.runner.contract.status import RunStatus
@@ -158,21 +158,19 @@ def cheapest_first(view: View, card: str, attempts: int) -> list[Priced]:
 
 def unmeasured_on(view: View, card: str | None) -> list[str]:
     """One published run of each KernelBench baseline that has no run on the card with this slug."""
-    baselines = view.remembered("baselines", lambda: _baselines(view))
-    measured = set()
+    return view.queries.one_run_of_each_task(*_baselines_and_runs_on(view, card))
+
+
+def count_unmeasured_on(view: View, card: str | None) -> int:
+    return view.queries.count_tasks(*_baselines_and_runs_on(view, card))
+
+
+def _baselines_and_runs_on(view: View, card: str | None) -> tuple[Where, Where]:
+    baselines = RUNS.also(PUBLISHED_BASELINE).also(with_interface(*BASELINES))
+    on_card = RUNS.also(among([]))
     if card and card in overview.cards_by_slug(view):
-        of_those = measured_with("implementation", [code for code, _ in baselines])
-        on_card = overview.on_card(view, card).also(of_those).also(filters.stands(view))
-        measured = {(row.implementation, row.workload) for row in view.queries.runs(on_card)}
-    return [digest for baseline, digest in baselines.items() if baseline not in measured]
-
-
-def _baselines(view: View) -> dict[tuple[str, str], str]:
-    """The baselines, by implementation and workload."""
-    published = [run for name, run in view.queries.external_ids(SOURCE) if baseline_id(name)]
-    where = RUNS.also(among(published)).also(with_interface(*BASELINES)).also(filters.stands(view))
-    rows = sorted(view.queries.runs(where), key=lambda row: row.digest)
-    return {(row.implementation, row.workload): row.digest for row in rows}
+        on_card = overview.on_card(view, card)
+    return baselines.also(filters.stands(view)), on_card.also(filters.stands(view))
 
 
 def _queues(view: View, card: str) -> tuple[Where, list[tuple[Reason, Where]]]:
