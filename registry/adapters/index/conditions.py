@@ -36,6 +36,10 @@ class Condition:
     def __invert__(self) -> "Condition":
         return Condition(f"({self.sql}) IS NOT TRUE", self.values)
 
+    def checked_last(self) -> "Condition":
+        """The same condition, from which SQLite will not start its search."""
+        return Condition(f"({self.sql}) IS TRUE", self.values)
+
 
 @dataclass(frozen=True)
 class Where:

@@ -27,7 +27,12 @@ def meanings(view: View, query: Query) -> Iterator[Meaning]:
         yield Meaning([_named(query.phrase, called)], is_a_name=True)
     for name, called in _names_among(view, query.words):
         if others := [word for word in query.words if word not in name]:
-            yield Meaning([_named(name, called), *_anywhere(view, others)], is_a_name=True)
+            # A name has few runs, and another word may be in half of them all.
+            rest = (
+                replace(part, condition=part.condition.checked_last())
+                for part in _anywhere(view, others)
+            )
+            yield Meaning([_named(name, called), *rest], is_a_name=True)
     yield Meaning(in_names(view, query.words))
     yield Meaning(_anywhere(view, query.words))
 
