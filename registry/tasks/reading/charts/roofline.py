@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from registry.adapters.index.conditions import COUNTED
+from registry.adapters.index.conditions import COUNTED, Where
 from registry.format.errors import BadInput
 from registry.format.replies import Digest, reply
 from registry.format.text import slug
@@ -16,6 +16,7 @@ from registry.tasks.reading.lists import overview
 from registry.tasks.reading.record.rates import rates_of
 from registry.tasks.reading.view import View
 
+QUICK_RUNS = 2000
 _MAX_DOTS = 1000
 _UNIT_NAMES = {"half": "fp16 and bf16", "tf32": "TF32"}
 
@@ -79,6 +80,11 @@ def of_card(view: View, name: str) -> Roofline | None:
     return view.remembered(("roofline", card), lambda: Roofline(card, sheet, _rooms(view, name)))
 
 
+def is_quick(view: View, name: str) -> bool:
+    """Whether the card has few enough counted runs for a list page to wait for its roofline."""
+    return view.queries.count(_counted_runs(view, name)) <= QUICK_RUNS
+
+
 def asked_for(view: View, words: str) -> Roofline:
     card = overview.card_called(view, words)
     if not (roofline := of_card(view, slug(card))):
@@ -88,9 +94,13 @@ def asked_for(view: View, words: str) -> Roofline:
     return roofline
 
 
+def _counted_runs(view: View, name: str) -> Where:
+    return overview.on_card(view, name).also(COUNTED)
+
+
 def _rooms(view: View, name: str) -> list[Room]:
     best: dict[tuple[str, str | None], tuple[Timed, Rates]] = {}
-    for one in ranked_times(view, overview.on_card(view, name).also(COUNTED)):
+    for one in ranked_times(view, _counted_runs(view, name)):
         if (rates := rates_of(view, one.run)) and rates.share:
             best.setdefault((rates.work.record, rates.precision), (one, rates))
     ordered = sorted(

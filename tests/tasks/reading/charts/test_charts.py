@@ -6,6 +6,7 @@ import pytest
 
 from registry.runner.contract import cards, profiles
 from registry.runner.contract.rules import Rules
+from registry.tasks.reading.charts import roofline
 from tests.support.benches import at_a_commit, commit_at, counted
 from tests.support.builder import MS, new_key
 from tests.support.web import client_of, link, text_of
@@ -166,6 +167,16 @@ def test_the_room_on_a_card_is_the_same_in_a_terminal_and_in_its_csv(real):
     assert len(shares) >= 245 and shares == sorted(shares)
     rows = rows_at(client_of(real), "/cards/nvidia-h100-pcie/roofline.csv")
     assert [float(row["share_of_limit"]) for row in rows] == shares
+
+
+@pytest.mark.parametrize(("most", "is_drawn"), [(500, True), (499, False)])
+def test_the_page_of_a_card_with_many_runs_only_links_to_its_roofline(
+    real, monkeypatch, most, is_drawn
+):
+    monkeypatch.setattr(roofline, "QUICK_RUNS", most)
+    page = client_of(real).get("/cards/nvidia-h100-pcie").text
+    assert ("Distance from" in page) == is_drawn
+    assert '/cards/nvidia-h100-pcie/roofline"' in page
 
 
 def test_only_the_problem_whose_code_changed_is_below_the_compute_floor(real):
