@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from filelock import FileLock
+from registry.adapters import files
 
 
 def run_folder(tmp_path_factory):
@@ -15,7 +15,7 @@ def made_once(tmp_path_factory, name, fill):
     """A folder, which `fill(folder)` has filled here or in another process."""
     top = run_folder(tmp_path_factory)
     folder, finished = top / name, top / f"{name}.finished"
-    with FileLock(top / f"{name}.lock"):
+    with files.locked(top / f"{name}.lock"):
         if not finished.exists():
             shutil.rmtree(folder, ignore_errors=True)  # so that a failure is repeated as it was
             folder.mkdir()
