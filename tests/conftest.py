@@ -107,14 +107,17 @@ def run(reg):
     return made
 
 
+def _commit_our_records(reg):
+    shutil.copytree(TOP / "records", reg.path / "records", dirs_exist_ok=True)
+    reg.commit_many()
+
+
 @pytest.fixture(scope="session")
 def real(tmp_path_factory, _empty):
     """The project's own records, in a repository of their own. No test may change it."""
 
     def fill(folder):
-        copy = _empty.copy(folder / "registry")
-        shutil.copytree(TOP / "records", copy.path / "records", dirs_exist_ok=True)
-        copy.commit_many()
+        _commit_our_records(_empty.copy(folder / "registry"))
 
     return Registry(made_once(tmp_path_factory, "real", fill) / "registry")
 
@@ -145,8 +148,7 @@ def catalog_import(tmp_path_factory, _empty):
         )
         reg.commit_many()
         reg.git("clone", "-q", "--bare", ".", folder / "alone")
-        shutil.copytree(TOP / "records", reg.path / "records", dirs_exist_ok=True)
-        reg.commit_many()
+        _commit_our_records(reg)
 
     folder = made_once(tmp_path_factory, "catalog", fill)
     return json.loads((folder / "reply.json").read_text()), Registry(folder / "alone")
