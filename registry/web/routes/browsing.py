@@ -7,7 +7,6 @@ from markupsafe import Markup
 from registry.format import paths
 from registry.format.kinds import Kind
 from registry.format.text import markdown_code
-from registry.runner.contract.cards import data_sheets
 from registry.tasks.measuring.zipapp import RUNNER_FILE, zipapp
 from registry.tasks.reading import comparing
 from registry.tasks.reading.charts import roofline
@@ -111,15 +110,14 @@ def card(view: View, name: str) -> str:
         overview.card_names(view, name)[0],
         listing.runs(view, overview.on_card(view, name), cursor()),
     )
-    has_roofline = not cursor() and title in data_sheets()
-    is_apart = has_roofline and not roofline.is_quick(view, name)
+    is_apart = not cursor() and roofline.is_slow(view, name)
     return page(
         "runs.html",
         view,
         title=title,
         runs=cut,
         card=name,
-        roofline=roofline.of_card(view, name) if has_roofline and not is_apart else None,
+        roofline=None if cursor() or is_apart else roofline.of_card(view, name),
         roofline_is_apart=is_apart,
         query={"card": title},
     )

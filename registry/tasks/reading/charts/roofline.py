@@ -74,15 +74,16 @@ class Roofline:
 
 def of_card(view: View, name: str) -> Roofline | None:
     """`name` is a card's slug. None unless its peaks are known."""
-    card = overview.card_names(view, name)[0]
-    if (sheet := data_sheets().get(card)) is None:
+    if (sheet := _sheet_of(view, name)) is None:
         return None
+    card = overview.card_names(view, name)[0]
     return view.remembered(("roofline", card), lambda: Roofline(card, sheet, _rooms(view, name)))
 
 
-def is_quick(view: View, name: str) -> bool:
-    """Whether the card has few enough counted runs for a list page to wait for its roofline."""
-    return view.queries.count(_counted_runs(view, name)) <= QUICK_RUNS
+def is_slow(view: View, name: str) -> bool:
+    """Whether the card has a roofline, of too many runs for a list page to wait for it."""
+    has_peaks = _sheet_of(view, name) is not None
+    return has_peaks and view.queries.count(_counted_runs(view, name)) > QUICK_RUNS
 
 
 def asked_for(view: View, words: str) -> Roofline:
@@ -92,6 +93,10 @@ def asked_for(view: View, words: str) -> Roofline:
             f"The peaks of {card} are not known. Name one of: {'; '.join(data_sheets())}."
         )
     return roofline
+
+
+def _sheet_of(view: View, name: str) -> DataSheet | None:
+    return data_sheets().get(overview.card_names(view, name)[0])
 
 
 def _counted_runs(view: View, name: str) -> Where:
